@@ -1,0 +1,1 @@
+"""Text to scores: the model, its bundle format and the reader of users' files."""

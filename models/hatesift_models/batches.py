@@ -1,0 +1,44 @@
+"""Items in batches, read ahead by a thread so that a slow source never holds back what has arrived."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
+from typing import TypeVar
+
+T = TypeVar("T")
+_PATIENCE_SECONDS = 0.05
+
+
+def batches(items: Iterable[T], cost: Callable[[T], int], budget: int) -> Iterator[list[T]]:
+    """A batch ends with the item that spends the budget, or when the source pauses. Errors keep their place."""
+    changed = threading.Condition()
+    ended: Future[None] = Future()
+    batch: list[T] = []
+    spent = 0
+
+    def read() -> None:
+        nonlocal spent
+        try:
+            for item in items:
+                with changed:
+                    batch.append(item)
+                    spent += cost(item)
+                    if len(batch) == 1 or spent >= budget:
+                        changed.notify()
+                    changed.wait_for(lambda: spent < budget)
+            ended.set_result(None)
+        except BaseException as error:
+            ended.set_exception(error)
+        with changed:
+            changed.notify()
+
+    threading.Thread(target=read, name="reader", daemon=True).start()
+    while True:
+        with changed:
+            changed.wait_for(lambda: batch or ended.done())
+            changed.wait_for(lambda: spent >= budget or ended.done(), _PATIENCE_SECONDS)
+            taken, batch, spent = batch, [], 0
+            changed.notify()
+        if not taken:
+            return ended.result()
+        yield taken

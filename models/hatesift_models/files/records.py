@@ -1,0 +1,57 @@
+"""One record of a file or a topic, and its limits."""
+
+import json
+import re
+from typing import Any, NamedTuple
+
+import orjson
+
+from hatesift_models.errors import HatesiftError
+
+MAX_RECORD_BYTES = 1 << 20
+TOO_LARGE = "the record is larger than 1 MiB"
+
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
+
+
+class BadRecordError(HatesiftError):
+    """A record that cannot be read. The message never quotes the post's text."""
+
+
+class Row(NamedTuple):
+    line: int
+    fields: dict[str, Any]
+    raw: bytes
+
+
+class BadRow(NamedTuple):
+    line: int
+    reason: str
+    raw: bytes
+
+
+def decode_object(raw: bytes) -> dict[str, Any]:
+    if len(raw) > MAX_RECORD_BYTES:
+        raise BadRecordError(TOO_LARGE)
+    try:
+        value = orjson.loads(raw)
+    except orjson.JSONDecodeError:
+        value = _decode_exactly(raw)
+    if not isinstance(value, dict):
+        raise BadRecordError("the record is not a JSON object")
+    if isinstance(value.get("id"), float):  # orjson rounds integers past 64 bits
+        value = _decode_exactly(raw)
+    return dict(value)
+
+
+def _decode_exactly(raw: bytes) -> Any:
+    """Feeds cut emoji in half. orjson refuses the lone surrogate; here it becomes U+FFFD."""
+    try:
+        value = json.loads(raw.decode("utf-8-sig"), parse_constant=lambda _: None)
+        return json.loads(_SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False)))
+    except UnicodeDecodeError:
+        raise BadRecordError("the record is not UTF-8") from None
+    except json.JSONDecodeError as error:
+        raise BadRecordError(f"broken JSON at character {error.pos + 1}: {error.msg}") from None
+    except (RecursionError, ValueError):
+        raise BadRecordError("the JSON is nested too deeply or holds a number that is too long") from None

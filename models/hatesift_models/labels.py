@@ -1,0 +1,2 @@
+LABELS = ("hate", "offensive", "normal")
+HATE, OFFENSIVE, NORMAL = range(3)

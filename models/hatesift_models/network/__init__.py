@@ -1,0 +1,1 @@
+"""The trunk and its members, and the engines that run them."""

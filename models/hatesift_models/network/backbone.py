@@ -1,0 +1,101 @@
+"""A pretrained BERT-family encoder, from the hub or a folder. Importing this loads torch."""
+
+import hashlib
+from dataclasses import dataclass, replace
+
+import transformers
+from tokenizers import Tokenizer
+
+from hatesift_models.bundle import Bundle
+from hatesift_models.errors import HatesiftError
+from hatesift_models.network.weights import Architecture, Weights, from_deltas
+
+PARTS = ("query", "key", "value", "out", "attention_norm", "up", "down", "output_norm")
+_BERT = (
+    "encoder.layer",
+    (
+        "attention.self.query",
+        "attention.self.key",
+        "attention.self.value",
+        "attention.output.dense",
+        "attention.output.LayerNorm",
+        "intermediate.dense",
+        "output.dense",
+        "output.LayerNorm",
+    ),
+)
+_DISTILBERT = (
+    "transformer.layer",
+    (
+        "attention.q_lin",
+        "attention.k_lin",
+        "attention.v_lin",
+        "attention.out_lin",
+        "sa_layer_norm",
+        "ffn.lin1",
+        "ffn.lin2",
+        "output_layer_norm",
+    ),
+)
+_LAYOUTS = {"bert": _BERT, "roberta": _BERT, "xlm-roberta": _BERT, "distilbert": _DISTILBERT}
+
+
+@dataclass(frozen=True)
+class Backbone:
+    revision: str | None
+    architecture: Architecture
+    weights: Weights
+    tokenizer: Tokenizer
+
+    @property
+    def checksum(self) -> str:
+        digest = hashlib.sha256()
+        for name in sorted(self.weights):
+            digest.update(self.weights[name].tobytes())
+        return digest.hexdigest()
+
+
+def load_backbone(name: str, revision: str | None = None) -> Backbone:
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        model = transformers.AutoModel.from_pretrained(name, revision=revision, dtype="float32")
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, revision=revision)
+    except (OSError, ValueError) as error:
+        cause = str(error).splitlines()[0]
+        raise HatesiftError(f"Cannot load the backbone {name} from a folder or huggingface.co: {cause}") from error
+    config = model.config
+    if config.model_type not in _LAYOUTS or getattr(config, "hidden_act", "gelu") != "gelu":
+        raise HatesiftError(f"The backbone {name} must use GELU and be one of: {', '.join(_LAYOUTS)}.")
+
+    state = {key: tensor.numpy() for key, tensor in model.state_dict().items()}
+    positions = state["embeddings.position_embeddings.weight"]
+    if "roberta" in config.model_type:
+        positions = positions[config.pad_token_id + 1 :]
+    if (segments := state.get("embeddings.token_type_embeddings.weight")) is not None:
+        positions = positions + segments[0]
+    weights = {"embeddings.words": state["embeddings.word_embeddings.weight"], "embeddings.positions": positions}
+
+    stack, sources = _LAYOUTS[config.model_type]
+    last = config.num_hidden_layers - 1
+    for kind in ("weight", "bias"):
+        weights[f"embeddings.norm.{kind}"] = state[f"embeddings.LayerNorm.{kind}"]
+        for depth in range(last + 1):
+            owner = "members" if depth == last else f"layers.{depth}"
+            for part, source in zip(PARTS, sources, strict=True):
+                weights[f"{owner}.{part}.{kind}"] = state[f"{stack}.{depth}.{source}.{kind}"]
+
+    architecture = Architecture(
+        trunk_layers=last, heads=config.num_attention_heads, norm_epsilon=model.embeddings.LayerNorm.eps
+    )
+    return Backbone(config._commit_hash, architecture, weights, tokenizer.backend_tokenizer)
+
+
+def load_tuned(bundle: Bundle) -> Backbone:
+    """The bundle's backbone, with its deltas merged in."""
+    reference = bundle.manifest.backbone
+    backbone = load_backbone(reference.name, reference.revision)
+    if backbone.checksum != reference.checksum:
+        raise HatesiftError(f"The backbone {reference.name} has changed since {bundle.folder} was trained on it.")
+    deltas = bundle.arrays("trunk") | bundle.arrays("members")
+    return replace(backbone, weights=from_deltas(deltas, backbone.weights, len(bundle.manifest.aspects)))

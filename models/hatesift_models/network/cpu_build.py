@@ -1,0 +1,31 @@
+"""Builds a bundle's CPU form into a cache folder: `python -m hatesift_models.network.cpu_build BUNDLE FOLDER`."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from hatesift_models.bundle import Bundle
+from hatesift_models.errors import HatesiftError
+from hatesift_models.network.backbone import load_tuned
+from hatesift_models.network.cpu_graph import network_graph
+
+
+def build(bundle: Bundle, folder: Path) -> None:
+    tuned = load_tuned(bundle)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
+        (draft := Path(scratch, "draft")).mkdir()
+        tuned.tokenizer.save(str(draft / "tokenizer.json"))
+        (draft / "network.onnx").write_bytes(network_graph(tuned).SerializeToString())
+        try:
+            draft.rename(folder)
+        except OSError:
+            if not folder.exists():  # otherwise another worker finished first
+                raise
+
+
+if __name__ == "__main__":
+    try:
+        build(Bundle.open(Path(sys.argv[1])), Path(sys.argv[2]))
+    except HatesiftError as error:
+        sys.exit(str(error))

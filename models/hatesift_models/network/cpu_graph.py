@@ -1,0 +1,123 @@
+"""The network as an ONNX graph, for a block of windows with equal length.
+
+Activations are quantised token by token. One scale for a whole tensor, ONNX Runtime's usual way, is
+twice as lossy and lets a post's neighbours move its score.
+"""
+
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+from hatesift_models.network.backbone import Backbone
+from hatesift_models.network.weights import Array, quantise_rows
+
+# Without VNNI, x86 adds two products in 16 bits: 2 x 255 x 64 is the most that cannot overflow.
+_WEIGHT_LIMIT = 64
+_ZERO = np.uint8(128)
+_CONTRIB = "com.microsoft"
+_CONTRIB_OPS = {"BiasGelu", "FusedMatMul", "MatMulIntegerToFloat", "MultiHeadAttention"}
+
+
+def network_graph(tuned: Backbone) -> onnx.ModelProto:
+    """`ids` [windows, length] to probabilities [windows, members, labels] and sentence vectors."""
+    builder = _Builder(tuned)
+    tokens = builder.trunk("ids")
+    outputs = [builder.members(tokens), builder.op("ReduceMean", tokens, [1], keepdims=0)]
+    graph = helper.make_graph(
+        builder.nodes,
+        "hatesift",
+        [helper.make_tensor_value_info("ids", TensorProto.INT64, ["windows", "length"])],
+        [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs],
+        builder.constants,
+    )
+    opsets = [helper.make_opsetid("", 21), helper.make_opsetid(_CONTRIB, 1)]
+    return helper.make_model(graph, opset_imports=opsets, ir_version=10)
+
+
+class _Builder:
+    def __init__(self, tuned: Backbone) -> None:
+        self.weights = tuned.weights
+        self.architecture = tuned.architecture
+        self.width = tuned.weights["embeddings.words"].shape[1]
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: list[TensorProto] = []
+
+    def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
+        """An input is the name of an earlier result, or a constant."""
+        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
+        result = f"{kind}_{len(self.nodes)}"
+        domain = _CONTRIB if kind in _CONTRIB_OPS else ""
+        self.nodes.append(helper.make_node(kind, names, [result], domain=domain, **attributes))
+        return result
+
+    def _constant(self, value: Any) -> str:
+        array = np.asarray(value, order="C")
+        array = array.astype(np.float32) if array.dtype.kind == "f" else array
+        self.constants.append(numpy_helper.from_array(array, f"constant_{len(self.constants)}"))
+        return str(self.constants[-1].name)
+
+    def trunk(self, ids: str) -> str:
+        positions = self.op("Slice", self.weights["embeddings.positions"], [0], self.op("Shape", ids, start=1))
+        x = self.norm(
+            "embeddings.norm", self.op("Add", self.op("Gather", self.weights["embeddings.words"], ids), positions)
+        )
+        for depth in range(self.architecture.trunk_layers):
+            layer = f"layers.{depth}"
+            parts = [f"{layer}.{part}" for part in ("query", "key", "value")]
+            bias = np.concatenate([self.weights[f"{part}.bias"] for part in parts])
+            mixed = self.op("MultiHeadAttention", *self.products(x, *parts), bias, num_heads=self.architecture.heads)
+            x = self.finish_layer(layer, x, mixed)
+        return x
+
+    def members(self, tokens: str) -> str:
+        """As in `packed.py`: the key matrix is folded into [CLS]'s query, and the value matrix comes last."""
+        heads = self.architecture.heads
+        key, value = (
+            self.weights[f"members.{part}.weight"].reshape(-1, self.width // heads, self.width)
+            for part in ("key", "value")
+        )
+        count = len(key) // heads
+        first = self.op("Gather", tokens, 0, axis=1)
+        first = self.op("Expand", first, [count, 1, 1])
+        query = self.op("Reshape", self.linear("members.query", first), [0, 0, heads, -1])
+        query = self.op("Reshape", self.op("Transpose", query, perm=[0, 2, 1, 3]), [len(key), -1, key.shape[1]])
+        probes = self.op("Transpose", self.op("MatMul", query, key * key.shape[1] ** -0.5), perm=[1, 0, 2])
+        attention = self.op("Softmax", self.op("FusedMatMul", probes, tokens, transB=1))
+        pooled = self.op("Transpose", self.op("MatMul", attention, tokens), perm=[1, 0, 2])
+        mixed = self.op("Reshape", self.op("MatMul", pooled, value.mT), [count, heads, -1, key.shape[1]])
+        mixed = self.op("Reshape", self.op("Transpose", mixed, perm=[0, 2, 1, 3]), [0, 0, -1])
+        x = self.finish_layer("members", first, self.op("Add", mixed, self.weights["members.value.bias"][:, None]))
+        logits = self.op("MatMul", x, self.weights["members.head.weight"].mT)
+        logits = self.op("Add", logits, self.weights["members.head.bias"][:, None])
+        return self.op("Transpose", self.op("Softmax", logits), perm=[1, 0, 2])
+
+    def finish_layer(self, layer: str, x: str, mixed: str) -> str:
+        x = self.norm(f"{layer}.attention_norm", self.op("Add", x, self.linear(f"{layer}.out", mixed)))
+        wide = self.op("Gelu", self.linear(f"{layer}.up", x))
+        return self.norm(f"{layer}.output_norm", self.op("Add", x, self.linear(f"{layer}.down", wide)))
+
+    def norm(self, name: str, x: str) -> str:
+        weight, bias = (self.per_member(self.weights[f"{name}.{kind}"]) for kind in ("weight", "bias"))
+        return self.op("LayerNormalization", x, weight, bias, epsilon=self.architecture.norm_epsilon)
+
+    def linear(self, name: str, x: str) -> str:
+        return self.op("Add", *self.products(x, name), self.per_member(self.weights[f"{name}.bias"]))
+
+    def products(self, x: str, *names: str) -> list[str]:
+        """x times each named matrix, in int8."""
+        peak = self.op("ReduceMax", self.op("Abs", x), [-1])
+        peak = self.op("Add", peak, 1e-12)
+        rounded = self.op("QuantizeLinear", self.op("Div", x, peak), 1 / 127, _ZERO)
+        results = []
+        for name in names:
+            matrix, scale = quantise_rows(self.weights[f"{name}.weight"], _WEIGHT_LIMIT)
+            scale = scale.mT if matrix.ndim == 3 else scale[:, 0]
+            product = self.op("MatMulIntegerToFloat", rounded, matrix.mT, 1 / 127, scale, _ZERO)
+            results.append(self.op("Mul", product, peak))
+        return results
+
+    @staticmethod
+    def per_member(vector: Array) -> Array:
+        return vector[:, None] if vector.ndim == 2 else vector

@@ -1,0 +1,116 @@
+"""The one way from text to scores, behind every command."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
+from typing import NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from hatesift_models.batches import batches
+from hatesift_models.bundle import Bundle
+from hatesift_models.labels import HATE, LABELS
+from hatesift_models.network.engine import Engine
+from hatesift_models.network.weights import Array
+from hatesift_models.stack import Stack
+from hatesift_models.text.language import is_foreign
+from hatesift_models.text.normalise import normalise
+from hatesift_models.text.windows import Windower
+
+MAX_TEXT_CHARACTERS = 100_000
+BATCHES_IN_FLIGHT = 2  # one is prepared in Python while the other is in the network
+
+T = TypeVar("T")
+# A text's probabilities, flat: fused scores, the members' mean, the stack's, then each member's.
+Probabilities = list[float]
+
+
+class Score(NamedTuple):
+    """`label` is `unscored`, with a `reason` and nothing else, when the text cannot be judged."""
+
+    label: str
+    scores: dict[str, float] | None = None
+    ensemble: dict[str, float] | None = None
+    members: list[float] | None = None
+    stacked: float | None = None
+    reason: str | None = None
+
+
+class Cache(Protocol):
+    def get(self, texts: Sequence[str]) -> dict[str, Probabilities]: ...
+
+    def put(self, scored: dict[str, Probabilities]) -> None: ...
+
+
+def estimate_tokens(text: str) -> int:
+    return 2 + len(text) // 4
+
+
+class Scorer:
+    """Safe to call from several threads. `timer` gives a context to time each stage in."""
+
+    def __init__(
+        self,
+        bundle: Bundle,
+        engine: Engine,
+        cache: Cache | None = None,
+        timer: Callable[[str], AbstractContextManager[object]] = nullcontext,
+    ) -> None:
+        self.manifest = bundle.manifest
+        self.engine = engine
+        self._cache = cache
+        self._timer = timer
+        self._windower = Windower(engine.tokenizer, bundle.manifest.window)
+        self._stack = Stack.from_arrays(bundle.arrays("stack"))
+
+    def score(self, texts: Sequence[str]) -> list[Score]:
+        with self._timer("normalise"):
+            texts = [normalise(text) for text in texts]
+            reasons = {text: self._reason_to_skip(text) for text in texts}
+            wanted = [text for text, reason in reasons.items() if reason is None]
+        known = self._cache.get(wanted) if self._cache and wanted else {}
+        if missing := [text for text in wanted if text not in known]:
+            fresh = dict(zip(missing, self._compute(missing).round(6).tolist(), strict=True))
+            known |= fresh
+            if self._cache:
+                self._cache.put(fresh)
+        return [
+            self._judge(known[text]) if text in known else Score("unscored", reason=reasons[text]) for text in texts
+        ]
+
+    def stream(self, items: Iterable[T], text: Callable[[T], str]) -> Iterator[list[tuple[T, Score]]]:
+        """Any number of items, in order and in bounded memory, a batch at a time."""
+
+        def score(batch: list[T]) -> list[tuple[T, Score]]:
+            return list(zip(batch, self.score([text(item) for item in batch]), strict=True))
+
+        with ThreadPoolExecutor(BATCHES_IN_FLIGHT) as pool:
+            groups = batches(items, lambda item: estimate_tokens(text(item)), self.engine.batch_tokens)
+            futures = (pool.submit(score, group) for group in groups)
+            for (future,) in batches(futures, lambda _: 1, 1):
+                yield future.result()
+
+    def _reason_to_skip(self, text: str) -> str | None:
+        if not text:
+            return "empty"
+        return "language" if is_foreign(text, self.manifest.languages) else None
+
+    def _compute(self, texts: Sequence[str]) -> Array:
+        with self._timer("tokenise"):
+            cut = [(owner, window) for owner, windows in enumerate(self._windower(texts)) for window in windows]
+            owners, windows = zip(*sorted(cut, key=lambda pair: len(pair[1].ids)), strict=True)
+        with self._timer("network"):
+            members, vectors = self.engine([window.ids for window in windows])
+        with self._timer("stack"):
+            ensemble = members.mean(1, dtype=np.float64)
+            stacked = self._stack.predict([window.text for window in windows], vectors)
+            table = np.column_stack([self.manifest.fusion(ensemble, stacked), ensemble, stacked, members[..., HATE]])
+        worst_first = np.lexsort((-table[:, HATE], owners))
+        _, firsts = np.unique(np.array(owners)[worst_first], return_index=True)
+        return table[worst_first[firsts]]
+
+    def _judge(self, row: Probabilities) -> Score:
+        hate, offensive, normal = row[:3]
+        label = "hate" if hate >= self.manifest.thresholds.hate else "offensive" if offensive > normal else "normal"
+        scores, ensemble = (dict(zip(LABELS, part, strict=True)) for part in (row[:3], row[3:6]))
+        return Score(label, scores, ensemble, row[7:], row[6])

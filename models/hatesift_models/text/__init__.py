@@ -1,0 +1,1 @@
+"""What happens to a text before the network sees it."""

@@ -1,0 +1,34 @@
+"""Whether a text is clearly in a language that a bundle does not know. In doubt it is scored."""
+
+import re
+from collections.abc import Collection
+
+import pycld2
+
+_MIN_LETTER_BYTES = 40
+_SENTENCE_END = re.compile(r"[.!?;:。]+\s*")
+_REFUSED_BY_CLD2 = re.compile(r"[^\w\s.,!?;:'-]")
+# Two of these in a sentence are English, whatever surrounds them. Words that are also common in
+# other languages (a, in, is, was, will, die, to, me) are left out.
+_ENGLISH = frozenset(
+    ["the", "and", "you", "your", "they", "them", "their", "that", "this", "these", "those", "with", "are", "were", "have", "not", "don't", "should", "would", "all", "of", "it", "it's", "she", "his", "out", "from", "what", "who", "just", "like", "people", "hate", "kill", "fuck", "fucking", "i'm", "ain't", "my"]
+)
+
+
+def is_foreign(text: str, known: Collection[str]) -> bool:
+    """Takes normalised text. One sentence in a known language is enough to have the whole of it scored."""
+    if len(text.encode()) < _MIN_LETTER_BYTES:
+        return False
+    if "en" in known and len(_ENGLISH.intersection(text.lower().split())) >= 2:
+        return False
+    languages = _languages(text)
+    if not languages or not languages.isdisjoint(known):
+        return False
+    return all(_languages(sentence, guess=True).isdisjoint(known) for sentence in _SENTENCE_END.split(text))
+
+
+def _languages(text: str, guess: bool = False) -> set[str]:
+    reliable, size, found = pycld2.detect(_REFUSED_BY_CLD2.sub(" ", text), isPlainText=True, bestEffort=guess)
+    if not guess and not (reliable and size >= _MIN_LETTER_BYTES):
+        return set()
+    return {code.partition("-")[0] for _, code, share, _ in found if share and code != "un"}

@@ -1,0 +1,86 @@
+"""One spelling for what a reader takes as one text. Training and serving both start here."""
+
+import html
+import re
+import unicodedata
+
+import emoji
+
+# A bundle names the normaliser it was trained with. Changing any result below needs a new name.
+NORMALISER = "social-1"
+
+_ALPHABET = "abcdefghijklmnopqrstuvwxyz"
+# Small capitals and filled letters, which NFKC leaves alone.
+_STYLED = (
+    str.maketrans("ᴀʙᴄᴅᴇꜰɢʜɪᴊᴋʟᴍɴᴏᴘꞯʀꜱᴛᴜᴠᴡʏᴢɑɡ", _ALPHABET.replace("x", "") + "ag")
+    | {first + n: ord(letter) for first in (0x1F150, 0x1F170) for n, letter in enumerate(_ALPHABET)}
+    | str.maketrans("‘’“”\u2800\u3164\uffa0", "''\"\"   ")
+)
+_CYRILLIC = str.maketrans("авеіјкмнорстухѕԁһԛԝпгАВЕІЈКМНОРСТУХЅ", "abeijkmhopctyxsdhqwnrABEIJKMHOPCTYXS")
+_GREEK = str.maketrans("αεικνορτυχωΑΒΕΖΗΙΚΜΝΟΡΤΥΧ", "aeikvoptuxwABEZHIKMNOPTYX")
+_LOOK_ALIKES = _CYRILLIC | _GREEK
+_LEET = str.maketrans("013457@$", "oieastas")
+_ONE_LETTER_WORDS = frozenset("abciknoruy")  # "u r a" is three words
+
+_ENTITY = re.compile(r"&#?\w{1,10};")
+_REPEATED_SYMBOL = re.compile(r"([^\w\x00-\x7f][\ufe0f\U0001f3fb-\U0001f3ff]?)(?: ?\1)+")
+_INVISIBLE = re.compile(
+    r"[\x00-\x08\x0e-\x1b\x7f-\x9f\xad\u0300-\u036f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f"
+    r"\u1ab0-\u1aff\u1dc0-\u1dff\u200b-\u200f\u202a-\u202e\u2060-\u206f\u20d0-\u20ff"
+    r"\ud800-\udfff\ufe00-\ufe0f\ufe20-\ufe2f\ufeff\ufff9-\ufffd\U000e0000-\U000e01ef]"
+)
+_GREEK_OR_CYRILLIC = re.compile(r"[\u0370-\u052f]")
+_WORD = re.compile(r"[\w@$]+")
+_LINK = re.compile(r"(?:https?://|\bwww\.)[!-~]+", re.IGNORECASE)
+_RETWEET = re.compile(r"\bRT @\w+:?", re.ASCII)
+_MENTIONS = re.compile(r"(?<![\w@])(?:@\w+(?:@[\w.-]*\w)? ?)+", re.ASCII)
+_HASHTAG = re.compile(r"#(\w+)")
+_WORD_BREAK = re.compile(r"_|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+_LEET_INSIDE = re.compile(r"[A-Za-z][013457@$]{1,3}[A-Za-z]")
+_SPELLED_OUT = re.compile(r"(?<![\w'])[A-Za-z]([ .*_-])(?:[A-Za-z]\1)+[A-Za-z](?![\w'])")
+_STRETCHED = re.compile(r"([^\d\s])\1{2,}")
+
+
+def normalise(text: str) -> str:
+    """Links become `http`, mentions `@` and emoji their names; disguised letters are undone."""
+    text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
+    text = _INVISIBLE.sub("", text if text.isascii() else _plain_characters(text))
+    if _GREEK_OR_CYRILLIC.search(text):
+        text = _fold_look_alikes(text)
+    text = _LINK.sub(" http ", text)
+    text = _MENTIONS.sub("@ ", _RETWEET.sub(" ", text))
+    text = _HASHTAG.sub(lambda tag: " " + _WORD_BREAK.sub(" ", tag[1]), text)
+    if _LEET_INSIDE.search(text):
+        text = _WORD.sub(_undo_leet, text)
+    text = _SPELLED_OUT.sub(_join_letters, text)
+    return " ".join(_STRETCHED.sub(r"\1\1", text).split())
+
+
+def _plain_characters(text: str) -> str:
+    text = _REPEATED_SYMBOL.sub(r"\1", text.translate(_STYLED))
+    return unicodedata.normalize("NFKC", emoji.replace_emoji(text, _emoji_name))
+
+
+def _emoji_name(_: str, data: dict[str, str]) -> str:
+    return f" {data.get('en', '').strip(':').replace('_', ' ')} "
+
+
+def _fold_look_alikes(text: str) -> str:
+    """Real Greek and Cyrillic words stay: only words that pass for Latin ones are folded."""
+    mostly_latin = 2 * len(_GREEK_OR_CYRILLIC.findall(text)) < sum(map(str.isalpha, text))
+
+    def fold(match: re.Match[str]) -> str:
+        word = match[0]
+        folded = word.translate(_LOOK_ALIKES)
+        return folded if folded.isascii() and (mostly_latin or any(map(str.isascii, word))) else word
+
+    return _WORD.sub(fold, text)
+
+
+def _undo_leet(word: re.Match[str]) -> str:
+    return word[0].translate(_LEET) if _LEET_INSIDE.search(word[0]) else word[0]
+
+
+def _join_letters(run: re.Match[str]) -> str:
+    letters = run[0][::2]
+    return run[0] if len(letters) == 3 and _ONE_LETTER_WORDS.issuperset(letters.lower()) else letters

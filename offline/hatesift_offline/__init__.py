@@ -1,0 +1,1 @@
+"""Files in, bundles and reports out: training and evaluation."""

@@ -1,0 +1,1 @@
+"""Labelled examples: reading, splitting and varying them."""
