@@ -1,0 +1,3 @@
+from hatesift_stream.cli.main import main
+
+main()

@@ -1,0 +1,38 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from hatesift_models.errors import HatesiftError
+from hatesift_models.files.rows import Format, InputFile
+
+if TYPE_CHECKING:
+    from hatesift_stream.settings import Settings
+
+FILE_HELP = "JSON Lines, a JSON array, CSV, TSV or a post per line, gzipped or not. - is stdin."
+
+File = Annotated[Path, Argument(help=FILE_HELP)]
+FileFormat = Annotated[Format | None, Option("--format", help="What the file holds, if its name does not say.")]
+TextColumn = Annotated[str | None, Option(help="The column or field with the text.")]
+LabelColumn = Annotated[str | None, Option(help="The column or field with the label.")]
+LabelMap = Annotated[str | None, Option(help="What the labels mean, as in 0=hate,1=offensive,2=normal.")]
+Model = Annotated[str | None, Option(help="A version in the registry, or a bundle's folder. Default: the starter.")]
+Device = Annotated[str | None, Option(help="auto, cpu or cuda. Default: CUDA when present.")]
+Threads = Annotated[int | None, Option(help="CPU threads for the network. Default: one per core.")]
+Broker = Annotated[str | None, Option(help="Kafka's host:port, or several with commas between.")]
+Redis = Annotated[str | None, Option(help="A redis:// URL.")]
+CacheSize = Annotated[int | None, Option(help="Texts in the score cache. 0 turns it off.")]
+
+
+def settings(**flags: Any) -> "Settings":
+    from hatesift_stream.settings import Settings
+
+    return Settings.load(**flags)
+
+
+def refuse_overwrite(source: InputFile, *outputs: Path) -> None:
+    for output in outputs:
+        if output.exists() and output.samefile("/dev/stdin" if source.is_stdin else source.path) and output.is_file():
+            raise HatesiftError(f"Writing {output} would destroy the input. Choose another --out.")

@@ -1,0 +1,1 @@
+"""A small invented feed and a live view of it."""

@@ -1,0 +1,74 @@
+"""`hatesift demo`: plays the feed through the pipeline and draws what comes out."""
+
+import time
+from collections import Counter, deque
+from collections.abc import Iterator
+from pathlib import Path
+
+import orjson
+from rich.bar import Bar
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.panel import Panel
+from rich.table import Column, Table
+from rich.text import Text
+
+from hatesift_models.files.rows import InputFile
+from hatesift_stream.events.outputs import Event
+from hatesift_stream.events.posts import Item, read_file
+from hatesift_stream.events.routing import Topic
+from hatesift_stream.pipeline.replay import replay
+from hatesift_stream.scoring.loading import load_scorer
+from hatesift_stream.settings import Settings
+
+FEED = Path(__file__).with_name("feed.jsonl")
+_COLOURS = {"normal": "green", "offensive": "yellow", "hate": "red", "unscored": "bright_black"}
+_RATE_SECONDS = 3
+_ALERTS_SHOWN = 8
+
+
+class Board:
+    def __init__(self, title: str) -> None:
+        self._title = title
+        self._topics: Counter[Topic] = Counter()
+        self._labels: Counter[str] = Counter()
+        self._arrivals: list[float] = []
+        self._alerts: deque[tuple[Topic, Event]] = deque(maxlen=_ALERTS_SHOWN)
+
+    def add(self, topic: Topic, values: list[bytes]) -> None:
+        self._topics[topic] += len(values)
+        for event in map(orjson.loads, values):
+            if topic is Topic.LABELED:
+                self._labels[event["label"]] += 1
+                self._arrivals.append(time.monotonic())
+            elif topic in (Topic.HATE, Topic.REVIEW):
+                self._alerts.appendleft((topic, event))
+
+    def __rich__(self) -> RenderableType:
+        total = self._topics[Topic.LABELED]
+        rate = sum(time.monotonic() - moment < _RATE_SECONDS for moment in self._arrivals) / _RATE_SECONDS
+        counts = (
+            f"[bold]{total}[/] posts   [bold]{rate:.1f}[/]/s   [red]{self._topics[Topic.HATE]}[/] hate alerts   "
+            f"[yellow]{self._topics[Topic.REVIEW]}[/] for review   {self._topics[Topic.DEAD_LETTER]} dead-lettered"
+        )
+        labels = Table.grid(Column(width=9), Column(width=4, justify="right"), Column(ratio=1), padding=(0, 1))
+        for label, colour in _COLOURS.items():
+            labels.add_row(label, str(self._labels[label]), Bar(total or 1, 0, self._labels[label], color=colour))
+        text_column = Column("Text", ratio=1, no_wrap=True)
+        alerts = Table("Latest alerts", "Hate", text_column, box=None, expand=True, pad_edge=False)
+        for topic, event in list(self._alerts):
+            colour = "red" if topic is Topic.HATE else "yellow"
+            alerts.add_row(Text(topic, colour), f"{event['scores']['hate']:.2f}", Text(event["text"]))
+        return Panel(Group(counts, "", labels, "", alerts), title=self._title, subtitle="an invented feed", width=100)
+
+
+async def play(settings: Settings, rate: float) -> None:
+    def paced() -> Iterator[Item]:
+        for item in read_file(InputFile(FEED)):
+            yield item
+            time.sleep(1 / rate)
+
+    scorer = load_scorer(settings, cached=True)
+    board = Board(f"Hatesift: model {scorer.manifest.version} on {scorer.engine.name}")
+    with Live(board, console=Console(), refresh_per_second=8):
+        await replay(paced(), settings, scorer, board.add)

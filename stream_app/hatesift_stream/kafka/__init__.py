@@ -1,0 +1,1 @@
+"""Topics, publishing, Faust's batch driver and the embedded broker."""

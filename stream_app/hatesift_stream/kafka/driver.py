@@ -1,0 +1,103 @@
+"""Faust's aiokafka transport, changed to deliver one event per fetched batch.
+
+Stock Faust spends more CPU on each event than a GPU worker has for a whole post, and its offset
+bookkeeping commits past failed and unfinished events. Here a ledger decides what is committed.
+These classes override private methods, which is why the Faust, mode and aiokafka versions are pinned.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer
+from faust.transport.drivers import aiokafka as stock
+from faust.types import TP
+from faust.types.tuples import ConsumerMessage
+from mode import Service
+
+from hatesift_stream import metrics
+from hatesift_stream.kafka.ledger import Batch, Ledger
+
+FETCH_WAIT_MS = 50  # Faust's is 1,500, and the embedded broker always waits it out
+_POLL_SECONDS = 0.2  # commits queue behind a poll on the consumer's thread
+
+
+class BatchThread(stock.AIOKafkaConsumerThread):
+    logger = stock.logger
+
+    def _create_worker_consumer(self, transport: stock.Transport) -> AIOKafkaConsumer:
+        consumer = super()._create_worker_consumer(transport)
+        consumer._fetch_max_wait_ms = FETCH_WAIT_MS
+        return consumer
+
+    async def seek_to_committed(self) -> Mapping[TP, int]:
+        """Faust drops what it fetches during a rebalance and seeks back, which aiokafka skips without a commit."""
+        offsets = await super().seek_to_committed()
+        if uncommitted := [partition for partition, offset in offsets.items() if not offset or offset < 0]:
+            await self.seek_to_beginning(*uncommitted)
+        return offsets
+
+    async def check_group(self) -> None:
+        await self.call_thread(self._ensure_consumer()._coordinator.check_errors)
+
+    def verify_event_path(self, now: float, tp: TP) -> None:
+        """Faust would log an error for every partition that is merely quiet."""
+
+
+class BatchConsumer(stock.Consumer):
+    logger = stock.logger
+    _thread: BatchThread
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        self.ledger = Ledger()
+        super().__init__(*args, **kwargs)
+
+    def _new_consumer_thread(self) -> BatchThread:
+        return BatchThread(self, loop=self.loop, beacon=self.beacon)
+
+    async def _getmany(self, active_partitions: set[TP] | None, timeout: float) -> dict[TP, list[Batch]]:
+        """A batch enters the ledger as it is fetched, so one that Faust drops later blocks commits too."""
+        fetched = await super()._getmany(active_partitions, _POLL_SECONDS)
+        return {TP(*tp): [self.ledger.add(Batch(TP(*tp), records))] for tp, records in fetched.items() if records}
+
+    def _to_message(self, tp: TP, record: Batch) -> ConsumerMessage:
+        message = super()._to_message(tp, record.records[-1])
+        message.key, message.value = None, record  # type: ignore[assignment]
+        return message
+
+    def _filter_tps_with_pending_acks(self, topics: object = None) -> Iterator[TP]:
+        self._acked.clear()
+        self._acked_index.clear()
+        return (TP(*partition) for partition in self.ledger.finished())
+
+    def _new_offset(self, tp: TP) -> int | None:
+        return self.ledger.finished().get(tp)
+
+    async def _add_gap(self, tp: TP, offset_from: int, offset_to: int) -> None:
+        """Faust would take the offsets inside a batch for a gap, and count them as finished."""
+
+    def on_buffer_full(self, tp: TP) -> None:
+        """The full queue already blocks the fetcher. Pausing every partition would make it sleep a second."""
+
+    async def perform_seek(self) -> None:
+        await super().perform_seek()
+        self.ledger.clear()
+
+    async def on_partitions_revoked(self, revoked: set[TP]) -> None:
+        await super().on_partitions_revoked(revoked)
+        self.ledger.clear()
+        metrics.LAG.clear()
+
+    @Service.task
+    async def _watch(self) -> None:
+        """Faust never looks at aiokafka's fatal group errors: the worker would live on, consuming nothing."""
+        async for _ in self.itertimer(1.0, name="watch", max_drift_correction=0):
+            await self._thread.check_group()
+            finished = self.ledger.finished()
+            for tp in self.assignment():
+                end = self.highwater(tp) or 0
+                start = finished.get(tp, self._committed_offset[tp])
+                metrics.LAG.labels(*tp).set(0 if start is None else max(end - start, 0))
+
+
+class BatchTransport(stock.Transport):
+    Consumer = BatchConsumer

@@ -1,0 +1,1 @@
+"""The Faust agent, and the commands that feed and run it."""

@@ -1,0 +1,100 @@
+"""Merges callers' texts into batches, scores them off the event loop, and pushes back when full."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+
+from hatesift_models.scorer import BATCHES_IN_FLIGHT, Score, estimate_tokens
+from hatesift_stream import metrics
+
+
+@dataclass
+class _Request:
+    size: int
+    answer: asyncio.Future[list[Score]]
+    arrived: float = field(default_factory=time.monotonic)
+    scores: dict[int, Score] = field(default_factory=dict)
+
+
+class Batcher:
+    """A batch starts when `budget` tokens are waiting, or when its first text has waited `wait` seconds."""
+
+    def __init__(self, score: Callable[[Sequence[str]], list[Score]], budget: int, wait: float) -> None:
+        self._score, self._budget, self._wait = score, budget, wait
+        self._waiting: deque[tuple[_Request, int, str]] = deque()
+        self._tokens = 0
+        self._changed = asyncio.Condition()
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator["Batcher"]:
+        with ThreadPoolExecutor(BATCHES_IN_FLIGHT, "batcher") as pool:
+            lanes = [asyncio.create_task(self._work(pool)) for _ in range(BATCHES_IN_FLIGHT)]
+            try:
+                yield self
+            finally:
+                for lane in lanes:
+                    lane.cancel()
+                for request, _, _ in self._waiting:
+                    request.answer.cancel()
+                await asyncio.gather(*lanes, return_exceptions=True)
+
+    async def submit(self, texts: Sequence[str]) -> asyncio.Future[list[Score]]:
+        """Waits for room, then returns the future of the texts' scores."""
+        request = _Request(len(texts), asyncio.get_running_loop().create_future())
+        if not texts:
+            request.answer.set_result([])
+            return request.answer
+        async with self._changed:
+            await self._changed.wait_for(lambda: self._tokens < self._budget)
+            self._waiting.extend((request, index, text) for index, text in enumerate(texts))
+            self._tokens += sum(map(estimate_tokens, texts))
+            self._changed.notify_all()
+        return request.answer
+
+    async def _work(self, pool: ThreadPoolExecutor) -> None:
+        while True:
+            batch = await self._take()
+            try:
+                scoring = asyncio.get_running_loop().run_in_executor(pool, self._score, [text for *_, text in batch])
+                for (request, index, _), score in zip(batch, await scoring, strict=True):
+                    request.scores[index] = score
+                    if len(request.scores) == request.size and not request.answer.done():
+                        request.answer.set_result([request.scores[n] for n in range(request.size)])
+            except asyncio.CancelledError:
+                for request, _, _ in batch:
+                    request.answer.cancel()
+                raise
+            except Exception as error:
+                for request, _, _ in batch:
+                    if not request.answer.done():
+                        request.answer.set_exception(error)
+
+    async def _take(self) -> list[tuple[_Request, int, str]]:
+        async with self._changed:
+            while (delay := self._delay()) is None or delay > 0:
+                try:
+                    async with asyncio.timeout(delay):
+                        await self._changed.wait()
+                except TimeoutError:
+                    pass
+            batch = [self._waiting.popleft()]
+            tokens = estimate_tokens(batch[0][2])
+            while self._waiting and tokens + (cost := estimate_tokens(self._waiting[0][2])) <= self._budget:
+                batch.append(self._waiting.popleft())
+                tokens += cost
+            self._tokens -= tokens
+            self._changed.notify_all()
+        metrics.STAGE_SECONDS.labels("queue").observe(time.monotonic() - batch[0][0].arrived)
+        metrics.BATCH_POSTS.observe(len(batch))
+        metrics.BATCH_TOKENS.observe(tokens)
+        return batch
+
+    def _delay(self) -> float | None:
+        """Seconds until a batch is due, or None with nothing waiting."""
+        if not self._waiting:
+            return None
+        return 0 if self._tokens >= self._budget else self._waiting[0][0].arrived + self._wait - time.monotonic()

@@ -1,0 +1,99 @@
+"""Settings come from flags, then `HATESIFT_*` variables, then `hatesift.toml` in the current folder."""
+
+import os
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+import platformdirs
+from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, TomlConfigSettingsSource
+
+from hatesift_models.errors import HatesiftError
+from hatesift_models.network.engine import Device
+from hatesift_models.registry import DEFAULT_HOME
+
+_ADDRESS = re.compile(r"(?:kafka://)?([\w.-]+|\[[\da-f:]+\])(?::(\d{1,5}))?/?", re.IGNORECASE)
+TopicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{0,200}$")]
+Probability = Annotated[float, Field(ge=0, le=1)]
+
+
+class Settings(BaseSettings, env_prefix="HATESIFT_", env_ignore_empty=True, toml_file="hatesift.toml", frozen=True):
+    home: Path = DEFAULT_HOME
+    registry: Path | None = None
+    cache_dir: Path = platformdirs.user_cache_path("hatesift")
+
+    model: str | None = None
+    device: Device = "auto"
+    threads: int | None = Field(None, ge=1)
+    batch_tokens: int | None = Field(None, ge=1)
+    batch_wait_ms: float = Field(5, ge=0)
+    alert_threshold: Probability | None = None
+    review_threshold: Probability | None = None
+
+    broker: str | None = None
+    topic_prefix: TopicName = "hatesift."
+    input_topics: Annotated[list[TopicName], NoDecode] = []
+    group: str | None = None
+    partitions: int = Field(12, ge=1)
+    replication: int | None = Field(None, ge=1)
+
+    redis: SecretStr | None = None
+    cache_size: int = Field(100_000, ge=0)
+
+    host: str = "127.0.0.1"
+    metrics_port: int = Field(9464, ge=0, le=65535)
+    token: SecretStr | None = None
+
+    @classmethod
+    def load(cls, **flags: Any) -> "Settings":
+        try:
+            return cls(**{name: value for name, value in flags.items() if value is not None})
+        except ValidationError as error:
+            raise HatesiftError(f"Bad setting {describe(error)}") from error
+        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+            raise HatesiftError(f"Cannot read hatesift.toml: {error}") from error
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return init_settings, env_settings, TomlConfigSettingsSource(settings_cls)
+
+    @field_validator("input_topics", mode="before")
+    @classmethod
+    def _split_topics(cls, value: object) -> object:
+        return re.findall(r"""[^\s,\[\]"']+""", value) if isinstance(value, str) else value
+
+    @field_validator("home", "registry", "cache_dir", mode="before")
+    @classmethod
+    def _local_folder(cls, value: object) -> object:
+        if "://" in str(value):
+            raise ValueError("give a folder, not a URL")
+        return os.path.expanduser(value) if isinstance(value, str) else value
+
+    @field_validator("broker")
+    @classmethod
+    def _host_and_port(cls, value: str | None) -> str | None:
+        if value is None:
+            return None
+        addresses = [_ADDRESS.fullmatch(address.strip()) for address in re.split("[,;]", value)]
+        if not all(addresses):
+            raise ValueError("give host:port, or several with commas between")
+        return ",".join(f"{address[1]}:{address[2] or 9092}" for address in addresses if address)
+
+    @property
+    def registry_folder(self) -> Path:
+        return self.registry or self.home / "registry"
+
+
+def describe(error: ValidationError) -> str:
+    """The first fault on one line, without the value, which may be a secret."""
+    fault = error.errors()[0]
+    return f"{'.'.join(map(str, fault['loc']))}: {fault['msg'].removeprefix('Value error, ')}."
