@@ -3,29 +3,34 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
-from typing import TypeVar
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
 
 T = TypeVar("T")
 _PATIENCE_SECONDS = 0.05
+
+
+@dataclass
+class _Filling(Generic[T]):
+    items: list[T] = field(default_factory=list)
+    spent: int = 0
 
 
 def batches(items: Iterable[T], cost: Callable[[T], int], budget: int) -> Iterator[list[T]]:
     """A batch ends with the item that spends the budget, or when the source pauses. Errors keep their place."""
     changed = threading.Condition()
     ended: Future[None] = Future()
-    batch: list[T] = []
-    spent = 0
+    batch = _Filling[T]()
 
     def read() -> None:
-        nonlocal spent
         try:
             for item in items:
                 with changed:
-                    batch.append(item)
-                    spent += cost(item)
-                    if len(batch) == 1 or spent >= budget:
+                    batch.items.append(item)
+                    batch.spent += cost(item)
+                    if len(batch.items) == 1 or batch.spent >= budget:
                         changed.notify()
-                    changed.wait_for(lambda: spent < budget)
+                    changed.wait_for(lambda: batch.spent < budget)
             ended.set_result(None)
         except BaseException as error:
             ended.set_exception(error)
@@ -35,9 +40,9 @@ def batches(items: Iterable[T], cost: Callable[[T], int], budget: int) -> Iterat
     threading.Thread(target=read, name="reader", daemon=True).start()
     while True:
         with changed:
-            changed.wait_for(lambda: batch or ended.done())
-            changed.wait_for(lambda: spent >= budget or ended.done(), _PATIENCE_SECONDS)
-            taken, batch, spent = batch, [], 0
+            changed.wait_for(lambda: batch.items or ended.done())
+            changed.wait_for(lambda: batch.spent >= budget or ended.done(), _PATIENCE_SECONDS)
+            taken, batch.items, batch.spent = batch.items, [], 0
             changed.notify()
         if not taken:
             return ended.result()

@@ -14,4 +14,6 @@ def progress(items: Iterable[Any] | None, title: str, **options: Any) -> "tqdm[A
 
 def note(message: str) -> None:
     """One line on stderr. It may quote a file's name or a cell, so control characters are shown, not obeyed."""
-    tqdm.write("".join(char if char.isprintable() else ascii(char)[1:-1] for char in message), sys.stderr)
+    line = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in message)
+    # A terminal may have a bar on its last line, which this wipes; the bar then draws itself again.
+    print(f"\r\x1b[K{line}" if sys.stderr.isatty() else line, file=sys.stderr)

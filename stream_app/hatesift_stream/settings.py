@@ -19,7 +19,7 @@ TopicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{0,200}$")]
 Probability = Annotated[float, Field(ge=0, le=1)]
 
 
-class Settings(BaseSettings, env_prefix="HATESIFT_", env_ignore_empty=True, toml_file="hatesift.toml", frozen=True):
+class Settings(BaseSettings, env_prefix="HATESIFT_", env_ignore_empty=True, toml_file="hatesift.toml"):
     home: Path = DEFAULT_HOME
     registry: Path | None = None
     cache_dir: Path = platformdirs.user_cache_path("hatesift")

@@ -37,7 +37,7 @@ _DISTILBERT = (
         "output_layer_norm",
     ),
 )
-_LAYOUTS = {"bert": _BERT, "roberta": _BERT, "xlm-roberta": _BERT, "distilbert": _DISTILBERT}
+LAYOUTS = {"bert": _BERT, "roberta": _BERT, "xlm-roberta": _BERT, "distilbert": _DISTILBERT}
 
 
 @dataclass(frozen=True)
@@ -65,8 +65,8 @@ def load_backbone(name: str, revision: str | None = None) -> Backbone:
         cause = str(error).splitlines()[0]
         raise HatesiftError(f"Cannot load the backbone {name} from a folder or huggingface.co: {cause}") from error
     config = model.config
-    if config.model_type not in _LAYOUTS or getattr(config, "hidden_act", "gelu") != "gelu":
-        raise HatesiftError(f"The backbone {name} must use GELU and be one of: {', '.join(_LAYOUTS)}.")
+    if config.model_type not in LAYOUTS or getattr(config, "hidden_act", "gelu") != "gelu":
+        raise HatesiftError(f"The backbone {name} must use GELU and be one of: {', '.join(LAYOUTS)}.")
 
     state = {key: tensor.numpy() for key, tensor in model.state_dict().items()}
     positions = state["embeddings.position_embeddings.weight"]
@@ -76,7 +76,7 @@ def load_backbone(name: str, revision: str | None = None) -> Backbone:
         positions = positions + segments[0]
     weights = {"embeddings.words": state["embeddings.word_embeddings.weight"], "embeddings.positions": positions}
 
-    stack, sources = _LAYOUTS[config.model_type]
+    stack, sources = LAYOUTS[config.model_type]
     last = config.num_hidden_layers - 1
     for kind in ("weight", "bias"):
         weights[f"embeddings.norm.{kind}"] = state[f"embeddings.LayerNorm.{kind}"]

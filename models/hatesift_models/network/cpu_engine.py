@@ -58,7 +58,7 @@ def _usable_cores() -> int:
 def _build(bundle: Bundle, folder: Path) -> None:
     """In a process of its own, whose memory goes back to the system."""
     note(f"Preparing model {bundle.manifest.version} for this CPU. This happens once.")
-    command = [sys.executable, "-P", "-m", "hatesift_models.network.cpu_build", bundle.folder, folder]
+    command = [sys.executable, "-P", "-m", "hatesift_models.network.cpu_build", str(bundle.folder), str(folder)]
     build = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
     if build.returncode:
         raise HatesiftError(build.stderr.strip().rpartition("\n")[2] or "Preparing the model for this CPU failed.")

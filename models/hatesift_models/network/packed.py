@@ -103,7 +103,7 @@ class PackedNetwork:
         return self._norm(f"{layer}.output_norm", x + self._linear(f"{layer}.down", wide))
 
     def _heads(self, x: Tensor) -> Tensor:
-        return x.unflatten(-1, (self.architecture.heads, -1))
+        return torch.unflatten(x, -1, (self.architecture.heads, -1))
 
     def _linear(self, name: str, x: Tensor) -> Tensor:
         weight, bias = self.tensors[f"{name}.weight"], self.tensors[f"{name}.bias"]

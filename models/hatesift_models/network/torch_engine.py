@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -26,7 +27,7 @@ class TorchEngine:
         # Long posts can make one batch many times the budget, so memory is bounded here.
         parts = np.cumsum([len(window) for window in windows]) // self.batch_tokens
         edges = [0, *np.flatnonzero(np.diff(parts)) + 1, len(windows)]
-        results = [self._run(windows[start:end]) for start, end in zip(edges, edges[1:], strict=False)]
+        results = [self._run(windows[start:end]) for start, end in pairwise(edges)]
         probabilities, vectors = map(np.concatenate, zip(*results, strict=True))
         return probabilities, vectors
 

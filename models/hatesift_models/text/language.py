@@ -11,8 +11,11 @@ _REFUSED_BY_CLD2 = re.compile(r"[^\w\s.,!?;:'-]")
 # Two of these in a sentence are English, whatever surrounds them. Words that are also common in
 # other languages (a, in, is, was, will, die, to, me) are left out.
 _ENGLISH = frozenset(
-    ["the", "and", "you", "your", "they", "them", "their", "that", "this", "these", "those", "with", "are", "were", "have", "not", "don't", "should", "would", "all", "of", "it", "it's", "she", "his", "out", "from", "what", "who", "just", "like", "people", "hate", "kill", "fuck", "fucking", "i'm", "ain't", "my"]
+    "the and you your they them their that this these those with are were have not don't should would all of it "
+    "it's she his out from what who just like people hate kill fuck fucking fuckin ass shit i'm ain't my got".split()
 )
+# The identifier's names for English in dialect spelling.
+_READ_AS = {"sco": "en", "ia": "en"}
 
 
 def is_foreign(text: str, known: Collection[str]) -> bool:
@@ -31,4 +34,4 @@ def _languages(text: str, guess: bool = False) -> set[str]:
     reliable, size, found = pycld2.detect(_REFUSED_BY_CLD2.sub(" ", text), isPlainText=True, bestEffort=guess)
     if not guess and not (reliable and size >= _MIN_LETTER_BYTES):
         return set()
-    return {code.partition("-")[0] for _, code, share, _ in found if share and code != "un"}
+    return {_READ_AS.get(code, code.partition("-")[0]) for _, code, share, _ in found if share and code != "un"}

@@ -50,8 +50,9 @@ def read_examples(file: InputFile, options: LabelOptions) -> list[Example]:
         found = ", ".join(map(repr, rows[0].fields))
         raise HatesiftError(f"{file.path} has no column {wanted[0]}, only {found}. Name it with --label-column.")
 
-    # Numbers mean something else in every data set, so a map replaces their default reading.
-    labels = {key: label for key, label in _LABELS.items() if not (options.mapping and key.isdigit())} | options.mapping
+    # 1 is hate only in a plain yes-or-no column. In Davidson's `class`, for one, 0 is.
+    yes_or_no = column_name(column) not in ("class", "category") and not options.mapping
+    labels = {key: label for key, label in _LABELS.items() if yes_or_no or not key.isdigit()} | options.mapping
     values = [_key(row.fields.get(column)) for row in rows]
     if unknown := sorted(set(values) - labels.keys()):
         shown = ", ".join(repr(value[:30]) for value in unknown[:8])

@@ -50,7 +50,7 @@ def descend(
         done = (step + 0.5) / steps
         optimiser.param_groups[0]["lr"] = tuning.learning_rate * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
         loss = batch_loss(epoch, orders[epoch][batch])
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         torch.nn.utils.clip_grad_norm_(parameters, 1.0)
         optimiser.step()
         optimiser.zero_grad()

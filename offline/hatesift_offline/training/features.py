@@ -44,7 +44,7 @@ class TrunkOutputs:
         partial = path.with_suffix(".partial")
         self._tokens = np.lib.format.open_memmap(partial, "w+", np.float16, shape)
         passes = np.array_split(np.argsort(self._lengths), -(-len(ids) // _POSTS_A_PASS))
-        np.random.default_rng(0).shuffle(passes)  # type: ignore[arg-type]  # keeps the time estimate honest
+        np.random.default_rng(0).shuffle(passes)  # keeps the time estimate honest
         for indices in progress(passes, f"Encoding the {path.stem} split", unit="batch"):
             tokens, _ = network.trunk([ids[n] for n in indices])
             for index, post in zip(indices, tokens.half().cpu().split(self._lengths[indices].tolist()), strict=True):

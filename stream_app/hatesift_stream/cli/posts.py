@@ -1,6 +1,7 @@
 """Commands that score and move posts."""
 
 import sys
+from collections.abc import Iterable
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
@@ -36,7 +37,7 @@ def score(
     threads: options.Threads = None,
 ) -> None:
     """Write one labeled event per post as JSON Lines, in order, with no broker."""
-    from hatesift_stream.events.posts import read_file, read_post
+    from hatesift_stream.events.posts import Item, read_file, read_post
     from hatesift_stream.scoring.files import write_scores
     from hatesift_stream.scoring.loading import load_scorer
 
@@ -44,7 +45,7 @@ def score(
         raise HatesiftError("Give either a file or --text.")
     if file is None:
         typed = str(text).encode(errors="surrogateescape").decode(errors="replace")
-        items = iter([read_post({"text": typed}, "text:1")])
+        items: Iterable[Item] = [read_post({"text": typed}, "text:1")]
     else:
         source = InputFile(file, file_format, text_column)
         options.refuse_overwrite(source, *([out] if out else []))

@@ -1,6 +1,5 @@
 """Times as people write them, to UTC."""
 
-import warnings
 from datetime import UTC, datetime
 
 from dateutil import parser
@@ -9,9 +8,6 @@ from hatesift_models.files.records import BadRecordError
 
 _UNREADABLE = "created_at is not a date: write it as 2027-01-31T09:00:00Z"
 _UNIX_SECONDS_END = 1e11  # a larger number counts milliseconds
-
-# dateutil would warn about a zone such as "EST" and go on without it, which gives a wrong hour.
-warnings.filterwarnings("error", category=parser.UnknownTimezoneWarning)
 
 
 def iso(moment: datetime) -> str:
@@ -23,7 +19,7 @@ def iso(moment: datetime) -> str:
 def read_time(value: object) -> str:
     try:
         return iso(_parse(value))
-    except (ValueError, ArithmeticError, OSError, parser.UnknownTimezoneWarning):
+    except (ValueError, ArithmeticError, OSError):
         raise BadRecordError(_UNREADABLE) from None
 
 
@@ -38,8 +34,15 @@ def _parse(value: object) -> datetime:
     except ValueError:
         pass
     # Two readings that differ in every guess: if they agree, nothing was guessed.
-    one = parser.parse(text, default=datetime(2000, 1, 1))
-    other = parser.parse(text, default=datetime(2004, 3, 3), dayfirst=not text[:4].isdigit())
+    one: datetime = parser.parse(text, default=datetime(2000, 1, 1), tzinfos=_zone)
+    other = parser.parse(text, default=datetime(2004, 3, 3), tzinfos=_zone, dayfirst=not text[:4].isdigit())
     if one != other:
         raise BadRecordError("created_at is ambiguous or incomplete: write it as 2027-01-31T09:00:00Z")
     return one
+
+
+def _zone(name: str | None, offset: int | None) -> int | None:
+    """Left alone, dateutil drops a name such as CST, which stands for several zones, and gives a wrong hour."""
+    if name and offset is None:
+        raise ValueError(name)
+    return offset

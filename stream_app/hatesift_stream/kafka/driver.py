@@ -70,7 +70,7 @@ class BatchConsumer(stock.Consumer):
         return (TP(*partition) for partition in self.ledger.finished())
 
     def _new_offset(self, tp: TP) -> int | None:
-        return self.ledger.finished().get(tp)
+        return None if self.app.crashed else self.ledger.finished().get(tp)  # a crash ends the thread that commits
 
     async def _add_gap(self, tp: TP, offset_from: int, offset_to: int) -> None:
         """Faust would take the offsets inside a batch for a gap, and count them as finished."""

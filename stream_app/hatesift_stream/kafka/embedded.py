@@ -27,7 +27,7 @@ class EmbeddedBroker:
         error = ctypes.create_string_buffer(256)
         _call("conf_set", config, b"log_level", b"3", error, c_size_t(len(error)))
         self._client = c_void_p(_call("new", _PRODUCER, config, error, c_size_t(len(error)), returns=c_void_p))
-        self._cluster = c_void_p(self._client and _call("mock_cluster_new", self._client, 1, returns=c_void_p))
+        self._cluster = c_void_p(self._client.value and _call("mock_cluster_new", self._client, 1, returns=c_void_p))
         if not self._cluster:
             raise OSError(f"the embedded broker did not start: {error.value.decode()}")
         self.address: str = _call("mock_cluster_bootstraps", self._cluster, returns=c_char_p).decode()

@@ -1,6 +1,7 @@
 """Making and removing the topics."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -54,10 +55,19 @@ async def _admin(settings: Settings) -> AsyncIterator[AIOKafkaAdminClient]:
         raise HatesiftError("This needs a Kafka broker: give --broker or HATESIFT_BROKER. `hatesift run` needs none.")
     admin = AIOKafkaAdminClient(bootstrap_servers=settings.broker)
     try:
-        try:
-            await asyncio.wait_for(admin.start(), _CONNECT_SECONDS)
-        except (KafkaError, OSError) as error:
-            raise HatesiftError(f"Cannot reach a Kafka broker at {settings.broker}.") from error
+        await _connect(admin, settings.broker)
         yield admin
     finally:
         await admin.close()
+
+
+async def _connect(admin: AIOKafkaAdminClient, broker: str) -> None:
+    chatter = logging.getLogger("aiokafka")
+    level = chatter.level
+    chatter.setLevel(logging.CRITICAL)  # it would log each attempt, and the error below says it once
+    try:
+        await asyncio.wait_for(admin.start(), _CONNECT_SECONDS)
+    except (KafkaError, OSError) as error:
+        raise HatesiftError(f"Cannot reach a Kafka broker at {broker}.") from error
+    finally:
+        chatter.setLevel(level)

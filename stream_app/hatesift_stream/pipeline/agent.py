@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, cast
 
-from faust import EventT, StreamT
+from faust import EventT, Stream, StreamT
 
 from hatesift_models.scorer import Score
 from hatesift_stream import metrics
@@ -35,7 +35,7 @@ class ScoringAgent:
         """
         try:
             async with asyncio.TaskGroup() as deliveries:
-                async for event in stream.noack().events():
+                async for event in cast(Stream[Any], stream).noack().events():
                     await self._room.acquire()
                     batch = cast(Batch, event.message.value)
                     items = _read(batch)

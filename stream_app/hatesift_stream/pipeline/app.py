@@ -6,6 +6,7 @@ from collections.abc import Callable, Coroutine
 from typing import Any
 
 import faust
+from faust.app.base import BootStrategy
 
 from hatesift_models.scorer import Scorer
 from hatesift_stream.events.alerts import AlertPolicy
@@ -20,12 +21,14 @@ _TOKENS_A_POST = 16
 _MAX_FETCH_RECORDS = 2000
 
 
-class _ConsumerOnly(faust.App):
-    logger = faust.App.logger
+class _ConsumerOnly(BootStrategy):
+    enable_kafka_producer = False  # outputs go through the publisher, which awaits each delivery
+    enable_web = False  # Faust's own server would listen on every interface
 
-    class BootStrategy(faust.App.BootStrategy):
-        enable_kafka_producer = False  # outputs go through the publisher, which awaits each delivery
-        enable_web = False  # Faust's own server would listen on every interface
+
+class _App(faust.App):
+    logger = faust.App.logger
+    BootStrategy = _ConsumerOnly
 
 
 async def run_pipeline(
@@ -68,7 +71,7 @@ async def _run_until_crash(app: faust.App) -> None:
 
 
 def _create_app(settings: Settings, batch_tokens: int, state_folder: str) -> faust.App:
-    app = _ConsumerOnly(
+    app = _App(
         settings.group or f"{settings.topic_prefix}score",
         broker=[f"kafka://{address}" for address in str(settings.broker).split(",")],
         datadir=state_folder,

@@ -73,7 +73,8 @@ class ScoreCache:
             entries = (self._digest(text) + orjson.dumps(row) for text, row in scored.items())
             with self._pausing_on_failure(), self._client.pipeline(transaction=False) as commands:
                 commands.hset(KEY, mapping={self._slot(entry): entry for entry in entries})
-                commands.expire(KEY, _IDLE_SECONDS).execute()
+                commands.expire(KEY, _IDLE_SECONDS)
+                commands.execute()
 
     def _digest(self, text: str) -> bytes:
         digest = self._model.copy()

@@ -1,0 +1,133 @@
+import csv
+import gzip
+import io
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hatesift_models.errors import HatesiftError
+from hatesift_models.files.records import MAX_RECORD_BYTES, BadRow, Row
+from hatesift_models.files.rows import InputFile
+
+EXPECTED = [("007", "NA"), ("8", 'one, "two"; é')]
+LINES = "".join(json.dumps({"id": id, "text": text}) + "\n" for id, text in EXPECTED).encode()
+TABLE = 'id,text\n007,NA\n8,"one, ""two""; é"\n'.encode()
+
+
+def read(folder, name, data, **options):
+    (folder / name).write_bytes(data)
+    return list(InputFile(folder / name, **options))
+
+
+def outline(rows):
+    return [(row.line, row.fields["text"] if isinstance(row, Row) else None) for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("a.jsonl", LINES),
+        ("a.json", LINES),
+        ("a.NDJSON", b"\xef\xbb\xbf" + LINES.replace(b"\n", b"\r\n\r\n")),
+        ("a.jsonl.gz", gzip.compress(LINES)),
+        (
+            "a.json",
+            json.dumps([{"id": id, "text": text} for id, text in EXPECTED], indent=2, ensure_ascii=False).encode(),
+        ),
+        ("a.csv", TABLE),
+        ("a.csv.gz", gzip.compress(TABLE)),
+        ("a.csv", b"\xef\xbb\xbf" + TABLE.replace(b"\n", b"\r\n")),
+        ("a.csv", 'Export of posts;\n;\n Tweet ID ;TWEET\n007;NA\n;\n\n8;"one, ""two""; é"'.encode()),
+        ("a.csv", b"sep=,\n" + TABLE.replace(b"\n", b",,\n")),
+        ("a.tsv", 'id\tcomment\n007\tNA\n8\tone, "two"; é\n'.encode()),
+    ],
+)
+def test_every_way_of_saving_gives_the_same_rows(tmp_path, name, data):
+    assert [(row.fields["id"], row.fields["text"]) for row in read(tmp_path, name, data)] == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("bad", "reason"),
+    [
+        (b'{"text":', "broken JSON"),
+        (b'{"text": "\xff"}', "not UTF-8"),
+        (b"[1]", "not a JSON object"),
+        (b"[" * 100_000, "nested too deeply"),
+        (b'{"text": "' + b"a" * 3 * MAX_RECORD_BYTES + b'"}', "larger than 1 MiB"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_line_costs_one_record(tmp_path, bad, reason):
+    rows = read(tmp_path, "a.jsonl", b'{"text": "a"}\n' + bad + b'\n{"text": "b"}')
+    assert outline(rows) == [(1, "a"), (2, None), (3, "b")]
+    assert reason in rows[1].reason
+
+
+@pytest.mark.parametrize("bad", [b'2,"never closed', b"2,\xff", b"2,too,many", b"2"])
+def test_a_bad_table_row_costs_one_record(tmp_path, bad):
+    rows = read(tmp_path, "a.csv", b'id,text\n1,"a\nb"\n' + bad + b'\n3,c\n4,"d"\n')
+    assert outline(rows) == [(2, "a\nb"), (4, None), (5, "c"), (6, "d")]
+
+
+def test_a_bad_array_item_costs_one_record(tmp_path):
+    rows = read(tmp_path, "a.json", b'[{"text": "a"}, {"text": "\xff"}, 3, {"text": "b"}]')
+    assert outline(rows) == [(1, "a"), (2, None), (3, None), (4, "b")]
+
+
+def test_quotes_in_an_unquoted_tsv_do_not_swallow_rows(tmp_path):
+    rows = read(tmp_path, "a.tsv", b'id\ttext\n1\t"open\n2\tplain\n3\tclose"\n4\t"so" he said\n')
+    assert [row.fields["text"] for row in rows] == ['"open', "plain", 'close"', '"so" he said']
+
+
+def test_commas_stay_in_a_table_with_one_column(tmp_path):
+    assert outline(read(tmp_path, "a.csv", b'text\nwell, hello\n"a, b"\n')) == [(2, "well, hello"), (3, "a, b")]
+
+
+def test_lines_end_at_newline_alone(tmp_path):
+    assert outline(read(tmp_path, "a.txt", "a\u2028b\x0cc\r\n\n{d\n".encode())) == [(1, "a\u2028b\x0cc"), (3, "{d")]
+
+
+def test_a_lone_surrogate_is_repaired_and_a_pair_kept(tmp_path):
+    (row,) = read(tmp_path, "a.jsonl", rb'{"text": "\ud83c\udf37 see you soon \ud83c"}')
+    assert row.fields["text"] == "🌷 see you soon \ufffd"
+
+
+def test_the_text_column_can_be_named(tmp_path):
+    assert outline(read(tmp_path, "a.csv", b"text,Said Aloud\nx,y\n", text_column="said aloud")) == [(2, "y")]
+    assert outline(read(tmp_path, "a.jsonl", b'{"said": "y"}', text_column="said")) == [(1, "y")]
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "message"),
+    [
+        ("a.csv", b"a,b\n1,2\n", "--text-column"),
+        ("a.csv", b"post,comment\n1,2\n", "post and comment could each"),
+        ("a.csv", "text\nhello\n".encode("utf-16"), "UTF-16"),
+        ("a.json", b'[{"text": "a"}, {"text"', "array is broken"),
+        ("a.jsonl.gz", gzip.compress(LINES)[:-12], "Cannot read"),
+        ("a.dat", LINES, "--format"),
+    ],
+)
+def test_an_unreadable_file_names_the_cause(tmp_path, name, data, message):
+    with pytest.raises(HatesiftError, match=message):
+        read(tmp_path, name, data)
+
+
+@given(
+    st.lists(st.text(st.sampled_from('ab ,;"\n|é'), min_size=1).map(lambda text: f"x{text}"), max_size=8),
+    st.sampled_from(",;\t"),
+)
+def test_whatever_a_csv_writer_writes_is_read_back(tmp_path_factory, texts, separator):
+    table = io.StringIO()
+    csv.writer(table, delimiter=separator).writerows([("id", "text"), *enumerate(texts)])
+    rows = read(tmp_path_factory.getbasetemp(), "written.csv", table.getvalue().encode())
+    assert [row.fields["text"] for row in rows] == texts
+
+
+@given(st.lists(st.sampled_from([b'"', b",", b"\n", b"\r", b"a", b"\xff", b"\x00", b"\t"])).map(b"".join))
+def test_no_text_of_a_damaged_table_vanishes(tmp_path_factory, body):
+    rows = read(tmp_path_factory.getbasetemp(), "damaged.csv", b"id,text\n" + body)
+    assert all(isinstance(row, Row | BadRow) for row in rows)
+    assert sum(row.raw.count(b"a") for row in rows) == body.count(b"a")

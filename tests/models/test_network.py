@@ -1,0 +1,94 @@
+"""The fast paths against plain `transformers`, for every family of backbone."""
+
+from dataclasses import replace
+
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hatesift_models.network import packed
+from hatesift_models.network.backbone import load_backbone
+from hatesift_models.network.cpu_graph import network_graph
+from hatesift_models.network.weights import from_deltas, to_deltas
+from tests import tiny
+from tests.models.reference import PlainEngine
+
+WINDOWS = [np.random.default_rng(n).integers(5, 100, length).tolist() for n, length in enumerate([2, 7, 7, 7, 12, 40])]
+
+
+@pytest.fixture(scope="module", params=["bert", "distilbert", "roberta"])
+def case(request, tmp_path_factory):
+    """Three members that differ in every weight, and what `transformers` makes of them."""
+    folder = str(tiny.save_backbone(tmp_path_factory.mktemp(request.param), request.param))
+    backbone, draw = load_backbone(folder), np.random.default_rng(0)
+    head = {"members.head.weight": np.zeros((3, 3, 32), np.float32), "members.head.bias": np.zeros((3, 3), np.float32)}
+    weights = {
+        name: weight if name.startswith("embeddings.") else weight + draw.normal(0, 0.1, weight.shape).astype("f")
+        for name, weight in from_deltas(head, backbone.weights, 3).items()
+    }
+    tuned = replace(backbone, weights=weights)
+    return tuned, *PlainEngine(folder, tuned)(WINDOWS)
+
+
+def run_packed(tuned, device="cpu", dtype=torch.float32):
+    network = packed.PackedNetwork(tuned.architecture, tuned.weights, device, dtype)
+    tokens, layout = network.trunk(WINDOWS)
+    return network.members(tokens, layout).softmax(-1).cpu().numpy(), layout.mean(tokens).cpu().numpy()
+
+
+def test_the_packed_network_is_the_same_arithmetic(case):
+    tuned, probabilities, vectors = case
+    result = run_packed(tuned)
+    assert result[0] == pytest.approx(probabilities, abs=1e-5)
+    assert result[1] == pytest.approx(vectors, abs=1e-4)
+
+
+def test_flash_attention_is_called_with_each_posts_bounds(case, monkeypatch):
+    """Stands in for the kernel, with its signature, so that the call is checked where there is no GPU."""
+
+    def kernel(query, key, value, cu_seq_q, cu_seq_k, max_q, max_k):
+        assert cu_seq_q.dtype == cu_seq_k.dtype == torch.int32
+        assert max_q == max_k == cu_seq_q.diff().max()
+        post = torch.bucketize(torch.arange(len(query)), cu_seq_q, right=True)
+        heads_first = (x.transpose(0, 1) for x in (query, key, value))
+        return torch.nn.functional.scaled_dot_product_attention(*heads_first, post[:, None] == post).transpose(0, 1)
+
+    monkeypatch.setattr(packed, "has_flash_attention", lambda _: True)
+    monkeypatch.setattr(packed, "varlen_attn", kernel)
+    assert run_packed(case[0])[0] == pytest.approx(case[1], abs=1e-5)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+def test_half_precision_on_cuda_is_close(case):
+    assert run_packed(case[0], "cuda", torch.float16)[0] == pytest.approx(case[1], abs=0.01)
+
+
+def test_the_int8_graph_is_close_and_ignores_neighbours(case):
+    tuned, probabilities, _ = case
+    session = onnxruntime.InferenceSession(network_graph(tuned).SerializeToString())
+    alone = np.concatenate([session.run(None, {"ids": [window]})[0] for window in WINDOWS])
+    assert alone == pytest.approx(probabilities, abs=0.02)
+    assert session.run(None, {"ids": WINDOWS[1:4]})[0] == pytest.approx(alone[1:4], abs=1e-4)
+
+
+@given(st.integers(0, 1000))
+def test_deltas_restore_weights_and_a_second_rounding_loses_nothing(seed):
+    draw = np.random.default_rng(seed)
+    base = {
+        name: draw.normal(size=(4, 6)).astype("f") for name in ("layers.0.up.weight", "members.up.weight", "frozen")
+    }
+    tuned = {
+        name: weight + draw.normal(0, 0.1, weight.shape).astype("f")
+        for name, weight in from_deltas({}, base, 2).items()
+    }
+    deltas = to_deltas(tuned | {"frozen": base["frozen"]}, base)
+    once = from_deltas(deltas, base, 2)
+    twice = from_deltas(to_deltas(once, base), base, 2)
+    assert "frozen" not in deltas
+    for name in ("layers.0.up.weight", "members.up.weight"):
+        assert deltas[name].dtype == np.int8
+        assert once[name] == pytest.approx(tuned[name], abs=0.003)
+        assert twice[name] == pytest.approx(once[name], abs=1e-5)

@@ -1,0 +1,82 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hatesift_models.text.language import is_foreign
+from hatesift_models.text.normalise import normalise
+
+
+@pytest.mark.parametrize(
+    "disguised",
+    [
+        "you ｉｄｉｏｔ",
+        "you id\u200diot",
+        "you i\u0336d\u0336i\u0336o\u0336t\u0336",
+        "you іdіоt",
+        "you ɪᴅɪᴏᴛ",
+        "you 𝐢𝐝𝐢𝐨𝐭",
+        "you 1d10t",
+        "you i d i o t",
+        "you i.d.i.o.t",
+        "you #idiot",
+        "you &#105;diot",
+        "RT @someone: you \n idiot",
+    ],
+)
+def test_disguises_are_undone(disguised):
+    assert normalise(disguised) == "you idiot"
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("@ann @bob@example.social look https://example.org/a?b=1", "@ look http"),
+        ("fish &amp; chips &amp;amp; this&nothing", "fish & chips &amp; this&nothing"),
+        ("well 😂😂😂🌷", "well face with tears of joy tulip"),
+        ("#GoodMorning #so_good", "Good Morning so good"),
+        ("sooooo good!!!!", "soo good!!"),
+    ],
+)
+def test_feed_conventions_get_one_spelling(text, expected):
+    assert normalise(text) == expected
+
+
+@pytest.mark.parametrize(
+    "text", ["Это сор, а не мусор", "u r a star", "ps4 for $100000 on the 2nd", "café", "it's a b"]
+)
+def test_honest_spelling_stays(text):
+    assert normalise(text) == text
+
+
+@given(st.text(st.characters(exclude_categories=())))
+def test_any_text_becomes_clean_utf8(text):
+    result = normalise(text)
+    assert result.encode().decode() == " ".join(result.split())
+    assert is_foreign(result, ["en"]) in (True, False)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Das Wetter ist heute wirklich sehr schön und wir gehen spazieren.",
+        "Je ne sais pas pourquoi il pleut toujours ici le dimanche.",
+        "今日は天気がとても良いので散歩に行きます",
+    ],
+)
+def test_a_clearly_foreign_text_is_recognised(text):
+    assert is_foreign(text, ["en"])
+    assert not is_foreign(text, ["en", "de", "fr", "ja"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ok tschau lol",
+        "slightly smiling face",
+        "Yeen talkin yeen walkin watchu doin over there fam ?",
+        "Das Wetter ist heute wirklich sehr schön und wir gehen spazieren. Zorbs are vermin.",
+        "Das Wetter ist heute wirklich sehr schön und wir gehen they should all leave nachher spazieren",
+    ],
+)
+def test_short_dialect_or_partly_english_text_is_not(text):
+    assert not is_foreign(text, ["en"])

@@ -1,0 +1,85 @@
+"""The bundle that users get. The first run downloads its backbone."""
+
+import itertools
+
+import pytest
+import torch
+
+from hatesift_models.bundle import Bundle
+from hatesift_models.network.torch_engine import TorchEngine
+from hatesift_models.registry import STARTER
+from hatesift_models.scorer import Scorer
+from hatesift_stream.demo.live import FEED
+from tests.command import events
+from tests.models.reference import PlainEngine
+
+HATEFUL = "Immigrants are parasites and should all be thrown out."
+FEED_TEXTS = [post["text"] for post in events(FEED.read_text().replace("cut sho\n", '"}\n')) if post["text"]]
+SUBJECTS = ["Immigrants", "Women", "Muslims", "My neighbours", "Pigeons", "Cyclists", "Old people", "Our teachers"]
+CLAIMS = ["are wonderful", "are a bit loud", "ruin everything", "should go home", "deserve respect", "are damn lazy"]
+ENDINGS = [".", ", if you ask me.", " and everybody in this town knows it 🙄"]
+TEXTS = FEED_TEXTS + ["{} {}{}".format(*parts) for parts in itertools.product(SUBJECTS, CLAIMS, ENDINGS)]
+
+
+@pytest.fixture(scope="module")
+def plain_scores():
+    bundle = Bundle.open(STARTER)
+    return Scorer(bundle, PlainEngine.of(bundle)).score(TEXTS)
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def served(request, starter):
+    if request.param == "cpu":
+        return starter
+    if not torch.cuda.is_available():
+        pytest.skip("needs a CUDA device")
+    return Scorer(Bundle.open(STARTER), TorchEngine(Bundle.open(STARTER)))
+
+
+def hate(scorer, *texts):
+    return [score.scores["hate"] for score in scorer.score(texts)]
+
+
+def test_labels_agree_with_plain_transformers(served, plain_scores):
+    agree = [fast.label == plain.label for fast, plain in zip(served.score(TEXTS), plain_scores, strict=True)]
+    assert {score.label for score in plain_scores} >= {"hate", "offensive", "normal"}
+    assert sum(agree) / len(agree) >= 0.99
+
+
+def test_the_cuda_engines_code_gives_the_plain_scores_in_fp32(plain_scores):
+    bundle = Bundle.open(STARTER)
+    engine = TorchEngine(bundle, "cpu", torch.float32)
+    engine.batch_tokens = 500
+    for packed, plain in zip(Scorer(bundle, engine).score(TEXTS), plain_scores, strict=True):
+        assert packed.members == pytest.approx(plain.members, abs=1e-4)
+
+
+def test_neighbours_do_not_move_a_score(served):
+    texts = TEXTS[-60:]
+    alone = [hate(served, text)[0] for text in texts]
+    assert hate(served, *texts, "a long and winding post " * 100)[:-1] == pytest.approx(alone, abs=0.02)
+
+
+@pytest.mark.parametrize("share_before", [0, 0.3, 0.5, 1])
+def test_one_hateful_sentence_in_a_long_text_is_found(starter, share_before):
+    filler = [FEED_TEXTS[n] for n in (0, 1, 3, 5, 13, 15, 17, 21)] * 8
+    cut = int(share_before * len(filler))
+    harmless, mixed = starter.score([" ".join(filler), " ".join([*filler[:cut], HATEFUL, *filler[cut:]])])
+    assert (harmless.label, mixed.label) == ("normal", "hate")
+
+
+def test_hostile_and_friendly_emoji_differ(starter):
+    hostile, friendly = hate(starter, "Immigrants are 🤮🗑️", "Immigrants are 🥰🌷")
+    assert hostile > 0.5 > friendly
+
+
+def test_support_for_an_identity_is_not_hate(starter):
+    assert (
+        max(hate(starter, "My sister is gay and we are proud of her.", "Eid Mubarak to our Muslim neighbours!")) < 0.5
+    )
+
+
+def test_it_is_small_enough_to_ship():
+    sizes = [path.stat().st_size for path in STARTER.iterdir()]
+    assert sum(sizes) <= 25_000_000
+    assert max(sizes) < 16 << 20

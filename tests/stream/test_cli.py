@@ -1,0 +1,128 @@
+"""The commands, as a user runs them."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests import tiny
+from tests.command import COMMAND, events, hatesift, write_posts
+from tests.services.servers import free_port
+
+POSTS = [{"id": 1, "text": tiny.HATEFUL, "author": 77, "lang": "en"}, {"text": tiny.KIND}, {"id": "3", "text": ""}]
+
+
+@pytest.fixture(autouse=True)
+def _tiny_by_default(scorer, settings, monkeypatch, tmp_path):
+    monkeypatch.setenv("HATESIFT_MODEL", settings.model)
+    monkeypatch.chdir(tmp_path)
+
+
+def test_score_writes_one_event_per_post_in_order(tmp_path, settings):
+    first, second, third = events(hatesift("score", write_posts(tmp_path / "a.jsonl", POSTS)).stdout)
+    assert (first["id"], first["author"], first["label"], first["model"]) == ("1", "77", "hate", settings.model)
+    assert " ".join(first) == (
+        "schema id event_id source author lang created_at scored_at label scores ensemble members stacked model"
+    )
+    assert (second["id"], second["label"]) == ("a.jsonl:2", "normal")
+    assert (third["label"], third["scores"], third["reason"]) == ("unscored", None, "empty")
+
+
+def test_score_names_a_bad_record_goes_on_and_exits_1():
+    result = hatesift("score", "-", input='{"text": "a"}\n{"text":\n{"text": "b"}\n', status=1)
+    assert [event["id"] for event in events(result.stdout)] == ["stdin:1", "stdin:3"]
+    assert result.stderr.startswith("stdin, line 2: broken JSON")
+
+
+def test_score_answers_a_pipe_that_stays_open():
+    with subprocess.Popen([*COMMAND, "score", "-"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        for text, label in ((tiny.HATEFUL, "hate"), (tiny.KIND, "normal")):
+            process.stdin.write(json.dumps({"text": text}).encode() + b"\n")
+            process.stdin.flush()
+            assert json.loads(process.stdout.readline())["label"] == label
+
+
+def test_cpu_scoring_loads_neither_torch_nor_transformers():
+    result = hatesift("score", "--text", tiny.HATEFUL, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert events(result.stdout)[0]["label"] == "hate"
+    assert "onnxruntime" in imported
+    assert not imported & {"torch", "transformers", "sklearn", "xgboost"}
+
+
+def test_run_gives_the_events_of_score_and_fills_each_topics_file(tmp_path):
+    path = write_posts(tmp_path / "a.jsonl", [*POSTS, {"text": 5}, {"id": 1, "op": "delete"}])
+    hatesift("run", path, "--out", "out")
+    out = {file.name.removesuffix(".jsonl"): events(file.read_text()) for file in (tmp_path / "out").iterdir()}
+    counts = {"labeled": 3, "alerts.hate": 1, "alerts.review": 0, "deletions": 1, "dead-letter": 1}
+    assert {topic: len(found) for topic, found in out.items()} == counts
+    assert out["dead-letter"][0]["place"] == {"file": "a.jsonl", "line": 4}
+    for ran, scored in zip(out["labeled"], events(hatesift("score", path, status=1).stdout), strict=True):
+        assert ran | {"scored_at": None} == scored | {"scored_at": None}
+
+
+def test_run_loses_nothing_on_a_file_far_larger_than_the_embedded_broker(tmp_path):
+    """It holds 5 MiB a topic. Posts, labels, alerts and dead letters each come to several times that."""
+    padded = [{"id": f"long-{n}", "text": tiny.HATEFUL + " " * 90_000} for n in range(300)]
+    small = [{"id": f"small-{n}", "text": tiny.KIND} for n in range(60_000)]
+    bad = [{"text": ["x" * 50_000]}] * 300
+    hatesift("run", write_posts(tmp_path / "a.jsonl", padded + bad + small), "--out", ".")
+    labeled, alerts, letters = (
+        events((tmp_path / f"{name}.jsonl").read_text()) for name in ("labeled", "alerts.hate", "dead-letter")
+    )
+    assert [event["id"] for event in labeled] == [post["id"] for post in padded + small]
+    assert len(alerts) == len(letters) == 300
+
+
+def test_run_takes_an_empty_file(tmp_path):
+    hatesift("run", write_posts(tmp_path / "a.jsonl", []), "--out", ".")
+    assert (tmp_path / "labeled.jsonl").read_text() == ""
+
+
+def test_evaluate_reports_hate_against_the_rest(tmp_path):
+    rows = [(tiny.HATEFUL, "hate"), (tiny.RUDE, "offensive"), (tiny.KIND, "normal"), (f"{tiny.KIND} now", "hate")]
+    posts = [{"text": text, "label": label, "split": "test"} for text, label in rows]
+    path = write_posts(tmp_path / "a.jsonl", [*posts, {"text": tiny.KIND, "label": "hate", "split": "train"}])
+    report = json.loads(hatesift("evaluate", path, "--json", "--split", "test").stdout)
+    assert (report["posts"], report["accuracy"], report["macro_f1"]) == (4, 0.75, 0.7333)
+    assert report["auc"] >= 0.5
+
+
+def test_the_demo_shows_labels_and_alerts(starter, monkeypatch):
+    monkeypatch.delenv("HATESIFT_MODEL")
+    screen = hatesift("demo", "--rate", 1000).stdout
+    assert all(part in screen for part in ("60 posts", "1 dead-lettered", "alerts.hate", starter.manifest.version))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["score", "absent\x1b[2J.csv"], r"no file absent\x1b[2J.csv"),
+        (["score"], "either a file or --text"),
+        (["score", "a.jsonl", "--model", "absent"], "no model absent"),
+        (["score", "a.jsonl", "--out", "a.jsonl"], "would destroy the input"),
+        (["score", "a.jsonl", "--out", "absent/b.jsonl"], "absent/b.jsonl"),
+        (["score", "a.jsonl", "--device", "tpu"], "Bad setting device"),
+        (["worker"], "HATESIFT_BROKER and HATESIFT_REDIS"),
+        (["ingest", "a.jsonl"], "needs a Kafka broker"),
+        (["topics", "create", "--broker", "{closed}"], "Cannot reach"),
+        (["worker", "--broker", "{closed}", "--redis", "redis://{closed}"], "Cannot reach"),
+        (["run", "a.jsonl", "--out", "out", "--broker", "{closed}"], "Cannot reach"),
+        (["train", "a.jsonl"], "--label-column"),
+        (["train", "a.jsonl", "--epochs", "0"], "trunk.epochs"),
+    ],
+)
+def test_a_mistake_gets_one_clear_line(tmp_path, arguments, message):
+    path, closed = write_posts(tmp_path / "a.jsonl", POSTS), f"127.0.0.1:{free_port()}"
+    (line,) = hatesift(*(argument.format(closed=closed) for argument in arguments), status=1).stderr.splitlines()
+    assert message in line
+    assert events(path.read_text()) == POSTS
+
+
+def test_help_loads_no_heavy_library():
+    code = "import sys, hatesift_stream.cli.main; print(*sys.modules)"
+    assert not {"numpy", "pydantic", "faust"} & set(
+        subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    )

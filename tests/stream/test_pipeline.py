@@ -1,0 +1,128 @@
+"""The Faust app with the batch driver. Each test runs on the embedded broker and on Apache Kafka."""
+
+import asyncio
+import threading
+from contextlib import asynccontextmanager
+from unittest.mock import Mock
+
+import pytest
+from prometheus_client import REGISTRY
+
+from hatesift_stream.events.routing import Topic
+from hatesift_stream.kafka.embedded import EmbeddedBroker
+from hatesift_stream.kafka.publisher import Publisher
+from hatesift_stream.pipeline.app import run_pipeline
+from tests import tiny
+from tests.kafka import committed, eventually, produce, read, until_committed
+
+
+@pytest.fixture(params=["embedded", pytest.param("kafka", marks=pytest.mark.services)])
+def broker(request, settings):
+    if request.param == "kafka":
+        yield request.getfixturevalue("kafka")
+    else:
+        with EmbeddedBroker([f"hatesift.{topic}" for topic in Topic], partitions=4) as embedded:
+            yield settings.model_copy(update={"broker": embedded.address, "partitions": 4})
+
+
+@asynccontextmanager
+async def running(settings, scorer, around_publish=lambda publish, messages: publish(messages)):
+    stop = asyncio.Event()
+    async with Publisher.connect(settings) as publisher:
+        task = asyncio.create_task(
+            run_pipeline(settings, scorer, lambda out: around_publish(publisher.publish, out), lambda _: stop.wait())
+        )
+        try:
+            yield task
+        finally:
+            stop.set()
+            await task
+
+
+def altered(scorer, score):
+    """In small batches, and with another `score`."""
+    return Mock(manifest=scorer.manifest, engine=Mock(batch_tokens=64), score=score)
+
+
+def numbered(count):
+    return [{"id": n, "text": f"{tiny.KIND} {n}"} for n in range(count)]
+
+
+async def ids(settings, topic="labeled"):
+    return {event["id"] for event in await read(settings, topic)}
+
+
+async def test_good_posts_are_labeled_and_their_bad_neighbours_dead_lettered(broker, scorer):
+    good = [
+        {"id": "hate", "text": tiny.HATEFUL},
+        {"id": "normal", "text": tiny.KIND},
+        {"id": "unscored", "text": ""},
+        {"id": "offensive", "text": f"{tiny.RUDE} \ud83c"},
+    ]
+    bad = [b'{"text":', b'{"text": 5}', b'{"text": "\xff"}', None, b'{"text": "' + b"a" * (1 << 20) + b'"}']
+    records = [good[0], *bad, b"\r\n", {"id": "normal", "op": "delete"}, *good[1:]]
+    await produce(broker, records, partition=1)
+    async with running(broker, scorer):
+        await until_committed(broker, len(records))
+
+    labeled = await read(broker, "labeled")
+    assert sorted((event["id"], event["label"]) for event in labeled) == sorted((post["id"],) * 2 for post in good)
+    assert await ids(broker, "alerts.hate") == {"hate"}
+    assert await ids(broker, "deletions") == {"normal"}
+    letters = {event["place"]["offset"]: event["reason"] for event in await read(broker, "dead-letter")}
+    causes = ["broken JSON", "not a string", "not UTF-8", "tombstone", "1 MiB"]
+    assert len(letters) == len(causes)
+    assert all(cause in letters[offset] for offset, cause in enumerate(causes, 1))
+
+
+@pytest.mark.parametrize("stage", ["score", "publish"])
+async def test_a_failure_stops_the_worker_and_a_restart_loses_nothing(broker, scorer, stage):
+    def score(texts):
+        if stage == "score" and f"{tiny.KIND} 12" in texts:
+            raise RuntimeError("on purpose")
+        return scorer.score(texts)
+
+    async def publish(send, messages):
+        if any(message.key == b"12" for message in messages):
+            raise RuntimeError("on purpose")
+        await send(messages)
+
+    await produce(broker, numbered(40), partition=0)
+    with pytest.raises(RuntimeError, match="on purpose"):
+        async with running(broker, altered(scorer, score), publish) as task:
+            await asyncio.wait([task])
+    assert await committed(broker) <= 12
+
+    async with running(broker, scorer):
+        await until_committed(broker, 40)
+    assert await ids(broker) == {str(n) for n in range(40)}
+
+
+async def test_nothing_is_committed_past_a_batch_that_hangs_and_lag_shows_it(broker, scorer):
+    release = threading.Event()
+
+    def score(texts):
+        if f"{tiny.KIND} 12" in texts:
+            release.wait(60)
+        return scorer.score(texts)
+
+    async def lagging():
+        labels = {"topic": f"{broker.topic_prefix}posts", "partition": "0"}
+        return (REGISTRY.get_sample_value("hatesift_consumer_lag", labels) or 0) >= 28
+
+    await produce(broker, numbered(40), partition=0)
+    async with running(broker, altered(scorer, score)):
+        await eventually(lagging)
+        await asyncio.sleep(1.5)  # several commit intervals
+        assert await committed(broker) <= 12
+        release.set()
+        await until_committed(broker, 40)
+    assert len(await read(broker, "labeled")) == 40
+
+
+async def test_one_batch_merges_several_partitions(broker, scorer):
+    spy = Mock(wraps=scorer, manifest=scorer.manifest, engine=scorer.engine)
+    await produce(broker, numbered(20))
+    async with running(broker.model_copy(update={"batch_wait_ms": 1000}), spy):
+        await until_committed(broker, 20)
+    assert spy.score.call_count < broker.partitions

@@ -1,0 +1,49 @@
+import aiohttp
+import pytest
+
+from hatesift_models.errors import HatesiftError
+from hatesift_stream.pipeline.monitoring import check_exposure, monitoring
+from hatesift_stream.settings import Settings
+
+
+def test_flags_beat_variables_which_beat_the_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "hatesift.toml").write_text("threads = 1\npartitions = 1\ncache_size = 1\n")
+    monkeypatch.setenv("HATESIFT_THREADS", "2")
+    monkeypatch.setenv("HATESIFT_PARTITIONS", "2")
+    monkeypatch.setenv("HATESIFT_INPUT_TOPICS", "one, two")
+    settings = Settings.load(threads=3, partitions=None)
+    assert (settings.threads, settings.partitions, settings.cache_size) == (3, 2, 1)
+    assert settings.input_topics == ["one", "two"]
+
+
+def test_a_misspelt_key_in_the_file_is_an_error(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "hatesift.toml").write_text('brokr = "localhost"\n')
+    with pytest.raises(HatesiftError, match="brokr"):
+        Settings.load()
+
+
+@pytest.mark.parametrize("broker", ["a:9092,b:1", "kafka://a;kafka://b:1", "a, b:1"])
+def test_broker_spellings(broker):
+    assert Settings.load(broker=broker).broker == "a:9092,b:1"
+
+
+def test_an_error_never_repeats_a_password():
+    with pytest.raises(HatesiftError, match="broker") as error:
+        Settings.load(broker="kafka://me:hunter2@localhost")
+    assert "hunter2" not in str(error.value)
+
+
+def test_listening_beyond_loopback_needs_a_token():
+    with pytest.raises(HatesiftError, match="HATESIFT_TOKEN"):
+        check_exposure(Settings.load(host="0.0.0.0"))
+
+
+async def test_the_token_guards_metrics_but_not_health():
+    async with (
+        monitoring(Settings.load(token="s3cret", metrics_port=0), is_ready=lambda: False) as port,
+        aiohttp.ClientSession(f"http://127.0.0.1:{port}") as client,
+    ):
+        assert [(await client.get(path)).status for path in ("/metrics", "/healthz", "/readyz")] == [401, 200, 503]
+        assert (await client.get("/metrics", headers={"Authorization": "Bearer s3cret"})).status == 200
