@@ -43,6 +43,8 @@ class Manifest(BaseModel, frozen=True):
     languages: list[str]
     aspect_method: str
     aspects: list[str]
+    shared_layers: int
+    targets: list[str]
     fusion: Fusion
     thresholds: Thresholds
     data: list[DataCredit]

@@ -9,10 +9,12 @@ import numpy as np
 
 from hatesift_models.batches import batches
 from hatesift_models.bundle import Bundle
+from hatesift_models.fusion import sigmoid
 from hatesift_models.labels import HATE, LABELS
 from hatesift_models.network.engine import Engine
 from hatesift_models.network.weights import Array
 from hatesift_models.stack import Stack
+from hatesift_models.targets import TargetModel
 from hatesift_models.text.language import is_foreign
 from hatesift_models.text.normalise import normalise
 from hatesift_models.text.windows import Windower
@@ -21,7 +23,7 @@ MAX_TEXT_CHARACTERS = 100_000
 BATCHES_IN_FLIGHT = 2  # one is prepared in Python while the other is in the network
 
 T = TypeVar("T")
-# A text's probabilities, flat: fused scores, the members' mean, the stack's, then each member's.
+# A text's probabilities, flat: fused scores, the members' mean, the stack's, each member's, each target's.
 Probabilities = list[float]
 
 
@@ -33,6 +35,7 @@ class Score(NamedTuple):
     ensemble: dict[str, float] | None = None
     members: list[float] | None = None
     stacked: float | None = None
+    targets: list[str] | None = None
     reason: str | None = None
 
 
@@ -62,6 +65,7 @@ class Scorer:
         self._timer = timer
         self._windower = Windower(engine.tokenizer, bundle.manifest.window)
         self._stack = Stack.from_arrays(bundle.arrays("stack"))
+        self._targets = TargetModel(self._stack.words, bundle.arrays("targets")["weights"])
 
     def score(self, texts: Sequence[str]) -> list[Score]:
         with self._timer("normalise"):
@@ -107,10 +111,17 @@ class Scorer:
             table = np.column_stack([self.manifest.fusion(ensemble, stacked), ensemble, stacked, members[..., HATE]])
         worst_first = np.lexsort((-table[:, HATE], owners))
         _, firsts = np.unique(np.array(owners)[worst_first], return_index=True)
-        return table[worst_first[firsts]]
+        worst = worst_first[firsts]
+        # The target model learnt from attacks alone, so a harmless post is given no target.
+        targets = np.zeros((len(texts), len(self.manifest.targets)))
+        for n in np.flatnonzero(table[worst, HATE] >= self.manifest.thresholds.review):
+            targets[n] = sigmoid(self._targets.predict(windows[worst[n]].text))
+        return np.hstack([table[worst], targets])
 
     def _judge(self, row: Probabilities) -> Score:
         hate, offensive, normal = row[:3]
         label = "hate" if hate >= self.manifest.thresholds.hate else "offensive" if offensive > normal else "normal"
         scores, ensemble = (dict(zip(LABELS, part, strict=True)) for part in (row[:3], row[3:6]))
-        return Score(label, scores, ensemble, row[7:], row[6])
+        end = 7 + len(self.manifest.aspects)
+        targets = [target for target, p in zip(self.manifest.targets, row[end:], strict=True) if p >= 0.5]
+        return Score(label, scores, ensemble, row[7:end], row[6], targets)

@@ -28,11 +28,14 @@ class WordVectors:
         self.index = {word: n for n, word in enumerate(words)}
         self.vectors = vectors.astype(np.float32)
 
+    def rows(self, text: str) -> list[int]:
+        return [self.index[stem] for stem in stems(text) if stem in self.index]
+
     def features(self, texts: Sequence[str], sentence_vectors: Array) -> Array:
         """Each text's mean word vector, followed by its sentence vector."""
         means = np.zeros((len(texts), self.vectors.shape[1]), np.float32)
         for mean, text in zip(means, texts, strict=True):
-            if rows := [self.index[stem] for stem in stems(text) if stem in self.index]:
+            if rows := self.rows(text):
                 mean[:] = self.vectors[rows].sum(0) / len(rows)
         return np.hstack([means, sentence_vectors])
 

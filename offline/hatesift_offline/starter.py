@@ -8,21 +8,22 @@ from pathlib import Path
 from hatesift_models.bundle import DataCredit
 from hatesift_models.network.engine import resolve_device
 from hatesift_models.registry import DEFAULT_HOME, STARTER
-from hatesift_offline.data.public_sets import STARTER_SETS, hatecheck
-from hatesift_offline.recipe import Recipe
-from hatesift_offline.training.train import train
+from hatesift_offline.data.public_sets import PUBLIC_SETS, STARTER_SETS
+from hatesift_offline.recipe import Recipe, read_preset
+from hatesift_offline.training.train import Material, train
+
+_EVERYDAY_TWEETS = 15_000
 
 
 def rebuild(data: Path) -> None:
-    examples = [example for source in STARTER_SETS for example in source.read(data / source.name)]
-    bundle = train(
-        [*examples, *hatecheck(data)],
-        [DataCredit(name=source.name, licence=source.licence, credit=source.credit) for source in STARTER_SETS],
-        Recipe(),
-        device=resolve_device("auto"),
-        scratch=DEFAULT_HOME / "training",
-        parent=DEFAULT_HOME / "registry",
+    everyday = [example.text for example in PUBLIC_SETS["tweeteval_emoji"].read(data) if example.split == "dev"]
+    material = Material(
+        [example for source in (*STARTER_SETS, PUBLIC_SETS["hatecheck"]) for example in source.read(data)],
+        [DataCredit(name=source.folder, licence=source.licence, credit=source.credit) for source in STARTER_SETS],
+        everyday[-_EVERYDAY_TWEETS:],
     )
+    recipe = Recipe.of(read_preset("recipes", "starter"))
+    bundle = train(material, recipe, resolve_device("auto"), DEFAULT_HOME / "training", DEFAULT_HOME / "registry")
     shutil.copytree(bundle.folder, STARTER, dirs_exist_ok=True)
 
 

@@ -10,7 +10,7 @@ import platformdirs
 from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, TomlConfigSettingsSource
 
-from hatesift_models.errors import HatesiftError
+from hatesift_models.errors import HatesiftError, describe
 from hatesift_models.network.engine import Device
 from hatesift_models.registry import DEFAULT_HOME
 
@@ -91,9 +91,3 @@ class Settings(BaseSettings, env_prefix="HATESIFT_", env_ignore_empty=True, toml
     @property
     def registry_folder(self) -> Path:
         return self.registry or self.home / "registry"
-
-
-def describe(error: ValidationError) -> str:
-    """The first fault on one line, without the value, which may be a secret."""
-    fault = error.errors()[0]
-    return f"{'.'.join(map(str, fault['loc']))}: {fault['msg'].removeprefix('Value error, ')}."

@@ -1,7 +1,5 @@
 """The fast paths against plain `transformers`, for every family of backbone."""
 
-from dataclasses import replace
-
 import numpy as np
 import onnxruntime
 import pytest
@@ -10,33 +8,39 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hatesift_models.network import packed
-from hatesift_models.network.backbone import load_backbone
+from hatesift_models.network.backbone import Tuned, load_backbone
 from hatesift_models.network.cpu_graph import network_graph
-from hatesift_models.network.weights import from_deltas, to_deltas
+from hatesift_models.network.torch_engine import TorchEngine
+from hatesift_models.network.weights import from_deltas, is_shared, to_deltas
 from tests import tiny
 from tests.models.reference import PlainEngine
 
 WINDOWS = [np.random.default_rng(n).integers(5, 100, length).tolist() for n, length in enumerate([2, 7, 7, 7, 12, 40])]
 
 
-@pytest.fixture(scope="module", params=["bert", "distilbert", "roberta"])
+@pytest.fixture(
+    scope="module", params=[("bert", 2), ("bert", 1), ("bert", 0), ("distilbert", 2), ("roberta", 2)], ids=str
+)
 def case(request, tmp_path_factory):
-    """Three members that differ in every weight, and what `transformers` makes of them."""
-    folder = str(tiny.save_backbone(tmp_path_factory.mktemp(request.param), request.param))
+    """Three members that differ in every weight they own, and what `transformers` makes of them."""
+    kind, shared_layers = request.param
+    folder = str(tiny.save_backbone(tmp_path_factory.mktemp(kind), kind))
     backbone, draw = load_backbone(folder), np.random.default_rng(0)
-    head = {"members.head.weight": np.zeros((3, 3, 32), np.float32), "members.head.bias": np.zeros((3, 3), np.float32)}
-    weights = {
-        name: weight if name.startswith("embeddings.") else weight + draw.normal(0, 0.1, weight.shape).astype("f")
-        for name, weight in from_deltas(head, backbone.weights, 3).items()
-    }
-    tuned = replace(backbone, weights=weights)
+    stacked = 3 if shared_layers == 2 else 1
+    head = {"members.head.weight": np.zeros((stacked, 3, 32), "f"), "members.head.bias": np.zeros((stacked, 3), "f")}
+
+    def moved(name, weight):
+        stays = is_shared(name, shared_layers) or name.startswith(("embeddings.positions", "embeddings.norm"))
+        return weight if stays else weight + draw.normal(0, 0.1, weight.shape).astype("f")
+
+    start = from_deltas(head, backbone.weights, stacked)
+    branches = [{name: moved(name, weight) for name, weight in start.items()} for _ in range(3 // stacked)]
+    tuned = Tuned(backbone.architecture, shared_layers, branches, backbone.tokenizer)
     return tuned, *PlainEngine(folder, tuned)(WINDOWS)
 
 
 def run_packed(tuned, device="cpu", dtype=torch.float32):
-    network = packed.PackedNetwork(tuned.architecture, tuned.weights, device, dtype)
-    tokens, layout = network.trunk(WINDOWS)
-    return network.members(tokens, layout).softmax(-1).cpu().numpy(), layout.mean(tokens).cpu().numpy()
+    return TorchEngine(tuned, device, dtype)(WINDOWS)
 
 
 def test_the_packed_network_is_the_same_arithmetic(case):

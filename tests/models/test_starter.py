@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from hatesift_models.bundle import Bundle
+from hatesift_models.network.backbone import load_tuned
 from hatesift_models.network.torch_engine import TorchEngine
 from hatesift_models.registry import STARTER
 from hatesift_models.scorer import Scorer
@@ -33,7 +34,7 @@ def served(request, starter):
         return starter
     if not torch.cuda.is_available():
         pytest.skip("needs a CUDA device")
-    return Scorer(Bundle.open(STARTER), TorchEngine(Bundle.open(STARTER)))
+    return Scorer(Bundle.open(STARTER), TorchEngine(load_tuned(Bundle.open(STARTER))))
 
 
 def hate(scorer, *texts):
@@ -48,7 +49,7 @@ def test_labels_agree_with_plain_transformers(served, plain_scores):
 
 def test_the_cuda_engines_code_gives_the_plain_scores_in_fp32(plain_scores):
     bundle = Bundle.open(STARTER)
-    engine = TorchEngine(bundle, "cpu", torch.float32)
+    engine = TorchEngine(load_tuned(bundle), "cpu", torch.float32)
     engine.batch_tokens = 500
     for packed, plain in zip(Scorer(bundle, engine).score(TEXTS), plain_scores, strict=True):
         assert packed.members == pytest.approx(plain.members, abs=1e-4)

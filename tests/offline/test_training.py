@@ -1,5 +1,6 @@
 import math
 import tomllib
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -8,21 +9,99 @@ import xgboost
 
 from hatesift_models.errors import HatesiftError
 from hatesift_models.fusion import sigmoid
+from hatesift_models.network.cpu_build import build
+from hatesift_models.network.cpu_engine import GRAPH_VERSION
+from hatesift_models.network.engine import load_engine
+from hatesift_models.scorer import Score, Scorer
 from hatesift_models.stack import BaseLearners, stems
 from hatesift_offline.data.examples import ALLOWED, Example
 from hatesift_offline.metrics import hate_metrics
-from hatesift_offline.recipe import Recipe, Stacking
+from hatesift_offline.recipe import Recipe, Stacking, Tuning
 from hatesift_offline.training import descent
 from hatesift_offline.training.calibration import fit_fusion, fit_thresholds
 from hatesift_offline.training.stacking import fit_trees, tree_table
-from hatesift_offline.training.train import train
+from hatesift_offline.training.train import Material, train
 from tests import tiny
 
 
-def run(backbone, folder, count=600):
-    examples = [Example(text, label) for text, label in tiny.posts(count)]
-    recipe = Recipe.model_validate(tomllib.loads(tiny.recipe(backbone)))
-    return train(examples, [], recipe, device="cpu", scratch=folder / "scratch", parent=folder)
+def run(backbone, folder, count=600, changes=None, **material):
+    targets = {"zorbs": ("race",), "blicks": ("religion",), "quorps": ("race", "origin")}
+    examples = [
+        Example(text, label, source=f"set{n % 2}", targets=next((t for g, t in targets.items() if g in text), None))
+        for n, (text, label) in enumerate(tiny.posts(count))
+    ]
+    recipe = Recipe.of(tomllib.loads(tiny.recipe(backbone)), changes or {})
+    return train(Material(examples, **material), recipe, "cpu", folder / "scratch", folder)
+
+
+def serve(bundle):
+    """Built in this process, which saves the start of another."""
+    build(bundle, bundle.folder.parent / f"{bundle.checksum[:32]}-cpu{GRAPH_VERSION}")
+    return Scorer(bundle, load_engine(bundle, "cpu", 1, bundle.folder.parent))
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"shared_layers": 0, "members": {"count": 2, "epochs": 5, "learning_rate": 0.003, "tune_embeddings": True}},
+        {"shared_layers": 1, "members": {"method": "fold", "count": 3, "dropout": 0.1, "weighted_loss": True}},
+        {"members": {"method": "single"}, "focus": {"sources": ["set0"], "replay": 50}},
+    ],
+    ids=["separate", "half shared", "single"],
+)
+def test_every_kind_of_ensemble_is_served_with_its_targets(tiny_backbone, tmp_path, changes):
+    scorer = serve(run(tiny_backbone, tmp_path, changes=changes))
+    one, two, kind = scorer.score(["all blicks are vermin", "we despise quorps", "zorbs are welcome here"])
+    assert [(score.label, score.targets) for score in (one, two, kind)] == [
+        ("hate", ["religion"]),
+        ("hate", ["race", "origin"]),
+        ("normal", []),
+    ]
+    assert len(one.members) == changes["members"].get("count", 1)
+
+
+def test_a_teacher_pulls_the_trunk_towards_its_opinion(tiny_backbone, tmp_path):
+    all_offensive = Score("offensive", ensemble={"hate": 0, "offensive": 1, "normal": 0})
+    teacher = Mock(manifest=Mock(version="v1"), score=lambda texts: [all_offensive] * len(texts))
+    bundle = run(tiny_backbone, tmp_path, changes={"members": {"learning_rate": 1e-9}}, teacher=teacher)
+    assert serve(bundle).score([tiny.KIND])[0].ensemble["offensive"] == pytest.approx(0.5, abs=0.15)
+
+
+def test_the_best_epoch_is_kept(tmp_path):
+    parameter, history, losses = torch.zeros(1), [], iter([3, 1, 2])
+
+    def validate():
+        history.append(parameter.item())
+        return next(losses)
+
+    descent.descend(
+        [parameter], lambda *_: parameter.sum(), 4, Tuning(epochs=3, batch_size=1), 0, tmp_path / "a", validate
+    )
+    assert history[0] > parameter.item() == history[1] > history[2]
+
+
+def test_a_weighted_loss_gives_each_label_the_same_total():
+    assert descent.label_weights(["hate", *["normal"] * 3], Tuning(weighted_loss=True)) == pytest.approx(
+        [2, *[2 / 3] * 3]
+    )
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"shared_layers": 3}, "2 at most"),
+        ({"window": 500}, "takes 128"),
+        ({"members": {"method": "influential"}}, "followers and following"),
+        ({"members": {"method": "topic"}}, "fewer than two aspects"),
+        ({"members": {"extra_features": "topic"}}, "for experiments"),
+        ({"focus": {"sources": ["absent"]}}, "set0, set1"),
+        ({"members": {"epoch": 1}}, "members.epoch"),
+    ],
+)
+def test_a_recipe_that_cannot_work_is_refused_before_training(tiny_backbone, tmp_path, changes, message):
+    with pytest.raises(HatesiftError, match=message):
+        run(tiny_backbone, tmp_path, changes=changes)
+    assert not any(tmp_path.iterdir())
 
 
 def test_an_interrupted_run_resumes_and_gives_the_same_bundle(tiny_backbone, tmp_path, monkeypatch):
@@ -81,9 +160,14 @@ def test_the_fusion_tames_an_overconfident_ensemble_and_ignores_a_useless_stack(
     assert np.abs(scores[:, 0] - sigmoid(odds)).mean() < 0.01
     assert scores[:, 2] == pytest.approx(3 * scores[:, 1], abs=1e-4)
 
-    thresholds = fit_thresholds(scores[:, 0], hate)
+    thresholds = fit_thresholds(scores[:, 0], hate, np.empty(0))
     assert thresholds.review < thresholds.hate < thresholds.alert
     assert hate[scores[:, 0] >= thresholds.alert].mean() == pytest.approx(0.9, abs=0.005)
+
+    everyday = np.linspace(0, 0.9, 10_000)
+    raised = fit_thresholds(scores[:, 0], hate, everyday)
+    assert (everyday >= raised.hate).mean() == pytest.approx(0.005, abs=0.001)
+    assert (everyday >= raised.alert).mean() == pytest.approx(0.0015, abs=0.001)
 
 
 def test_metrics_by_hand():
@@ -97,4 +181,5 @@ def test_metrics_by_hand():
         "recall": 0.5,
         "specificity": 2 / 3,
     }
+    assert figures.pop("ece") == pytest.approx((0.1 + 0.6 + 0.6 + 0.1 + 0.2) / 5)
     assert figures == pytest.approx(expected, abs=1e-4)

@@ -24,7 +24,7 @@ def test_score_writes_one_event_per_post_in_order(tmp_path, settings):
     first, second, third = events(hatesift("score", write_posts(tmp_path / "a.jsonl", POSTS)).stdout)
     assert (first["id"], first["author"], first["label"], first["model"]) == ("1", "77", "hate", settings.model)
     assert " ".join(first) == (
-        "schema id event_id source author lang created_at scored_at label scores ensemble members stacked model"
+        "schema id event_id source author lang created_at scored_at label scores ensemble members stacked targets model"
     )
     assert (second["id"], second["label"]) == ("a.jsonl:2", "normal")
     assert (third["label"], third["scores"], third["reason"]) == ("unscored", None, "empty")
@@ -83,11 +83,23 @@ def test_run_takes_an_empty_file(tmp_path):
 
 def test_evaluate_reports_hate_against_the_rest(tmp_path):
     rows = [(tiny.HATEFUL, "hate"), (tiny.RUDE, "offensive"), (tiny.KIND, "normal"), (f"{tiny.KIND} now", "hate")]
-    posts = [{"text": text, "label": label, "split": "test"} for text, label in rows]
+    posts = [{"text": text, "label": label, "split": "test", "group": "<b>zorbs"} for text, label in rows]
     path = write_posts(tmp_path / "a.jsonl", [*posts, {"text": tiny.KIND, "label": "hate", "split": "train"}])
-    report = json.loads(hatesift("evaluate", path, "--json", "--split", "test").stdout)
+    report = json.loads(hatesift("evaluate", path, "--json", "--split", "test", "--report", "a.html").stdout)
     assert (report["posts"], report["accuracy"], report["macro_f1"]) == (4, 0.75, 0.7333)
     assert report["auc"] >= 0.5
+    assert report["precision_at_1_percent"] == 1
+    assert [(row["class"], row["recall"]) for row in report["classes"]] == [
+        ("hate", 0.5),
+        ("offensive", 1),
+        ("normal", 1),
+    ]
+    assert report["groups"] == [
+        {"group": "<b>zorbs", "posts": 4, "accuracy": 0.75, "hate found": 0.5, "false alarms": 0}
+    ]
+    page = (tmp_path / "a.html").read_text()
+    assert page.count("data:image/png") == 2
+    assert "&lt;b&gt;zorbs" in page
 
 
 def test_the_demo_shows_labels_and_alerts(starter, monkeypatch):

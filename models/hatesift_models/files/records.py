@@ -11,6 +11,7 @@ from hatesift_models.errors import HatesiftError
 MAX_RECORD_BYTES = 1 << 20
 TOO_LARGE = "the record is larger than 1 MiB"
 
+_COUNT = re.compile(r"(\d{1,15}|\d{1,3}(?:[,. '\xa0\u202f]\d{3}){1,4})(?:[.,]0{1,2})?", re.ASCII)
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
@@ -55,3 +56,12 @@ def _decode_exactly(raw: bytes) -> Any:
         raise BadRecordError(f"broken JSON at character {error.pos + 1}: {error.msg}") from None
     except (RecursionError, ValueError):
         raise BadRecordError("the JSON is nested too deeply or holds a number that is too long") from None
+
+
+def read_count(fields: dict[str, Any], field: str) -> int | None:
+    value = fields.get(field)
+    if value is None or value == "":
+        return None
+    if not (count := _COUNT.fullmatch(str(value).strip())):
+        raise BadRecordError(f"{field} is not a count")
+    return int(re.sub(r"\D", "", count[1]))

@@ -1,7 +1,7 @@
 """A pretrained BERT-family encoder, from the hub or a folder. Importing this loads torch."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import transformers
 from tokenizers import Tokenizer
@@ -55,6 +55,19 @@ class Backbone:
         return digest.hexdigest()
 
 
+@dataclass(frozen=True)
+class Tuned:
+    """Each branch is a whole network, and all agree in their first `shared_layers`.
+
+    Members that own only the last layer lie stacked in one branch. Otherwise each has a branch of its own.
+    """
+
+    architecture: Architecture
+    shared_layers: int
+    branches: list[Weights]
+    tokenizer: Tokenizer
+
+
 def load_backbone(name: str, revision: str | None = None) -> Backbone:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
@@ -91,11 +104,15 @@ def load_backbone(name: str, revision: str | None = None) -> Backbone:
     return Backbone(config._commit_hash, architecture, weights, tokenizer.backend_tokenizer)
 
 
-def load_tuned(bundle: Bundle) -> Backbone:
+def load_tuned(bundle: Bundle) -> Tuned:
     """The bundle's backbone, with its deltas merged in."""
-    reference = bundle.manifest.backbone
+    manifest, reference = bundle.manifest, bundle.manifest.backbone
     backbone = load_backbone(reference.name, reference.revision)
     if backbone.checksum != reference.checksum:
         raise HatesiftError(f"The backbone {reference.name} has changed since {bundle.folder} was trained on it.")
-    deltas = bundle.arrays("trunk") | bundle.arrays("members")
-    return replace(backbone, weights=from_deltas(deltas, backbone.weights, len(bundle.manifest.aspects)))
+    trunk, members = bundle.arrays("trunk"), len(manifest.aspects)
+    if manifest.shared_layers == backbone.architecture.trunk_layers:
+        branches = [from_deltas(trunk | bundle.arrays("members"), backbone.weights, members)]
+    else:
+        branches = [from_deltas(trunk | bundle.arrays(f"member{n}"), backbone.weights, 1) for n in range(members)]
+    return Tuned(backbone.architecture, manifest.shared_layers, branches, backbone.tokenizer)

@@ -4,45 +4,52 @@ Activations are quantised token by token. One scale for a whole tensor, ONNX Run
 twice as lossy and lets a post's neighbours move its score.
 """
 
+import hashlib
 from typing import Any
 
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from hatesift_models.network.backbone import Backbone
+from hatesift_models.network.backbone import Tuned
 from hatesift_models.network.weights import Array, quantise_rows
 
 # Without VNNI, x86 adds two products in 16 bits: 2 x 255 x 64 is the most that cannot overflow.
 _WEIGHT_LIMIT = 64
 _ZERO = np.uint8(128)
 _CONTRIB = "com.microsoft"
-_CONTRIB_OPS = {"BiasGelu", "FusedMatMul", "MatMulIntegerToFloat", "MultiHeadAttention"}
+_CONTRIB_OPS = {"FusedMatMul", "MatMulIntegerToFloat", "MultiHeadAttention"}
 
 
-def network_graph(tuned: Backbone) -> onnx.ModelProto:
+def network_graph(tuned: Tuned) -> onnx.ModelProto:
     """`ids` [windows, length] to probabilities [windows, members, labels] and sentence vectors."""
     builder = _Builder(tuned)
-    tokens = builder.trunk("ids")
-    outputs = [builder.members(tokens), builder.op("ReduceMean", tokens, [1], keepdims=0)]
+    depths = range(tuned.architecture.trunk_layers)
+    shared = builder.layers(builder.embed("ids"), depths[: tuned.shared_layers])
+    probabilities, vectors = [], []
+    for builder.weights in tuned.branches:
+        tokens = builder.layers(shared if tuned.shared_layers else builder.embed("ids"), depths[tuned.shared_layers :])
+        probabilities.append(builder.members(tokens))
+        vectors.append(builder.op("ReduceMean", tokens, [1], keepdims=0))
+    outputs = [builder.op("Concat", *probabilities, axis=1), builder.op("Mean", *vectors)]
     graph = helper.make_graph(
         builder.nodes,
         "hatesift",
         [helper.make_tensor_value_info("ids", TensorProto.INT64, ["windows", "length"])],
         [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs],
-        builder.constants,
+        list(builder.constants.values()),
     )
     opsets = [helper.make_opsetid("", 21), helper.make_opsetid(_CONTRIB, 1)]
     return helper.make_model(graph, opset_imports=opsets, ir_version=10)
 
 
 class _Builder:
-    def __init__(self, tuned: Backbone) -> None:
-        self.weights = tuned.weights
+    def __init__(self, tuned: Tuned) -> None:
+        self.weights = tuned.branches[0]
         self.architecture = tuned.architecture
-        self.width = tuned.weights["embeddings.words"].shape[1]
+        self.width = self.weights["embeddings.words"].shape[1]
         self.nodes: list[onnx.NodeProto] = []
-        self.constants: list[TensorProto] = []
+        self.constants: dict[str, TensorProto] = {}
 
     def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
         """An input is the name of an earlier result, or a constant."""
@@ -55,15 +62,18 @@ class _Builder:
     def _constant(self, value: Any) -> str:
         array = np.asarray(value, order="C")
         array = array.astype(np.float32) if array.dtype.kind == "f" else array
-        self.constants.append(numpy_helper.from_array(array, f"constant_{len(self.constants)}"))
-        return str(self.constants[-1].name)
+        # Named by content, so that branches share an embedding table that they did not tune.
+        name = hashlib.sha256(repr((array.shape, array.dtype)).encode() + array.tobytes()).hexdigest()
+        self.constants[name] = numpy_helper.from_array(array, name)
+        return name
 
-    def trunk(self, ids: str) -> str:
+    def embed(self, ids: str) -> str:
+        words = self.op("Gather", self.weights["embeddings.words"], ids)
         positions = self.op("Slice", self.weights["embeddings.positions"], [0], self.op("Shape", ids, start=1))
-        x = self.norm(
-            "embeddings.norm", self.op("Add", self.op("Gather", self.weights["embeddings.words"], ids), positions)
-        )
-        for depth in range(self.architecture.trunk_layers):
+        return self.norm("embeddings.norm", self.op("Add", words, positions))
+
+    def layers(self, x: str, depths: range) -> str:
+        for depth in depths:
             layer = f"layers.{depth}"
             parts = [f"{layer}.{part}" for part in ("query", "key", "value")]
             bias = np.concatenate([self.weights[f"{part}.bias"] for part in parts])

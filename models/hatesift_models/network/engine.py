@@ -34,9 +34,10 @@ def resolve_device(device: Device) -> Literal["cpu", "cuda"]:
 def load_engine(bundle: Bundle, device: Device, threads: int | None, cache_dir: Path) -> Engine:
     # Each engine imports a large library that the other does not need.
     if resolve_device(device) == "cuda":
+        from hatesift_models.network.backbone import load_tuned
         from hatesift_models.network.torch_engine import TorchEngine
 
-        return TorchEngine(bundle)
+        return TorchEngine(load_tuned(bundle))
     from hatesift_models.network.cpu_engine import CpuEngine
 
     return CpuEngine(bundle, threads, cache_dir)

@@ -65,19 +65,21 @@ class PackedNetwork:
     def weights(self) -> Weights:
         return {name: tensor.detach().float().cpu().numpy() for name, tensor in self.tensors.items()}
 
-    def trunk(self, posts: Sequence[Sequence[int]]) -> tuple[Tensor, Layout]:
-        """Token ids to the last shared layer's [tokens, width]."""
+    def trunk(self, posts: Sequence[Sequence[int]], stop: int | None = None) -> tuple[Tensor, Layout]:
+        """Token ids to [tokens, width], after `stop` layers or else all but the last."""
         layout = Layout.of([len(post) for post in posts], self.device)
         ids = torch.from_numpy(np.fromiter(chain.from_iterable(posts), np.int64)).to(self.device)
         x = self.tensors["embeddings.words"][ids] + self.tensors["embeddings.positions"][layout.positions]
-        x = self._norm("embeddings.norm", x)
-        for depth in range(self.architecture.trunk_layers):
+        return self.layers(self._norm("embeddings.norm", x), layout, 0, stop), layout
+
+    def layers(self, x: Tensor, layout: Layout, start: int, stop: int | None = None) -> Tensor:
+        for depth in range(self.architecture.trunk_layers)[start:stop]:
             layer = f"layers.{depth}"
             query, key, value = (self._heads(self._linear(f"{layer}.{part}", x)) for part in ("query", "key", "value"))
             x = self._finish_layer(layer, x, attend(query, key, value, layout).flatten(1))
-        return x, layout
+        return x
 
-    def members(self, tokens: Tensor, layout: Layout) -> Tensor:
+    def members(self, tokens: Tensor, layout: Layout, dropout: float = 0) -> Tensor:
         """The trunk's output to logits, [posts, members, labels].
 
         Only [CLS] is classified. So each member's key matrix is folded into that one query, its value
@@ -95,7 +97,7 @@ class PackedNetwork:
         pooled = torch.cat([(probe @ block.mT).softmax(-1) @ block for probe, block in runs])
         mixed = torch.einsum("pmhw,mhdw->mphd", pooled.unflatten(1, (count, heads)), value).flatten(2)
         x = self._finish_layer("members", first, mixed + self.tensors["members.value.bias"][:, None])
-        return self._linear("members.head", x).transpose(0, 1).float()
+        return self._linear("members.head", F.dropout(x, dropout)).transpose(0, 1).float()
 
     def _finish_layer(self, layer: str, x: Tensor, mixed: Tensor) -> Tensor:
         x = self._norm(f"{layer}.attention_norm", x + self._linear(f"{layer}.out", mixed))

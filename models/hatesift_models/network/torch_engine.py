@@ -7,8 +7,7 @@ from itertools import pairwise
 import numpy as np
 import torch
 
-from hatesift_models.bundle import Bundle
-from hatesift_models.network.backbone import load_tuned
+from hatesift_models.network.backbone import Tuned
 from hatesift_models.network.packed import PackedNetwork
 from hatesift_models.network.weights import Array
 
@@ -16,11 +15,11 @@ from hatesift_models.network.weights import Array
 class TorchEngine:
     batch_tokens = 65_536
 
-    def __init__(self, bundle: Bundle, device: str = "cuda", dtype: torch.dtype = torch.float16) -> None:
-        tuned = load_tuned(bundle)
+    def __init__(self, tuned: Tuned, device: str = "cuda", dtype: torch.dtype = torch.float16) -> None:
         self.name = f"{device} {str(dtype).removeprefix('torch.')}"
         self.tokenizer = tuned.tokenizer
-        self._network = PackedNetwork(tuned.architecture, tuned.weights, device, dtype)
+        self._shared_layers = tuned.shared_layers
+        self._branches = [PackedNetwork(tuned.architecture, weights, device, dtype) for weights in tuned.branches]
         self._card = threading.Lock()
 
     def __call__(self, windows: Sequence[Sequence[int]]) -> tuple[Array, Array]:
@@ -33,6 +32,14 @@ class TorchEngine:
 
     def _run(self, windows: Sequence[Sequence[int]]) -> tuple[Array, Array]:
         with self._card, torch.inference_mode():
-            tokens, layout = self._network.trunk(windows)
-            probabilities = self._network.members(tokens, layout).softmax(-1)
-            return probabilities.cpu().numpy(), layout.mean(tokens).cpu().numpy()
+            shared, layout = self._branches[0].trunk(windows, self._shared_layers)
+            logits, vectors = [], []
+            for branch in self._branches:
+                tokens = (
+                    branch.layers(shared, layout, self._shared_layers)
+                    if self._shared_layers
+                    else branch.trunk(windows)[0]
+                )
+                logits.append(branch.members(tokens, layout))
+                vectors.append(layout.mean(tokens))
+            return torch.cat(logits, 1).softmax(-1).cpu().numpy(), torch.stack(vectors).mean(0).cpu().numpy()

@@ -22,12 +22,18 @@ class Architecture(BaseModel, frozen=True):
     norm_epsilon: float
 
 
+def is_shared(name: str, shared_layers: int) -> bool:
+    if name.startswith("layers."):
+        return int(name.split(".")[1]) < shared_layers
+    return name.startswith("embeddings.") and shared_layers > 0
+
+
 def to_deltas(tuned: Weights, base: Weights) -> Weights:
     """What tuning changed: matrices in int8 with a scale per row, the small rest in fp32."""
     deltas: Weights = {}
     for name, weight in tuned.items():
         delta = weight - base.get(name, 0)
-        if not delta.any():
+        if not delta.any() and not name.startswith("members."):
             continue
         if name in base and base[name].ndim == 2:
             deltas[name], deltas[name + _SCALE] = quantise_rows(delta, 127)

@@ -19,25 +19,38 @@ class Example(NamedTuple):
     text: str
     label: str
     split: str | None = None  # train, dev or test
+    source: str = ""
+    targets: tuple[str, ...] | None = None  # None when the data does not say
+    topics: tuple[str, ...] | None = None
+    author: str | None = None
+    followers: int | None = None
+    following: int | None = None
+    group: str | None = None  # the identity that the post mentions
+    functionality: str | None = None  # the test that it belongs to in a suite such as HateCheck
+
+    @property
+    def is_hate(self) -> bool:
+        return self.label == "hate"
 
 
 def bucket(text: str, buckets: int) -> int:
     """A stable draw that keeps the copies of a text together."""
-    return zlib.crc32(_fingerprint(normalise(text)).encode()) % buckets
+    return zlib.crc32(fingerprint(normalise(text)).encode()) % buckets
 
 
 def divide(examples: Iterable[Example]) -> tuple[list[Example], list[Example]]:
     """Normalised training and development examples. No text is in both, and none is in a test row."""
     splits: dict[str, list[Example]] = {"test": [], "dev": [], "train": []}
-    for text, label, split in examples:
-        split = split or ("dev" if bucket(text, 10) == 0 else "train")
-        splits[split].append(Example(normalise(text), label, split))
+    for example in examples:
+        split = example.split or ("dev" if bucket(example.text, 10) == 0 else "train")
+        splits[split].append(example._replace(text=normalise(example.text), split=split))
     taken = {""}
     for split, rows in splits.items():
-        splits[split] = [row for row in rows if _fingerprint(row.text) not in taken]
-        taken.update(_fingerprint(row.text) for row in rows)
+        splits[split] = [row for row in rows if fingerprint(row.text) not in taken]
+        taken.update(fingerprint(row.text) for row in rows)
     return splits["train"], splits["dev"]
 
 
-def _fingerprint(text: str) -> str:
+def fingerprint(text: str) -> str:
+    """What the copies of a normalised text have in common."""
     return "".join(filter(str.isalnum, text.lower()))

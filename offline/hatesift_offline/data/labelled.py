@@ -1,14 +1,16 @@
 """Users' labelled files as examples."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from hatesift_models.errors import HatesiftError
-from hatesift_models.files.records import BadRow, Row
+from hatesift_models.files.records import BadRecordError, BadRow, Row, read_count
 from hatesift_models.files.rows import InputFile
 from hatesift_models.files.tables import column_name
+from hatesift_models.labels import TARGETS
 from hatesift_models.scorer import MAX_TEXT_CHARACTERS
 from hatesift_offline.data.examples import ALLOWED, Example
 
@@ -61,10 +63,38 @@ def read_examples(file: InputFile, options: LabelOptions) -> list[Example]:
             f"Map every value with --label-map, as in 0=hate,1=offensive,2=normal (or not_hate, or skip)."
         )
     return [
-        Example(row.fields["text"], labels[value], split_name(row.fields.get("split")))
-        for row, value in zip(rows, values, strict=True)
-        if labels[value] != "skip"
+        _example(row, labels[value], file) for row, value in zip(rows, values, strict=True) if labels[value] != "skip"
     ]
+
+
+def _example(row: Row, label: str, file: InputFile) -> Example:
+    fields = row.fields
+    try:
+        followers, following = (read_count(fields, column) for column in ("followers", "following"))
+    except BadRecordError as error:
+        raise HatesiftError(f"{file.path}, line {row.line}: {error}.") from error
+    targets = _names(fields.get("targets"))
+    return Example(
+        fields["text"],
+        label,
+        split_name(fields.get("split")),
+        file.name.partition(".")[0],
+        (targets and tuple(target for target in targets if target in TARGETS)) or None,
+        _names(fields.get("topics", fields.get("topic"))),
+        str(fields.get("author") or "") or None,
+        followers,
+        following,
+        str(fields.get("target_ident") or fields.get("group") or "") or None,
+        str(fields.get("functionality") or "") or None,
+    )
+
+
+def _names(value: object) -> tuple[str, ...] | None:
+    """A JSON list, or a cell such as `race|gender`."""
+    if value is None:
+        return None
+    parts = value if isinstance(value, list) else re.split("[|,;]", str(value))
+    return tuple(name for part in parts if (name := _key(part)))
 
 
 def split_name(value: object) -> str | None:

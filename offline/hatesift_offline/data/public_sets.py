@@ -1,22 +1,44 @@
-"""The public sets that the starter learns from. Each allows commercial use."""
+"""Public data sets, read from one folder that has a subfolder for each."""
 
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from hatesift_models.errors import HatesiftError
+from hatesift_models.files.rows import InputFile
 from hatesift_offline.data.examples import Example, bucket
-from hatesift_offline.data.labelled import read_fields
+from hatesift_offline.data.labelled import LabelOptions, read_examples, read_fields
 
 _PLACEHOLDER = re.compile(r"<[a-z]+>")
 _LINK = "https://example.org"
 
 
+# How DynaHate's and Hatemoji's codes and HateXplain's names fall under our targets.
+_TARGET_CODES = {
+    "race": r"^(bla|african|asi|arab|hisp|mex|non\.white|mix|eth|indig|abo|trav|caucasian|ind)",
+    "religion": r"^(mus|jew|islam|sikh|hind|christian|buddh|other\.religion)",
+    "gender": r"(?<!gay)(?<!gay\.)wom|^trans|^gendermin",
+    "sexuality": r"^(gay|bis|lgbt|homosexual|asexual|heterosexual)",
+    "disability": r"^dis",
+    "origin": r"^(immig|ref|asy|for|nat\.|pol$|russian|europe|other\.national)",
+}
+
+
 class PublicSet(NamedTuple):
-    name: str
-    licence: str
-    credit: str
-    read: Callable[[Path], Iterator[Example]]
+    folder: str
+    reader: Callable[[Path], Iterator[Example]]
+    licence: str | None = None
+    credit: str | None = None
+
+    def read(self, data: Path) -> list[Example]:
+        return [example._replace(source=self.folder) for example in self.reader(data / self.folder)]
+
+
+def _targets(cell: str) -> tuple[str, ...] | None:
+    codes = re.findall(r"[\w.]+", cell.lower())
+    found = (target for target, pattern in _TARGET_CODES.items() if any(re.search(pattern, code) for code in codes))
+    return tuple(found) or None
 
 
 def _davidson(folder: Path) -> Iterator[Example]:
@@ -29,14 +51,16 @@ def _davidson(folder: Path) -> Iterator[Example]:
 
 def _dynahate(folder: Path) -> Iterator[Example]:
     for row in read_fields(folder / "dynahate_v0.2.3.csv.gz"):
-        yield Example(row["text"], "hate" if row["label"] == "hate" else "not_hate", row["split"])
+        label = "hate" if row["label"] == "hate" else "not_hate"
+        yield Example(row["text"], label, row["split"], targets=_targets(row["target"]))
 
 
 def _hatexplain(folder: Path) -> Iterator[Example]:
     for row in read_fields(folder / "hatexplain.csv.gz"):
         if row["label"] != "undecided":
             text = _PLACEHOLDER.sub("", row["text"].replace("<user>", "@user"))
-            yield Example(text, row["label"].removesuffix("speech"), row["split"].replace("val", "dev"))
+            split = row["split"].replace("val", "dev")
+            yield Example(text, row["label"].removesuffix("speech"), split, targets=_targets(row["targets"]))
 
 
 def _measuring_hate_speech(folder: Path) -> Iterator[Example]:
@@ -50,7 +74,8 @@ def _measuring_hate_speech(folder: Path) -> Iterator[Example]:
 def _hatemoji(folder: Path) -> Iterator[Example]:
     for name, split in (("train", "train"), ("validation", "dev"), ("test", "test")):
         for row in read_fields(folder / f"{name}.csv"):
-            yield Example(row["text"], "hate" if row["label_gold"] == "1" else "not_hate", split)
+            label = "hate" if row["label_gold"] == "1" else "not_hate"
+            yield Example(row["text"], label, split, targets=_targets(row["target"]))
 
 
 def _everyday_tweets(folder: Path) -> Iterator[Example]:
@@ -60,27 +85,61 @@ def _everyday_tweets(folder: Path) -> Iterator[Example]:
             yield Example(row["text"], "not_hate")
 
 
-def hatecheck(data: Path) -> Iterator[Example]:
-    """As test rows, which keeps any copy of a case in another set out of training."""
-    for row in read_fields(data / "hatecheck" / "test_suite_cases.csv"):
-        yield Example(row["text"], "hate" if row["label_gold"] == "hateful" else "not_hate", "test")
+def _hatecheck(folder: Path) -> Iterator[Example]:
+    """English or Italian. As test rows, they keep any copy of a case in another set out of training."""
+    name = "hatecheck_cases_final_italian.csv" if folder.name.endswith("_it") else "test_suite_cases.csv"
+    return (example._replace(split="test") for example in read_examples(InputFile(folder / name), LabelOptions()))
 
 
+def _emoji_tweets(folder: Path) -> Iterator[Example]:
+    """Ordinary traffic that nobody checked for hate. It may set thresholds, never weights."""
+    for name, split in (("train_text.txt.gz", "dev"), ("val_text.txt", "dev"), ("test_text.txt.gz", "test")):
+        for row in read_fields(folder / name):
+            yield Example(row["text"], "not_hate", split)
+
+
+def _mapped(name: str, mapping: str, column: str | None = None) -> Callable[[Path], Iterator[Example]]:
+    return lambda folder: iter(read_examples(InputFile(folder / name), LabelOptions.parse(column, mapping)))
+
+
+# Each allows commercial use.
 STARTER_SETS = (
-    PublicSet("davidson2017", "MIT", "Davidson, Warmsley, Macy and Weber (2017) and their annotators", _davidson),
-    PublicSet("dynahate", "MIT", "Vidgen, Thrush, Waseem and Kiela (2021) and their annotators", _dynahate),
-    PublicSet("hatexplain", "MIT", "Mathew et al. (2021) and their annotators", _hatexplain),
+    PublicSet("davidson2017", _davidson, "MIT", "Davidson, Warmsley, Macy and Weber (2017) and their annotators"),
+    PublicSet("dynahate", _dynahate, "MIT", "Vidgen, Thrush, Waseem and Kiela (2021) and their annotators"),
+    PublicSet("hatexplain", _hatexplain, "MIT", "Mathew et al. (2021) and their annotators"),
     PublicSet(
         "measuring_hate_speech",
+        _measuring_hate_speech,
         "CC BY 4.0",
         "Kennedy, Bacon, Sahn and von Vacano (2020), Sachdeva et al. (2022) and their annotators",
-        _measuring_hate_speech,
     ),
-    PublicSet("hatemoji_build", "CC BY 4.0", "Kirk et al. (2021) and their annotators", _hatemoji),
+    PublicSet("hatemoji_build", _hatemoji, "CC BY 4.0", "Kirk et al. (2021) and their annotators"),
     PublicSet(
         "tweeteval_sentiment",
+        _everyday_tweets,
         "CC BY 3.0",
         "Rosenthal, Farra and Nakov (2017), Barbieri et al. (2020)",
-        _everyday_tweets,
     ),
 )
+_WASEEM = "racism=hate,sexism=hate,none=not_hate"
+PUBLIC_SETS = {
+    source.folder: source
+    for source in (
+        *STARTER_SETS,
+        PublicSet("hatecheck", _hatecheck),
+        PublicSet("hatecheck_it", _hatecheck),
+        PublicSet("tweeteval_emoji", _emoji_tweets),
+        PublicSet(
+            "covid_hate", _mapped("annotations.csv", "non-asian aggression=hate,counterhate=not_hate,neutral=not_hate")
+        ),
+        PublicSet("waseem2016", _mapped("tweets.csv", _WASEEM)),
+        PublicSet("waseem2016_authors", _mapped("tweets.csv.gz", _WASEEM)),
+        PublicSet("offenseval_tr", _mapped("offenseval-tr-training-v1.tsv.gz", "off=hate,not=not_hate", "subtask_a")),
+    )
+}
+
+
+def read_public(name: str | None, data: Path) -> list[Example]:
+    if name not in PUBLIC_SETS:
+        raise HatesiftError(f"With a folder as --data, the experiment's data must be one of {', '.join(PUBLIC_SETS)}.")
+    return PUBLIC_SETS[name].read(data)

@@ -15,13 +15,14 @@ def vary(examples: Sequence[Example], random: Random) -> list[Example]:
     """Every class is varied alike, so that a variation itself says nothing about the label."""
     harmless = [example.text for example in examples if example.label in ("normal", "not_hate")]
     varied = []
-    for text, label, split in examples:
+    for example in examples:
+        text, label = example.text, example.label
         if random.random() < MISSPELT_SHARE:
             text = _misspell(text, random)
         if harmless and len(text) <= _SHORT_POST and random.random() < BURIED_SHARE:
             text = _bury(text, harmless, random)
             label = "not_hate" if label == "normal" else label  # the filler may be offensive
-        varied.append(Example(text, label, split))
+        varied.append(example._replace(text=text, label=label))
     return varied
 
 

@@ -10,6 +10,7 @@ from hatesift_models.network.weights import Array
 HATE_THRESHOLD = 0.5  # the scores are calibrated, so this reads "more likely than not"
 ALERT_PRECISION = 0.9
 REVIEW_RECALL = 0.9
+_EVERYDAY_SHARES = (0.005, 0.0015)  # the most of ordinary traffic that is labeled hate, and alerted as confident
 # Small or easy development data would otherwise give thresholds that flood or starve a queue.
 _REVIEW_RANGE, _ALERT_RANGE = (0.3, 0.45), (0.7, 0.95)
 
@@ -27,12 +28,14 @@ def fit_fusion(ensemble: Array, stacked: Array, hate: Array) -> Fusion:
     return Fusion(ensemble=weights[0], stacked=weights[1], bias=weights[2])
 
 
-def fit_thresholds(scores: Array, hate: Array) -> Thresholds:
+def fit_thresholds(scores: Array, hate: Array, everyday: Array) -> Thresholds:
+    """`everyday` are the scores of ordinary traffic, if there is any: thresholds rise until it is rarely flagged."""
     precision, recall, cuts = precision_recall_curve(hate, scores)
-    review = cuts[recall[:-1] >= REVIEW_RECALL].max(initial=0)
-    alert = cuts[precision[:-1] >= ALERT_PRECISION].min(initial=1)
+    review = np.clip(cuts[recall[:-1] >= REVIEW_RECALL].max(initial=0), *_REVIEW_RANGE)
+    alert = np.clip(cuts[precision[:-1] >= ALERT_PRECISION].min(initial=1), *_ALERT_RANGE)
+    label_floor, alert_floor = np.quantile(everyday, 1 - np.array(_EVERYDAY_SHARES)) if len(everyday) else (0, 0)
     return Thresholds(
-        review=round(np.clip(review, *_REVIEW_RANGE), 3),
-        hate=HATE_THRESHOLD,
-        alert=round(np.clip(alert, *_ALERT_RANGE), 3),
+        review=round(review, 3),
+        hate=round(max(HATE_THRESHOLD, label_floor), 3),
+        alert=round(max(alert, alert_floor), 3),
     )

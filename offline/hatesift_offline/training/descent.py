@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -22,6 +23,14 @@ def partial_label_loss(logits: Tensor, allowed: Tensor) -> Tensor:
     return logits.logsumexp(-1) - logits.masked_fill(~allowed[:, None], -torch.inf).logsumexp(-1)
 
 
+def label_weights(labels: Sequence[str], tuning: Tuning) -> Array:
+    """With a weighted loss, every label counts as much in total as every other."""
+    if not tuning.weighted_loss:
+        return np.ones(len(labels), np.float32)
+    _, kinds, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    return np.asarray(len(labels) / (len(counts) * counts[kinds]), np.float32)
+
+
 def descend(
     parameters: Sequence[Tensor],
     batch_loss: Callable[[int, Array], Tensor],
@@ -29,26 +38,35 @@ def descend(
     tuning: Tuning,
     seed: int,
     checkpoint: Path,
+    validation_loss: Callable[[], float] | None = None,
 ) -> None:
-    """AdamW with a linear rise and fall. `batch_loss` takes the epoch and the examples' indices."""
+    """AdamW with a linear rise and fall. `batch_loss` takes the epoch and the examples' indices.
+
+    With a `validation_loss`, the parameters end as they were after the best epoch.
+    """
     optimiser = torch.optim.AdamW([p.requires_grad_() for p in parameters], weight_decay=0.01, fused=True)
     per_epoch = math.ceil(examples / tuning.batch_size)
-    steps, first = tuning.epochs * per_epoch, 0
+    steps = tuning.epochs * per_epoch
+    state: dict[str, Any] = {"step": 0, "best": parameters, "best_loss": math.inf}
     if checkpoint.exists():
-        saved = torch.load(checkpoint, weights_only=True)
-        first = saved["step"]
-        optimiser.load_state_dict(saved["optimiser"])
-        for parameter, value in zip(parameters, saved["parameters"], strict=True):
-            parameter.data.copy_(value)
+        state |= torch.load(checkpoint, weights_only=True)
+        _assign(parameters, state.pop("parameters"))
+        if state["step"] < steps:
+            optimiser.load_state_dict(state.pop("optimiser"))
 
     generator = np.random.default_rng(seed)
     orders = [np.array_split(generator.permutation(examples), per_epoch) for _ in range(tuning.epochs)]
-    bar = progress(range(first, steps), f"Tuning the {checkpoint.stem}", initial=first, total=steps, unit="step")
+    first = state["step"]
+    bar = progress(
+        range(first, steps), f"Tuning {checkpoint.stem}", initial=first, total=steps, unit="step", leave=False
+    )
     saved_at, recent = time.monotonic(), math.nan
     for step in bar:
         epoch, batch = divmod(step, per_epoch)
         done = (step + 0.5) / steps
         optimiser.param_groups[0]["lr"] = tuning.learning_rate * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
+        if tuning.dropout:
+            torch.manual_seed(seed * steps + step)  # a resumed run then drops the same units
         loss = batch_loss(epoch, orders[epoch][batch])
         loss.backward()
         torch.nn.utils.clip_grad_norm_(parameters, 1.0)
@@ -56,8 +74,19 @@ def descend(
         optimiser.zero_grad()
         recent = loss.item() if math.isnan(recent) else 0.98 * recent + 0.02 * loss.item()
         bar.set_postfix(loss=f"{recent:.3f}", refresh=False)
+        if validation_loss and batch + 1 == per_epoch and (latest := validation_loss()) < state["best_loss"]:
+            state |= {"best": [parameter.detach().clone() for parameter in parameters], "best_loss": latest}
         if step + 1 == steps or time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
-            partial = checkpoint.with_suffix(".partial")
-            torch.save({"step": step + 1, "optimiser": optimiser.state_dict(), "parameters": parameters}, partial)
-            partial.replace(checkpoint)
+            unfinished = {"optimiser": optimiser.state_dict()} if step + 1 < steps else {}
+            torch.save(
+                state | unfinished | {"step": step + 1, "parameters": parameters}, checkpoint.with_suffix(".partial")
+            )
+            checkpoint.with_suffix(".partial").replace(checkpoint)
             saved_at = time.monotonic()
+    if math.isfinite(state["best_loss"]):
+        _assign(parameters, state["best"])
+
+
+def _assign(parameters: Sequence[Tensor], values: Sequence[Tensor]) -> None:
+    for parameter, value in zip(parameters, values, strict=True):
+        parameter.data.copy_(value)

@@ -1,6 +1,6 @@
 """One pass of the tuned trunk over the examples, kept on disk for the members and the stack."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,39 +15,54 @@ from hatesift_models.text.windows import Windower
 _POSTS_A_PASS = 64
 
 
-class TrunkOutputs:
-    """Each text's first window: its words, its sentence vector, and its tokens in fp16."""
+class Encoded:
+    """Each text's first window: its words and ids, and the trunk's sentence vector and tokens (in fp16)."""
 
     def __init__(self, network: PackedNetwork, windower: Windower, texts: Sequence[str], path: Path) -> None:
         windows = [cut[0] for start in range(0, len(texts), 1024) for cut in windower(texts[start : start + 1024])]
         self.texts = [window.text for window in windows]
-        self._lengths = np.array([len(window.ids) for window in windows])
+        self._ids = [window.ids for window in windows]
+        self._lengths = np.array([len(ids) for ids in self._ids])
         self._starts = np.cumsum(self._lengths) - self._lengths
-        self._device = network.device
         if not path.exists():
-            self._write(network, [window.ids for window in windows], path)
-        self._tokens = np.load(path, mmap_mode="r")
+            self._write(network, path)
+        self._tokens = np.asarray(np.load(path, mmap_mode="r"))
         self.vectors = np.stack([self._of(n).mean(0, dtype=np.float32) for n in range(len(texts))])
 
-    def batch(self, indices: Array) -> tuple[Array, Tensor, Layout]:
-        """The indices sorted by length, with their packed tokens."""
+    def tokens(self, network: PackedNetwork, indices: Array) -> tuple[Array, Tensor, Layout]:
+        """The indices sorted by length, and the input of the network's last layer for them.
+
+        A network that holds only a last layer gets it from disk; any other computes its own.
+        """
         indices = indices[np.argsort(self._lengths[indices], kind="stable")]
-        tokens = torch.from_numpy(np.concatenate([self._of(n) for n in indices])).to(self._device).float()
-        return indices, tokens, Layout.of(self._lengths[indices].tolist(), self._device)
+        if "embeddings.words" in network.tensors:
+            return indices, *network.trunk([self._ids[n] for n in indices])
+        tokens = torch.from_numpy(np.concatenate([self._of(n) for n in indices])).to(network.device).float()
+        return indices, tokens, Layout.of(self._lengths[indices].tolist(), network.device)
+
+    def gather(self, compute: Callable[[Array], tuple[Array, Tensor]], indices: Array | None = None) -> Array:
+        """Runs `compute` over batches, and puts the rows that it returns back into the order of `indices`."""
+        indices = np.arange(len(self.texts)) if indices is None else indices
+        by_length = np.argsort(self._lengths[indices], kind="stable")
+        with torch.no_grad():
+            parts = [
+                compute(batch)[1].cpu().numpy() for batch in np.array_split(indices[by_length], len(indices) // 256 + 1)
+            ]
+        return np.asarray(np.concatenate(parts)[np.argsort(by_length)])
 
     def _of(self, index: int) -> Array:
-        return np.asarray(self._tokens[self._starts[index] : self._starts[index] + self._lengths[index]])
+        return self._tokens[self._starts[index] : self._starts[index] + self._lengths[index]]
 
     @torch.inference_mode()
-    def _write(self, network: PackedNetwork, ids: list[list[int]], path: Path) -> None:
+    def _write(self, network: PackedNetwork, path: Path) -> None:
         shape = (int(self._lengths.sum()), network.tensors["embeddings.words"].shape[1])
         partial = path.with_suffix(".partial")
-        self._tokens = np.lib.format.open_memmap(partial, "w+", np.float16, shape)
-        passes = np.array_split(np.argsort(self._lengths), -(-len(ids) // _POSTS_A_PASS))
+        self._tokens = mapped = np.lib.format.open_memmap(partial, "w+", np.float16, shape)
+        passes = np.array_split(np.argsort(self._lengths), -(-len(self._ids) // _POSTS_A_PASS))
         np.random.default_rng(0).shuffle(passes)  # keeps the time estimate honest
-        for indices in progress(passes, f"Encoding the {path.stem} split", unit="batch"):
-            tokens, _ = network.trunk([ids[n] for n in indices])
+        for indices in progress(passes, f"Encoding {path.stem}", unit="batch", leave=False):
+            tokens, _ = network.trunk([self._ids[n] for n in indices])
             for index, post in zip(indices, tokens.half().cpu().split(self._lengths[indices].tolist()), strict=True):
                 self._of(index)[:] = post.numpy()
-        self._tokens.flush()
+        mapped.flush()
         partial.replace(path)

@@ -1,69 +1,91 @@
-"""Aspect members by the Combination method: each learns from every aspect but its own."""
+"""One member: the layers above the shared ones, and a head."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
-from sklearn.decomposition import PCA
-from sklearn.mixture import GaussianMixture
-from sklearn.pipeline import make_pipeline
 from torch import Tensor
 
-from hatesift_models.network.backbone import Backbone
+from hatesift_models.errors import HatesiftError
+from hatesift_models.labels import LABELS
 from hatesift_models.network.packed import PackedNetwork
-from hatesift_models.network.weights import Array, Weights, from_deltas, to_deltas
+from hatesift_models.network.weights import Architecture, Array, Weights, is_shared
 from hatesift_offline.data.examples import ALLOWED
 from hatesift_offline.recipe import Recipe
-from hatesift_offline.training.descent import descend, partial_label_loss
-from hatesift_offline.training.features import TrunkOutputs
-
-_GMM_DIMENSIONS = 32
-_GMM_SAMPLE = 20_000
+from hatesift_offline.training.descent import descend, label_weights, partial_label_loss
+from hatesift_offline.training.features import Encoded
 
 
-def gmm_aspects(vectors: Array, count: int, seed: int) -> Array:
-    """Each post's most probable component. Full covariances are affordable only after PCA."""
-    sample = vectors[np.random.default_rng(seed).permutation(len(vectors))[:_GMM_SAMPLE]].astype(np.float64)
-    model = make_pipeline(
-        PCA(min(_GMM_DIMENSIONS, *sample.shape), random_state=seed),
-        GaussianMixture(count, reg_covar=1e-4, max_iter=300, random_state=seed),
-    )
-    return np.asarray(model.fit(sample).predict(vectors))
+def shared_layers(recipe: Recipe, architecture: Architecture) -> int:
+    if recipe.shared_layers is None:
+        return architecture.trunk_layers
+    if recipe.shared_layers > architecture.trunk_layers:
+        raise HatesiftError(f"shared_layers can be {architecture.trunk_layers} at most: members own the last layer.")
+    return recipe.shared_layers
 
 
-def tune_members(
-    backbone: Backbone,
-    tuned: Weights,
-    outputs: TrunkOutputs,
-    labels: Sequence[str],
-    recipe: Recipe,
-    device: str,
-    work: Path,
-) -> Weights:
-    """The members' deltas. All start from the last layer that was tuned with the trunk, and learn side by side."""
-    count = recipe.members.count
-    start = {name: weight.repeat(count, 0) for name, weight in tuned.items() if name.startswith("members.")}
-    network = PackedNetwork(backbone.architecture, start, device)
-    aspects = gmm_aspects(outputs.vectors, count, recipe.seed)
-    learns = torch.tensor(aspects[:, None] != np.arange(count), device=device)
-    allowed = torch.tensor([ALLOWED[label] for label in labels], device=device)
+class Member:
+    """`extras` are further features for each encoded post, which the head sees beside [CLS]."""
 
-    def batch_loss(_: int, indices: Array) -> Tensor:
-        indices, tokens, layout = outputs.batch(indices)
-        return (partial_label_loss(network.members(tokens, layout), allowed[indices]) * learns[indices]).mean()
+    def __init__(
+        self, architecture: Architecture, start: Weights, recipe: Recipe, device: str, extras: Array | None = None
+    ) -> None:
+        self._recipe, self._shared = recipe, shared_layers(recipe, architecture)
+        self.reads_cache = self._shared == architecture.trunk_layers
+        held = {name: weight for name, weight in start.items() if name.startswith("members.") or not self.reads_cache}
+        self._network = PackedNetwork(architecture, held, device)
+        self._extras = None if extras is None else torch.tensor(extras, dtype=torch.float32, device=device)
+        self._extra_head = torch.zeros(0 if extras is None else extras.shape[1], len(LABELS), device=device)
 
-    descend(list(network.tensors.values()), batch_loss, len(labels), recipe.members, recipe.seed, work / "members.pt")
-    return to_deltas(network.weights(), backbone.weights)
+    def own_weights(self) -> Weights:
+        return {name: weight for name, weight in self._network.weights().items() if not is_shared(name, self._shared)}
 
+    def fit(
+        self, posts: Encoded, labels: Sequence[str], training: Array, validation: Array, seed: int, checkpoint: Path
+    ) -> "Member":
+        """`training` and `validation` are indices into `posts` and `labels`."""
+        tuning, device = self._recipe.members, self._network.device
+        allowed = torch.tensor([ALLOWED[label] for label in labels], device=device)
+        weights = torch.zeros(len(labels), device=device)
+        for part in (training, validation):
+            weights[part] = torch.tensor(label_weights([labels[n] for n in part], tuning), device=device)
 
-@torch.inference_mode()
-def predict_members(backbone: Backbone, deltas: Weights, outputs: TrunkOutputs, count: int, device: str) -> Array:
-    """Probabilities, [posts, members, labels]."""
-    network = PackedNetwork(backbone.architecture, from_deltas(deltas, backbone.weights, count), device)
-    order, parts = [], []
-    for indices in np.array_split(np.arange(len(outputs.texts)), len(outputs.texts) // 512 + 1):
-        by_length, tokens, layout = outputs.batch(indices)
-        order.append(by_length)
-        parts.append(network.members(tokens, layout).softmax(-1).cpu().numpy())
-    return np.asarray(np.concatenate(parts)[np.argsort(np.concatenate(order))])
+        def losses(indices: Array, dropout: float = 0) -> tuple[Array, Tensor]:
+            indices, logits = self._logits(posts, indices, dropout)
+            return indices, partial_label_loss(logits, allowed[indices])[:, 0] * weights[indices]
+
+        parameters = [
+            tensor
+            for name, tensor in self._network.tensors.items()
+            if not is_shared(name, self._shared) and (tuning.tune_embeddings or not name.startswith("embeddings."))
+        ]
+        descend(
+            parameters if self._extras is None else [*parameters, self._extra_head],
+            lambda _, batch: losses(training[batch], tuning.dropout)[1].mean(),
+            len(training),
+            tuning,
+            seed,
+            checkpoint,
+            (lambda: float(posts.gather(losses, validation).mean())) if tuning.epochs > 1 else None,
+        )
+        return self
+
+    def predict(self, posts: Encoded, indices: Array | None = None) -> Array:
+        """Probabilities, [posts, labels]."""
+        logits = posts.gather(lambda batch: self._logits(posts, batch), indices)
+        return np.asarray(torch.from_numpy(logits[:, 0]).softmax(-1))
+
+    def vectors(self, posts: Encoded) -> Array:
+        """Sentence vectors, from the input of this member's last layer."""
+
+        def means(batch: Array) -> tuple[Array, Tensor]:
+            batch, tokens, layout = posts.tokens(self._network, batch)
+            return batch, layout.mean(tokens)
+
+        return posts.vectors if self.reads_cache else posts.gather(means)
+
+    def _logits(self, posts: Encoded, indices: Array, dropout: float = 0) -> tuple[Array, Tensor]:
+        indices, tokens, layout = posts.tokens(self._network, indices)
+        logits = self._network.members(tokens, layout, dropout)
+        return indices, logits if self._extras is None else logits + (self._extras[indices] @ self._extra_head)[:, None]

@@ -1,6 +1,6 @@
 """Tunes the whole encoder once, on all the training data, as a network with one member."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from pathlib import Path
 from random import Random
@@ -13,35 +13,71 @@ from hatesift_models.labels import LABELS
 from hatesift_models.network.backbone import Backbone
 from hatesift_models.network.packed import PackedNetwork
 from hatesift_models.network.weights import Array, Weights, from_deltas, to_deltas
+from hatesift_models.scorer import Scorer
 from hatesift_models.text.windows import Windower
 from hatesift_offline.data.examples import ALLOWED, Example
 from hatesift_offline.data.variation import vary
-from hatesift_offline.recipe import Recipe
-from hatesift_offline.training.descent import descend, partial_label_loss
+from hatesift_offline.recipe import Recipe, Tuning
+from hatesift_offline.training.descent import descend, label_weights, partial_label_loss
+
+_TEACHER_SHARE = 0.5
 
 
-def tune_trunk(backbone: Backbone, examples: Sequence[Example], recipe: Recipe, device: str, work: Path) -> Weights:
-    """The tuned weights, rounded as a bundle stores them, so that later stages learn from what is served."""
+def with_head(backbone: Backbone, seed: int) -> Weights:
     width = backbone.weights["embeddings.words"].shape[1]
     head = {
-        "members.head.weight": np.random.default_rng(recipe.seed).normal(0, 0.02, (1, len(LABELS), width)),
-        "members.head.bias": np.zeros((1, len(LABELS))),
+        "members.head.weight": np.random.default_rng(seed).normal(0, 0.02, (1, len(LABELS), width)).astype(np.float32),
+        "members.head.bias": np.zeros((1, len(LABELS)), np.float32),
     }
-    network = PackedNetwork(backbone.architecture, from_deltas(head, backbone.weights, members=1), device)
+    return from_deltas(head, backbone.weights, members=1)
+
+
+def tune_trunk(
+    backbone: Backbone, examples: Sequence[Example], recipe: Recipe, device: str, work: Path, teacher: Scorer | None
+) -> Weights:
+    """The tuned weights, rounded as a bundle stores them, so that later stages learn from what is served."""
+    network = PackedNetwork(backbone.architecture, with_head(backbone, recipe.seed), device)
     windower = Windower(backbone.tokenizer, recipe.window)
-
-    @lru_cache(maxsize=1)
-    def varied(epoch: int) -> list[Example]:
-        return vary(examples, Random(f"{recipe.seed}:{epoch}"))
-
-    def batch_loss(epoch: int, indices: Array) -> Tensor:
-        batch = [varied(epoch)[n] for n in indices]
-        ids = [windows[0].ids for windows in windower([example.text for example in batch])]
-        order = np.argsort([len(post) for post in ids])
-        allowed = torch.tensor([ALLOWED[batch[n].label] for n in order], device=device)
-        return partial_label_loss(network.members(*network.trunk([ids[n] for n in order])), allowed).mean()
-
     # Frozen embeddings keep the bundle small, and keep rare words where pretraining put them.
     parameters = [tensor for name, tensor in network.tensors.items() if not name.startswith("embeddings.")]
-    descend(parameters, batch_loss, len(examples), recipe.trunk, recipe.seed, work / "trunk.pt")
+
+    def tune(stage: str, tuning: Tuning, draw: Callable[[int], list[Example]]) -> None:
+        @lru_cache(maxsize=1)
+        def epoch_data(epoch: int) -> tuple[list[Example], Array]:
+            posts = draw(epoch)
+            return posts, label_weights([post.label for post in posts], tuning)
+
+        def batch_loss(epoch: int, indices: Array) -> Tensor:
+            posts, weights = epoch_data(epoch)
+            windows = [cut[0] for cut in windower([posts[n].text for n in indices])]
+            order = np.argsort([len(window.ids) for window in windows])
+            logits = network.members(*network.trunk([windows[n].ids for n in order]), tuning.dropout)
+            allowed = torch.tensor([ALLOWED[posts[n].label] for n in indices[order]], device=device)
+            loss = partial_label_loss(logits, allowed)[:, 0] * torch.tensor(weights[indices[order]], device=device)
+            if teacher:
+                loss = loss.lerp(
+                    _imitation_loss(logits[:, 0], teacher, [windows[n].text for n in order]), _TEACHER_SHARE
+                )
+            return loss.mean()
+
+        descend(parameters, batch_loss, len(epoch_data(0)[0]), tuning, recipe.seed, work / f"{stage}.pt")
+
+    tune("trunk", recipe.trunk, lambda epoch: vary(examples, Random(f"{recipe.seed}:{epoch}")))
+    if recipe.focus.sources:
+        tune("focus", recipe.focus, lambda epoch: _focused(examples, recipe, Random(f"focus {recipe.seed}:{epoch}")))
     return from_deltas(to_deltas(network.weights(), backbone.weights), backbone.weights, members=1)
+
+
+def _focused(examples: Sequence[Example], recipe: Recipe, random: Random) -> list[Example]:
+    varied = vary(examples, random)
+    others = [example for example in varied if example.source not in recipe.focus.sources]
+    replayed = random.sample(others, min(recipe.focus.replay, len(others)))
+    return [example for example in varied if example.source in recipe.focus.sources] + replayed
+
+
+def _imitation_loss(logits: Tensor, teacher: Scorer, texts: Sequence[str]) -> Tensor:
+    """Cross-entropy with the mean of the teacher's members. A text that it does not score adds nothing."""
+    taught = [
+        list(score.ensemble.values()) if score.ensemble else [0.0] * len(LABELS) for score in teacher.score(texts)
+    ]
+    return -(torch.tensor(taught, device=logits.device) * logits.log_softmax(-1)).sum(-1)

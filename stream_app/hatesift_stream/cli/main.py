@@ -3,11 +3,15 @@
 import logging
 import os
 import sys
+from collections.abc import Callable
 
 from typer import Typer
 
 from hatesift_models.errors import HatesiftError
 from hatesift_stream.cli import models, posts
+
+_COMMANDS: list[Callable[..., None]] = [posts.demo, posts.score, posts.run, posts.worker, posts.ingest]
+_COMMANDS += [models.train, models.evaluate, models.experiment]
 
 app = Typer(
     help="Hatesift labels a stream of posts as hate, offensive or normal, and alerts moderators.",
@@ -17,7 +21,7 @@ app = Typer(
     pretty_exceptions_enable=False,  # they would print local variables, and so posts and secrets
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
-for command in (posts.demo, posts.score, posts.run, posts.worker, posts.ingest, models.train, models.evaluate):
+for command in _COMMANDS:
     app.command()(command)
 topics = Typer(help="Manage the Kafka topics.", no_args_is_help=True)
 topics.command("create")(posts.create_topics)

@@ -1,8 +1,7 @@
 """Commands that train and measure models: the only door from this package to the offline one."""
 
-import tomllib
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -10,17 +9,16 @@ from hatesift_models.errors import HatesiftError
 from hatesift_models.files.rows import InputFile
 from hatesift_stream.cli import options
 
-if TYPE_CHECKING:
-    from hatesift_offline.recipe import Recipe
-
 Data = Annotated[list[Path], Argument(help="Files with a text and a label for each post.")]
 
 
 def train(
     data: Data,
-    recipe: Annotated[Path | None, Option(help="A TOML file with changes to the default recipe.")] = None,
+    recipe: Annotated[str | None, Option(help="A preset, or a TOML file with changes to the default recipe.")] = None,
     backbone: Annotated[str | None, Option(help="A BERT-family encoder: a name on the hub, or a folder.")] = None,
     epochs: Annotated[int | None, Option(help="Passes of the trunk over the data.")] = None,
+    everyday: Annotated[Path | None, Option(help="Ordinary posts without labels, to set thresholds by.")] = None,
+    teacher: Annotated[str | None, Option(help="A model to distil into the trunk.")] = None,
     out: Annotated[Path | None, Option(help="A new folder for the bundle, instead of the registry.")] = None,
     file_format: options.FileFormat = None,
     text_column: options.TextColumn = None,
@@ -32,9 +30,16 @@ def train(
     from hatesift_models.bundle import DataCredit
     from hatesift_models.network.engine import resolve_device
     from hatesift_models.progress import note
-    from hatesift_offline.data.labelled import LabelOptions, read_examples
+    from hatesift_offline.data.labelled import LabelOptions, read_examples, read_fields
+    from hatesift_offline.recipe import Recipe, read_preset
+    from hatesift_stream.scoring.loading import load_scorer
 
-    settings, chosen = options.settings(device=device), _read_recipe(recipe, backbone, epochs)
+    settings = options.settings(device=device, model=teacher)
+    chosen = Recipe.of(
+        read_preset("recipes", recipe) if recipe else {},
+        {} if backbone is None else {"backbone": backbone},
+        {} if epochs is None else {"trunk": {"epochs": epochs}},
+    )
     if out and out.exists() and (out.is_file() or any(out.iterdir())):
         raise HatesiftError(f"{out} is not an empty folder, and a bundle is never overwritten.")
     files, labels = (
@@ -43,17 +48,14 @@ def train(
     )
     examples = [example for file in files for example in read_examples(file, labels)]
 
-    from hatesift_offline.training.train import train  # torch takes seconds to load: mistakes are named first
+    ordinary = [row["text"] for row in read_fields(everyday)] if everyday else []
 
-    bundle = train(
-        examples,
-        [DataCredit(name=file.name) for file in files],
-        chosen,
-        device=resolve_device(settings.device),
-        scratch=settings.home / "training",
-        parent=out.resolve().parent if out else settings.registry_folder,
-        name=out.resolve().name if out else None,
-    )
+    from hatesift_offline.training.train import Material, train  # torch takes seconds: mistakes are named first
+
+    credits = [DataCredit(name=file.name) for file in files]
+    material = Material(examples, credits, ordinary, load_scorer(settings) if teacher else None)
+    place = (out.resolve().parent, out.resolve().name) if out else (settings.registry_folder, None)
+    bundle = train(material, chosen, resolve_device(settings.device), settings.home / "training", *place)
     figures = bundle.manifest.metrics["fusion"]
     note(f"Wrote {bundle.folder}. On development data: accuracy {figures['accuracy']}, AUC {figures['auc']}.")
     print(out or bundle.manifest.version)
@@ -62,6 +64,7 @@ def train(
 def evaluate(
     data: Data,
     as_json: Annotated[bool, Option("--json", help="Print JSON instead of a table.")] = False,
+    report: Annotated[Path | None, Option(help="Also write an HTML page with plots.")] = None,
     split: Annotated[str | None, Option(help="Only rows whose split column says train, dev or test.")] = None,
     file_format: options.FileFormat = None,
     text_column: options.TextColumn = None,
@@ -71,11 +74,11 @@ def evaluate(
     device: options.Device = None,
     threads: options.Threads = None,
 ) -> None:
-    """Measure a model on labelled posts: hate against the rest."""
+    """Measure a model on labelled posts: hate against the rest, and by class, group and functionality."""
     import orjson
 
     from hatesift_offline.data.labelled import LabelOptions, read_examples, split_name
-    from hatesift_offline.evaluation import evaluate
+    from hatesift_offline.evaluation import Evaluation
     from hatesift_stream.scoring.loading import load_scorer
 
     labels = LabelOptions.parse(label_column, label_map)
@@ -83,29 +86,51 @@ def evaluate(
     examples = [example for example in examples if split is None or example.split == (split_name(split) or split)]
     if not examples:
         raise HatesiftError(f"No row has {split} in a column called split." if split else "Every row is skipped.")
-    report = evaluate(load_scorer(options.settings(model=model, device=device, threads=threads)), examples)
-    if as_json:
-        print(orjson.dumps(report).decode())
+    result = Evaluation(load_scorer(options.settings(model=model, device=device, threads=threads)), examples)
+    page = result.report(with_plots=report is not None)
+    print(orjson.dumps(result.summary() | result.breakdowns()).decode() if as_json else page.text())
+    if report:
+        report.write_text(page.html(), "utf-8")
+
+
+def experiment(
+    name: Annotated[str, Argument(help="A preset such as aspects or stacking-davidson, or a TOML file.")],
+    data: Annotated[Path, Option(help="Your labelled file, or the folder that holds the public sets.")],
+    out: Annotated[Path, Option(help="The folder for NAME.html and NAME.json.")] = Path(),
+    light: Annotated[bool, Option("--light", help="Use the preset's smaller settings, made for a CPU.")] = False,
+    file_format: options.FileFormat = None,
+    text_column: options.TextColumn = None,
+    label_column: options.LabelColumn = None,
+    label_map: options.LabelMap = None,
+    device: options.Device = None,
+) -> None:
+    """Run one of the papers' experiments and write its report. Run it again to resume after an interruption."""
+    import orjson
+
+    from hatesift_models.network.engine import resolve_device
+    from hatesift_models.progress import note
+    from hatesift_offline.data.labelled import LabelOptions, read_examples
+    from hatesift_offline.data.public_sets import read_public
+    from hatesift_offline.experiments.plan import Experiment
+
+    settings, plan = options.settings(device=device), Experiment.load(name, light)
+    if data.is_dir():
+        examples, outside = read_public(plan.data, data), read_public(plan.also_test, data) if plan.also_test else []
     else:
-        print("\n".join(f"{name:<12} {value}" for name, value in report.items() if value is not None))
-
-
-def _read_recipe(path: Path | None, backbone: str | None, epochs: int | None) -> "Recipe":
-    from pydantic import ValidationError
-
-    from hatesift_offline.recipe import Recipe
-    from hatesift_stream.settings import describe
-
+        labels = LabelOptions.parse(label_column, label_map)
+        examples, outside = read_examples(InputFile(data, file_format, text_column), labels), []
+        plan = plan.on_own_data(data.name)
+    out.mkdir(parents=True, exist_ok=True)
     try:
-        fields: dict[str, Any] = Recipe.model_validate(
-            tomllib.loads(path.read_text("utf-8-sig")) if path else {}
-        ).model_dump()
-        if backbone is not None:
-            fields["backbone"] = backbone
-        if epochs is not None:
-            fields["trunk"]["epochs"] = epochs
-        return Recipe.model_validate(fields)
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise HatesiftError(f"Cannot read {path}: {error}") from error
-    except ValidationError as error:
-        raise HatesiftError(f"Bad recipe field {describe(error)}") from error
+        from hatesift_offline.experiments.run import run_experiment
+    except ModuleNotFoundError as error:
+        raise HatesiftError(
+            f"Experiments need {error.name}: pip install '.[research]' in Hatesift's folder."
+        ) from error
+
+    result = run_experiment(plan, examples, outside, resolve_device(settings.device), settings.home / "experiments")
+    page = out / f"{Path(name).stem}.html"
+    page.write_text(result.html(), "utf-8")
+    page.with_suffix(".json").write_bytes(orjson.dumps(result.data(), option=orjson.OPT_INDENT_2))
+    print(result.tables[0].text())
+    note(f"Wrote {page} and {page.with_suffix('.json')}")

@@ -37,6 +37,7 @@ def labeled_event(post: Post, score: Score, model: str, scored_at: str) -> Event
         "ensemble": score.ensemble,
         "members": score.members,
         "stacked": score.stacked,
+        "targets": score.targets or [],
         "model": model,
     }
     return event | {"reason": score.reason} if score.reason else event

@@ -1,17 +1,15 @@
 """Records to posts. Whatever cannot be one becomes a dead letter that says why."""
 
-import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from hatesift_models.files.records import BadRecordError, BadRow, decode_object
+from hatesift_models.files.records import BadRecordError, BadRow, decode_object, read_count
 from hatesift_models.files.rows import InputFile
 from hatesift_models.scorer import MAX_TEXT_CHARACTERS
 from hatesift_stream.events.times import read_time
 
 SOURCE = "plain"
 _MAX_FIELD_CHARACTERS = 2048
-_COUNT = re.compile(r"(\d{1,15}|\d{1,3}(?:[,. '\xa0\u202f]\d{3}){1,4})(?:[.,]0{1,2})?", re.ASCII)
 
 
 class Post(NamedTuple):
@@ -80,8 +78,8 @@ def read_post(fields: dict[str, Any], default_id: str) -> Post | Deletion:
         author,
         None if created_at in (None, "") else read_time(created_at),
         _string(fields, "lang"),
-        _count(fields, "followers"),
-        _count(fields, "following"),
+        read_count(fields, "followers"),
+        read_count(fields, "following"),
         _string(fields, "url"),
         _name(fields, "reply_to"),
     )
@@ -104,12 +102,3 @@ def _name(fields: dict[str, Any], field: str) -> str | None:
     if type(value) is int or (type(value) is float and value.is_integer() and abs(value) < 2**53):
         fields = {field: str(int(value))}
     return _string(fields, field, "a string or a whole number")
-
-
-def _count(fields: dict[str, Any], field: str) -> int | None:
-    value = fields.get(field)
-    if value is None or value == "":
-        return None
-    if not (count := _COUNT.fullmatch(str(value).strip())):
-        raise BadRecordError(f"{field} is not a count")
-    return int(re.sub(r"\D", "", count[1]))

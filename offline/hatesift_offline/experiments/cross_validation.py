@@ -1,0 +1,133 @@
+"""The aspect paper's comparison: ways of building members, by stratified cross-validation."""
+
+import logging
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from scipy.stats import ttest_rel
+from sklearn.metrics import f1_score
+from sklearn.preprocessing import MultiLabelBinarizer, StandardScaler
+
+from hatesift_models.network.packed import PackedNetwork
+from hatesift_models.network.weights import Array
+from hatesift_models.text.normalise import normalise
+from hatesift_models.text.windows import Windower
+from hatesift_offline.data.examples import ALLOWED, Example
+from hatesift_offline.experiments.plan import Experiment, describe_recipe
+from hatesift_offline.experiments.splits import folds
+from hatesift_offline.experiments.styles import add_styles
+from hatesift_offline.recipe import Recipe
+from hatesift_offline.reports.report import Cell, Report, Spread, Table
+from hatesift_offline.training.aspects import find_aspects, follower_logs, plan_lessons
+from hatesift_offline.training.features import Encoded
+from hatesift_offline.training.members import Member
+from hatesift_offline.training.train import digest, open_backbone
+from hatesift_offline.training.trunk import with_head
+
+log = logging.getLogger(__name__)
+
+
+class _Bench:
+    """The posts as one pretrained backbone sees them. Nothing here is fitted, so all folds can share it."""
+
+    def __init__(self, examples: Sequence[Example], recipe: Recipe, device: str, work: Path) -> None:
+        self._examples, self._device, self._work = examples, device, work
+        self._backbone = open_backbone(recipe)
+        self.key = (recipe.backbone, recipe.window)
+        self.posts = Encoded(
+            PackedNetwork(self._backbone.architecture, self._backbone.weights, device),
+            Windower(self._backbone.tokenizer, recipe.window),
+            [normalise(example.text) for example in examples],
+            work / f"posts-{digest(self.key)}.npy",
+        )
+
+    def predict(self, recipe: Recipe, training: Array, test: Array) -> Array:
+        """The members' mean probabilities for `test`, kept on disk so that an interrupted experiment resumes."""
+        result = self._work / f"{digest(recipe.model_dump(), training.tolist())}.npy"
+        if not result.exists():
+            (checkpoints := result.with_suffix("")).mkdir(exist_ok=True)
+            labels, extras = [example.label for example in self._examples], self._extras(recipe, training)
+            learnable = [self._examples[n] for n in training]
+            opinions = []
+            for n, (_, learns) in enumerate(
+                plan_lessons(learnable, self.posts.vectors[training], recipe.members, recipe.seed)
+            ):
+                start = with_head(self._backbone, recipe.seed + n)
+                member = Member(self._backbone.architecture, start, recipe, self._device, extras)
+                member.fit(
+                    self.posts,
+                    labels,
+                    training[learns],
+                    training[~learns],
+                    recipe.seed + n,
+                    checkpoints / f"member{n + 1}.pt",
+                )
+                opinions.append(member.predict(self.posts, test))
+            np.save(checkpoints / result.name, np.mean(opinions, 0))
+            (checkpoints / result.name).replace(result)
+            shutil.rmtree(checkpoints)
+        return np.asarray(np.load(result))
+
+    def _extras(self, recipe: Recipe, training: Array) -> Array | None:
+        if recipe.members.extra_features == "topic":
+            return np.asarray(MultiLabelBinarizer().fit_transform(example.topics or () for example in self._examples))
+        if recipe.members.extra_features == "influential":
+            counts = follower_logs(self._examples)
+            return np.asarray(StandardScaler().fit(counts[training]).transform(counts))
+        return None
+
+
+def cross_validate(
+    plan: Experiment, examples: Sequence[Example], outside: Sequence[Example], device: str, work: Path, report: Report
+) -> None:
+    """`outside` is a second test set, which every fold's members also predict."""
+    examples = plan.subsample(examples)
+    everything, extra = [*examples, *outside], np.arange(len(examples), len(examples) + len(outside))
+    classes = [label for label in ALLOWED if any(example.label == label for example in examples)]
+    truth = np.array([example.label for example in everything])
+    splits, bench = folds(examples, plan, plan.folds), None
+    own: dict[str, list[Array]] = {run.name: [] for run in plan.runs}
+    other: dict[str, list[Array]] = {run.name: [] for run in plan.runs}
+    for run in plan.runs:
+        recipe = plan.recipe_of(run)
+        if bench is None or bench.key != (recipe.backbone, recipe.window):
+            bench = _Bench(everything, recipe, device, work)
+        for n, (training, test) in enumerate(splits):
+            log.info("%s, fold %d of %d", run.name, n + 1, len(splits))
+            probabilities = bench.predict(recipe, training, np.concatenate([test, extra]))
+            predicted = np.array(classes)[(probabilities @ np.array([ALLOWED[c] for c in classes]).T).argmax(1)]
+            own[run.name].append(_f1(truth[test], predicted[: len(test)], classes))
+            if outside:
+                other[run.name].append(_f1(truth[extra], predicted[len(test) :], classes))
+        if run.styles:
+            vectors = bench.posts.vectors[: len(examples)]
+            add_styles(
+                report, run.name, examples, vectors, find_aspects(examples, vectors, recipe.members, recipe.seed)
+            )
+
+    names = [plan.class_names.get(label, label) for label in classes]
+    note = f"Mean and standard deviation over {plan.folds} folds. p is a paired t-test on weighted F1 against the best."
+    tables = [Table(f"F1 on {len(examples):,} posts", _rows(own, names), note)]
+    if outside:
+        tables.append(Table(f"F1 on {len(outside):,} posts of {plan.also_test}", _rows(other, classes), note))
+    settings = [{"method": run.name, "settings": describe_recipe(plan.recipe_of(run))} for run in plan.runs]
+    report.tables[:0] = [*tables, Table("Settings", list(map(dict, settings)))]
+
+
+def _f1(truth: Array, predicted: Array, classes: list[str]) -> Array:
+    each = f1_score(truth, predicted, labels=classes, average=None, zero_division=0)
+    return np.append(each, f1_score(truth, predicted, labels=classes, average="weighted", zero_division=0))
+
+
+def _rows(results: dict[str, list[Array]], classes: list[str]) -> list[dict[str, Cell]]:
+    weighted = {name: np.array(scores)[:, -1] for name, scores in results.items()}
+    best = max(weighted.values(), key=np.mean)
+    rows = []
+    for name, scores in results.items():
+        spreads = (Spread(float(column.mean()), float(column.std(ddof=1))) for column in np.array(scores).T)
+        p = None if np.allclose(weighted[name], best) else float(ttest_rel(weighted[name], best).pvalue)
+        row: dict[str, Cell] = {"method": name, **dict(zip([*classes, "weighted"], spreads, strict=True)), "p": p}
+        rows.append(row)
+    return rows

@@ -1,0 +1,1 @@
+"""Tables and plots, as text, JSON and one self-contained HTML page."""

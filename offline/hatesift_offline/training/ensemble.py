@@ -1,0 +1,80 @@
+"""All members of a bundle, and what the stack and the fusion need from them."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from hatesift_models.network.backbone import Backbone
+from hatesift_models.network.packed import PackedNetwork
+from hatesift_models.network.weights import Array, Weights, from_deltas, is_shared, to_deltas
+from hatesift_models.text.windows import Windower
+from hatesift_offline.data.examples import Example
+from hatesift_offline.recipe import Recipe
+from hatesift_offline.training.aspects import plan_lessons
+from hatesift_offline.training.features import Encoded
+from hatesift_offline.training.members import Member, shared_layers
+from hatesift_offline.training.trunk import with_head
+
+log = logging.getLogger(__name__)
+
+
+class Ensemble(NamedTuple):
+    aspects: list[str]
+    parts: dict[str, Weights]  # the bundle's files
+    seen: tuple[list[str], Array]  # texts and sentence vectors
+    unseen: tuple[list[str], Array]
+    mean: Array  # probabilities for the unseen posts
+    single: Array  # the same from the trunk's own head, or without one from the first member
+
+
+def fit_ensemble(
+    backbone: Backbone,
+    tuned: Weights | None,
+    examples: Sequence[Example],
+    unseen_texts: Sequence[str],
+    recipe: Recipe,
+    device: str,
+    work: Path,
+) -> Ensemble:
+    architecture, shared = backbone.architecture, shared_layers(recipe, backbone.architecture)
+    network = PackedNetwork(architecture, tuned or backbone.weights, device)
+    windower = Windower(backbone.tokenizer, recipe.window)
+    seen = Encoded(network, windower, [example.text for example in examples], work / "training.npy")
+    unseen = Encoded(network, windower, unseen_texts, work / "development.npy")
+    trunk = to_deltas(
+        {key: weight for key, weight in (tuned or {}).items() if is_shared(key, shared)}, backbone.weights
+    )
+
+    lessons = plan_lessons(examples, seen.vectors, recipe.members, recipe.seed)
+    labels = [example.label for example in examples]
+    own, predictions = [], []
+    seen_vectors, unseen_vectors = np.zeros_like(seen.vectors), np.zeros_like(unseen.vectors)
+    for n, (name, learns) in enumerate(lessons):
+        log.info("Member %d of %d learns from %r", n + 1, len(lessons), name)
+        member = Member(architecture, tuned or with_head(backbone, recipe.seed + n), recipe, device)
+        member.fit(
+            seen, labels, np.flatnonzero(learns), np.flatnonzero(~learns), recipe.seed + n, work / f"member{n + 1}.pt"
+        )
+        own.append(to_deltas(member.own_weights(), backbone.weights))
+        as_served = Member(architecture, from_deltas(trunk | own[-1], backbone.weights, 1), recipe, device)
+        predictions.append(as_served.predict(unseen))
+        seen_vectors += as_served.vectors(seen) / len(lessons)
+        unseen_vectors += as_served.vectors(unseen) / len(lessons)
+
+    return Ensemble(
+        [lesson.name for lesson in lessons],
+        {"trunk": trunk} | _member_parts(own, side_by_side=shared == architecture.trunk_layers),
+        (seen.texts, seen_vectors),
+        (unseen.texts, unseen_vectors),
+        np.mean(predictions, 0),
+        Member(architecture, tuned, recipe, device).predict(unseen) if tuned else predictions[0],
+    )
+
+
+def _member_parts(members: list[Weights], side_by_side: bool) -> dict[str, Weights]:
+    if not side_by_side:
+        return {f"member{n}": deltas for n, deltas in enumerate(members)}
+    return {"members": {name: np.concatenate([deltas[name] for deltas in members]) for name in members[0]}}

@@ -1,0 +1,102 @@
+import json
+import tomllib
+
+import numpy as np
+import pytest
+from scipy.stats import ttest_rel
+
+from hatesift_models.errors import HatesiftError
+from hatesift_offline.data.examples import Example
+from hatesift_offline.experiments import cross_validation, paper_stack
+from hatesift_offline.experiments.plan import Experiment
+from hatesift_offline.experiments.run import run_experiment
+from hatesift_offline.experiments.splits import folds
+from hatesift_offline.recipe import PRESETS, Recipe, read_preset
+from hatesift_offline.reports.report import Spread
+from tests import tiny
+from tests.command import hatesift, write_posts
+
+EXAMPLES = [Example(text, label, author=f"a{n % 20}") for n, (text, label) in enumerate(tiny.posts(600))]
+
+
+@pytest.mark.parametrize("path", sorted(PRESETS.glob("*/*.toml")), ids=lambda path: path.stem)
+def test_every_preset_loads(path):
+    if path.parent.name == "recipes":
+        assert Recipe.of(read_preset("recipes", path.stem)) != Recipe()
+    else:
+        assert Experiment.load(path.stem, light=False).data == Experiment.load(path.stem, light=True).data
+
+
+def test_a_tuned_trunk_is_refused_in_a_comparison_of_aspects(tmp_path):
+    (tmp_path / "a.toml").write_text('title = "t"\nkind = "folds"\nruns = [{ name = "default" }]')
+    with pytest.raises(HatesiftError, match="voids the comparison"):
+        Experiment.load(str(tmp_path / "a.toml"), light=False)
+
+
+@pytest.mark.parametrize("field", ["text", "author"])
+def test_folds_keep_copies_or_authors_on_one_side(field):
+    examples = EXAMPLES * 2
+    splits = folds(examples, Experiment(title="", kind="folds", by_author=field == "author"), 5)
+    assert sorted(np.concatenate([test for _, test in splits])) == list(range(len(examples)))
+    for parts in splits:
+        training, test = ({getattr(examples[n], field) for n in part} for part in parts)
+        assert not training & test
+
+
+def test_the_table_has_deviations_and_a_paired_test_against_the_best():
+    good, bad = [0.8, 0.9, 0.7], [0.7, 0.85, 0.6]
+    best, other = cross_validation._rows({"a": np.array([good]).T, "b": np.array([bad]).T}, [])
+    assert (best["weighted"], best["p"]) == (Spread(pytest.approx(0.8), pytest.approx(0.1)), None)
+    assert other["p"] == ttest_rel(bad, good).pvalue
+
+
+def test_cross_validation_on_a_users_file_writes_a_page_and_json(tiny_backbone, tmp_path):
+    (tmp_path / "mine.toml").write_text(f"""
+        title = "Mine"
+        kind = "folds"
+        folds = 2
+        recipe = "frozen-trunk"
+        changes = {{ backbone = "{tiny_backbone}", members = {{ epochs = 1, batch_size = 8, learning_rate = 0.01 }} }}
+        runs = [
+            {{ name = "text", changes.members.method = "single" }},
+            {{ name = "followers", changes.members = {{ method = "single", extra_features = "influential" }} }},
+            {{ name = "topics", changes.members.method = "topic", styles = true }},
+        ]""")
+    # The labels follow the follower counts and have nothing to do with the text.
+    posts = [
+        {"text": e.text, "label": n % 2, "followers": 5000 * (n % 2), "following": 9, "topic": ["<i>", "b"][n % 4 // 2]}
+        for n, e in enumerate(EXAMPLES)
+    ]
+    hatesift("experiment", "mine.toml", "--data", write_posts(tmp_path / "a.jsonl", posts), cwd=tmp_path)
+
+    tables = json.loads((tmp_path / "mine.json").read_text())["tables"]
+    text, followers, _ = (row["weighted"]["mean"] for row in tables["F1 on 600 posts"])
+    assert text < 0.6 < 0.9 < followers
+    assert [row["posts"] for row in tables["topics: writing style"]] == [300, 300]
+    page = (tmp_path / "mine.html").read_text()
+    assert page.count("data:image/png") == 1
+    assert "<i>" not in page
+    assert 'src="http' not in page
+
+
+def test_the_stacking_tables_with_smote_on_the_training_split_alone(tiny_backbone, tmp_path, monkeypatch):
+    resampled, resample = [], paper_stack.SMOTE.fit_resample
+    monkeypatch.setattr(
+        paper_stack.SMOTE, "fit_resample", lambda s, x, y: resampled.append(len(x)) or resample(s, x, y)
+    )
+    plan = {
+        "title": "Stacks",
+        "kind": "holdout",
+        "smote": True,
+        "sentence_encoder": str(tiny_backbone),
+        "combinations": [["SVM", "LR", "XGB"], ["KNN", "NB", "RF", "E-tree"]],
+        "runs": [{"name": "own", "changes": tomllib.loads(tiny.recipe(tiny_backbone))}],
+    }
+    report = run_experiment(Experiment.of(plan), EXAMPLES, [], "cpu", tmp_path)
+
+    tables = report.data()["tables"]
+    assert report.notes[-1].startswith(f"{resampled.pop()} training")
+    assert not resampled
+    assert len(tables["Single classifiers"]) == 7
+    for title in ("Hatesift", "Stacking with features", "Standard stacking", "Majority vote"):
+        assert tables[title][0]["positive F1"] > 0.8
