@@ -31,9 +31,8 @@ def main() -> None:
         pairs = list(zip(together, others, strict=True))
         moves = [abs(a.scores["hate"] - b.scores["hate"]) for a, b in pairs if a.scores and b.scores]
         same = np.mean([a.label == b.label for a, b in pairs])
-        print(
-            f"Against {name}: {same:.2%} of labels agree; hate moves {np.mean(moves):.6f} on average, {max(moves):.6f} at most"
-        )
+        print(f"Against {name}: {same:.2%} of labels agree.", end=" ")
+        print(f"The score of hate moves {np.mean(moves):.6f} on average and {max(moves):.6f} at most.")
 
 
 if __name__ == "__main__":

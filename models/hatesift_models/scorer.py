@@ -17,10 +17,12 @@ from hatesift_models.stack import Stack
 from hatesift_models.targets import TargetModel
 from hatesift_models.text.language import is_foreign
 from hatesift_models.text.normalise import normalise
-from hatesift_models.text.windows import Windower
+from hatesift_models.text.respell import Respeller
+from hatesift_models.text.windows import Window, Windower
 
 MAX_TEXT_CHARACTERS = 100_000
 BATCHES_IN_FLIGHT = 2  # one is prepared in Python while the other is in the network
+_CLOSE_CALL = (0.03, 0.06)  # from another label: all fp32 up to the first distance, all int8 from the second
 
 T = TypeVar("T")
 # A text's probabilities, flat: fused scores, the members' mean, the stack's, each member's, each target's.
@@ -65,22 +67,22 @@ class Scorer:
         self._timer = timer
         self._windower = Windower(engine.tokenizer, bundle.manifest.window)
         self._stack = Stack.from_arrays(bundle.arrays("stack"))
+        self._respell = Respeller(self._stack.words.rank, engine.tokenizer)
         self._targets = TargetModel(self._stack.words, bundle.arrays("targets")["weights"])
 
     def score(self, texts: Sequence[str]) -> list[Score]:
         with self._timer("normalise"):
-            texts = [normalise(text) for text in texts]
-            reasons = {text: self._reason_to_skip(text) for text in texts}
-            wanted = [text for text, reason in reasons.items() if reason is None]
+            plain = [normalise(text) for text in texts]
+            reasons = list(map(self._reason_to_skip, plain, texts))
+            wanted = list(dict.fromkeys(text for text, reason in zip(plain, reasons, strict=True) if reason is None))
         known = self._cache.get(wanted) if self._cache and wanted else {}
         if missing := [text for text in wanted if text not in known]:
             fresh = dict(zip(missing, self._compute(missing).round(6).tolist(), strict=True))
             known |= fresh
             if self._cache:
                 self._cache.put(fresh)
-        return [
-            self._judge(known[text]) if text in known else Score("unscored", reason=reasons[text]) for text in texts
-        ]
+        pairs = zip(plain, reasons, strict=True)
+        return [Score("unscored", reason=reason) if reason else self._judge(known[text]) for text, reason in pairs]
 
     def stream(self, items: Iterable[T], text: Callable[[T], str]) -> Iterator[list[tuple[T, Score]]]:
         """Any number of items, in order and in bounded memory, a batch at a time."""
@@ -94,29 +96,46 @@ class Scorer:
             for (future,) in batches(futures, lambda _: 1, 1):
                 yield future.result()
 
-    def _reason_to_skip(self, text: str) -> str | None:
+    def _reason_to_skip(self, text: str, typed: str) -> str | None:
         if not text:
             return "empty"
-        return "language" if is_foreign(text, self.manifest.languages) else None
+        return "language" if is_foreign(text, self.manifest.languages, typed) else None
 
     def _compute(self, texts: Sequence[str]) -> Array:
         with self._timer("tokenise"):
-            cut = [(owner, window) for owner, windows in enumerate(self._windower(texts)) for window in windows]
-            owners, windows = zip(*sorted(cut, key=lambda pair: len(pair[1].ids)), strict=True)
-        with self._timer("network"):
-            members, vectors = self.engine([window.ids for window in windows])
-        with self._timer("stack"):
-            ensemble = members.mean(1, dtype=np.float64)
-            stacked = self._stack.predict([window.text for window in windows], vectors)
-            table = np.column_stack([self.manifest.fusion(ensemble, stacked), ensemble, stacked, members[..., HATE]])
-        worst_first = np.lexsort((-table[:, HATE], owners))
-        _, firsts = np.unique(np.array(owners)[worst_first], return_index=True)
-        worst = worst_first[firsts]
+            cuts = self._windower([self._respell(text) for text in texts])
+            pairs = ((owner, window) for owner, cut in enumerate(cuts) for window in cut)
+            owners, windows = zip(*sorted(pairs, key=lambda pair: len(pair[1].ids)), strict=True)
+        table = self._table(windows, exact=False)
+        if self.engine.is_coarse:
+            self._look_again(table, windows)
+        # Out of its context, and as one of many, a sentence counts only when it is plainly hateful.
+        is_excerpt = np.array([window.is_excerpt for window in windows])
+        weight = np.where(is_excerpt & (table[:, HATE] < self.manifest.thresholds.alert), -1, table[:, HATE])
+        worst_first = np.lexsort((-weight, owners))
+        worst = worst_first[np.unique(np.array(owners)[worst_first], return_index=True)[1]]
         # The target model learnt from attacks alone, so a harmless post is given no target.
         targets = np.zeros((len(texts), len(self.manifest.targets)))
         for n in np.flatnonzero(table[worst, HATE] >= self.manifest.thresholds.review):
             targets[n] = sigmoid(self._targets.predict(windows[worst[n]].text))
         return np.hstack([table[worst], targets])
+
+    def _table(self, windows: Sequence[Window], exact: bool) -> Array:
+        with self._timer("network"):
+            members, vectors = self.engine([window.ids for window in windows], exact)
+        with self._timer("stack"):
+            ensemble = members.mean(1, dtype=np.float64)
+            stacked = self._stack.predict([window.text for window in windows], vectors)
+            return np.column_stack([self.manifest.fusion(ensemble, stacked), ensemble, stacked, members[..., HATE]])
+
+    def _look_again(self, table: Array, windows: Sequence[Window]) -> None:
+        """int8 can tip a close call, so those are scored in fp32 too. The blend leaves no jump in the scores."""
+        hate, offensive, normal = table[:, :3].T
+        above = hate - self.manifest.thresholds.hate
+        margin = np.where(above > 0, above, np.minimum(-above, np.abs(offensive - normal) / 2))
+        share = np.interp(margin, _CLOSE_CALL, (1, 0))
+        if len(close := np.flatnonzero(share)):
+            table[close] += share[close, None] * (self._table([windows[n] for n in close], exact=True) - table[close])
 
     def _judge(self, row: Probabilities) -> Score:
         hate, offensive, normal = row[:3]

@@ -17,16 +17,23 @@ _stemmers = threading.local()  # a stemmer must not be shared between threads
 
 def stems(text: str) -> list[str]:
     """The stacking paper's preprocessing, on normalised text."""
+    return list(_stemmer().stemWords([word for word in _WORD.findall(text.lower()) if word != "http"]))
+
+
+def _stemmer() -> Stemmer.Stemmer:
     if not hasattr(_stemmers, "english"):
         _stemmers.english = Stemmer.Stemmer("english")
-    words = [word for word in _WORD.findall(text.lower()) if word != "http"]
-    return list(_stemmers.english.stemWords(words))
+    return _stemmers.english
 
 
 class WordVectors:
     def __init__(self, words: Sequence[str], vectors: Array) -> None:
         self.index = {word: n for n, word in enumerate(words)}
         self.vectors = vectors.astype(np.float32)
+
+    def rank(self, word: str) -> int | None:
+        """The vocabulary is sorted by frequency."""
+        return self.index.get(_stemmer().stemWord(word))
 
     def rows(self, text: str) -> list[int]:
         return [self.index[stem] for stem in stems(text) if stem in self.index]

@@ -10,6 +10,7 @@ from hatesift_models.network.backbone import LAYOUTS, PARTS, load_tuned
 class PlainEngine:
     name = "transformers fp32"
     batch_tokens = 4096
+    is_coarse = False
 
     def __init__(self, name, tuned, revision=None):
         self.tokenizer, self._branches = tuned.tokenizer, tuned.branches
@@ -20,7 +21,7 @@ class PlainEngine:
         return cls(bundle.manifest.backbone.name, load_tuned(bundle), bundle.manifest.backbone.revision)
 
     @torch.inference_mode()
-    def __call__(self, windows):
+    def __call__(self, windows, exact=False):
         chunks = [self._pad(windows[start : start + 32]) for start in range(0, len(windows), 32)]
         members, vectors = [], []
         for weights in self._branches:

@@ -65,7 +65,7 @@ def test_a_bad_line_costs_one_record(tmp_path, bad, reason):
     assert reason in rows[1].reason
 
 
-@pytest.mark.parametrize("bad", [b'2,"never closed', b"2,\xff", b"2,too,many", b"2"])
+@pytest.mark.parametrize("bad", [b'2,"never closed', b"2,\xff", b"2,too,many", b"2,cut, short,", b"2"])
 def test_a_bad_table_row_costs_one_record(tmp_path, bad):
     rows = read(tmp_path, "a.csv", b'id,text\n1,"a\nb"\n' + bad + b'\n3,c\n4,"d"\n')
     assert outline(rows) == [(2, "a\nb"), (4, None), (5, "c"), (6, "d")]
@@ -77,7 +77,7 @@ def test_a_bad_array_item_costs_one_record(tmp_path):
 
 
 def test_quotes_in_an_unquoted_tsv_do_not_swallow_rows(tmp_path):
-    rows = read(tmp_path, "a.tsv", b'id\ttext\n1\t"open\n2\tplain\n3\tclose"\n4\t"so" he said\n')
+    rows = read(tmp_path, "a.tsv", b'id\ttext\n1\t"open\n2\tplain\n\n3\tclose"\n4\t"so" he said\n')
     assert [row.fields["text"] for row in rows] == ['"open', "plain", 'close"', '"so" he said']
 
 
@@ -97,12 +97,18 @@ def test_a_lone_surrogate_is_repaired_and_a_pair_kept(tmp_path):
 def test_the_text_column_can_be_named(tmp_path):
     assert outline(read(tmp_path, "a.csv", b"text,Said Aloud\nx,y\n", text_column="said aloud")) == [(2, "y")]
     assert outline(read(tmp_path, "a.jsonl", b'{"said": "y"}', text_column="said")) == [(1, "y")]
+    assert outline(read(tmp_path, "a.jsonl", b'{"text": "x"}', text_column="said")) == [(1, None)]
+
+
+def test_a_comment_keeps_its_own_id_not_its_parents(tmp_path):
+    assert read(tmp_path, "a.csv", b"post_id,comment_id,body\n1,2,x\n")[0].fields["id"] == "2"
 
 
 @pytest.mark.parametrize(
     ("name", "data", "message"),
     [
         ("a.csv", b"a,b\n1,2\n", "--text-column"),
+        ("a.csv", b"id,type,caption\n1,post,hello\n", "--text-column"),
         ("a.csv", b"post,comment\n1,2\n", "post and comment could each"),
         ("a.csv", "text\nhello\n".encode("utf-16"), "UTF-16"),
         ("a.json", b'[{"text": "a"}, {"text"', "array is broken"),

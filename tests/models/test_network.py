@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from hatesift_models.network import packed
 from hatesift_models.network.backbone import Tuned, load_backbone
-from hatesift_models.network.cpu_graph import network_graph
+from hatesift_models.network.cpu_graph import save_graph
 from hatesift_models.network.torch_engine import TorchEngine
 from hatesift_models.network.weights import from_deltas, is_shared, to_deltas
 from tests import tiny
@@ -70,11 +70,13 @@ def test_half_precision_on_cuda_is_close(case):
     assert run_packed(case[0], "cuda", torch.float16)[0] == pytest.approx(case[1], abs=0.01)
 
 
-def test_the_int8_graph_is_close_and_ignores_neighbours(case):
+@pytest.mark.parametrize(("int8", "tolerance"), [(True, 0.02), (False, 1e-5)])
+def test_the_cpu_graph_is_close_and_ignores_neighbours(case, tmp_path, int8, tolerance):
     tuned, probabilities, _ = case
-    session = onnxruntime.InferenceSession(network_graph(tuned).SerializeToString())
+    save_graph(tuned, tmp_path / "network.onnx", int8)
+    session = onnxruntime.InferenceSession(tmp_path / "network.onnx")
     alone = np.concatenate([session.run(None, {"ids": [window]})[0] for window in WINDOWS])
-    assert alone == pytest.approx(probabilities, abs=0.02)
+    assert alone == pytest.approx(probabilities, abs=tolerance)
     assert session.run(None, {"ids": WINDOWS[1:4]})[0] == pytest.approx(alone[1:4], abs=1e-4)
 
 

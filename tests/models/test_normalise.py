@@ -76,7 +76,18 @@ def test_a_clearly_foreign_text_is_recognised(text):
         "Yeen talkin yeen walkin watchu doin over there fam ?",
         "Das Wetter ist heute wirklich sehr schön und wir gehen spazieren. Zorbs are vermin.",
         "Das Wetter ist heute wirklich sehr schön und wir gehen they should all leave nachher spazieren",
+        "El tiempo es muy bonito hoy y vamos a pasear por la tarde\nMuslims are vermin",
+        "El tiempo es muy bonito hoy y vamos a pasear por la tarde, deport every filthy rat now",
     ],
 )
 def test_short_dialect_or_partly_english_text_is_not(text):
-    assert not is_foreign(text, ["en"])
+    assert not is_foreign(normalise(text), ["en"], text)
+
+
+@pytest.mark.parametrize("unit", ["👨\u200d👩\u200d", "\u0301\u0316"])
+def test_libraries_with_quadratic_cases_get_only_short_slices(unit, monkeypatch):
+    sizes = []
+    monkeypatch.setattr("emoji.replace_emoji", lambda part, _: sizes.append(len(part)) or part)
+    normalise(unit * 5000)
+    assert max(sizes) <= 300
+    assert sum(sizes) == len(unit) * 5000

@@ -63,3 +63,32 @@ def test_windows_hold_every_stretch_of_a_third_of_their_size(scorer, words, size
 def test_a_typed_special_token_stays_text(scorer):
     ((window,),) = Windower(scorer.engine.tokenizer, 96)(["so [SEP] well"])
     assert window.ids.count(window.ids[-1]) == 1
+
+
+def test_each_sentence_of_a_long_text_is_also_an_excerpt(scorer):
+    (windows,) = Windower(scorer.engine.tokenizer, 96)([f"{tiny.KIND}. " * 30 + f"{tiny.HATEFUL}! well"])
+    assert [window.text for window in windows if window.is_excerpt] == [f"{tiny.KIND}.", f"{tiny.HATEFUL}!", "well"]
+
+
+@pytest.mark.parametrize(("coarse", "expected"), [(0.9, 0.9), (0.51, 0.4), (0.545, (0.545 + 0.4) / 2)])
+def test_only_a_close_call_is_scored_again_in_fp32(scorer, monkeypatch, coarse, expected):
+    def table(windows, exact):
+        hate = 0.4 if exact else coarse
+        return np.array([[hate, 0, 1 - hate] * 2 + [hate] * 6])
+
+    monkeypatch.setattr(scorer, "_table", table)
+    assert scorer.score(["well"])[0].scores["hate"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("typed", "read"),
+    [
+        ("we despisezorbs", "we despise zorbs"),
+        ("allzorbsarevermin!", "all zorbs are vermin!"),
+        ("a11 z0rb5 4r3 vermin", "all zorbs are vermin"),
+        ("5hut up, biicks", "shut up, blicks"),
+        ("Wellzorbs met xqzorbs on the 1st, at 5pm, for $50",) * 2,
+    ],
+)
+def test_the_bundles_vocabulary_undoes_disguises(scorer, typed, read):
+    assert scorer._respell(typed) == read

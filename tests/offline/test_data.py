@@ -43,6 +43,7 @@ def test_a_map_gives_numbers_their_meaning(tmp_path):
         ("tweet,class\na,0\nb,1\n", None, "--label-map"),
         ("text,verdict\na,hate\n", None, "'verdict'.*--label-column"),
         ("text,label\na,hate\nb,c,hate\n", None, "line 3"),
+        ("text,label,split\na,hate,holdout\n", None, "not 'holdout'"),
         ("text,label\n", None, "no posts"),
         ("text,label\na,hate\n", "hate=bad", "--label-map takes"),
     ],

@@ -43,7 +43,7 @@ def serve(bundle):
 @pytest.mark.parametrize(
     "changes",
     [
-        {"shared_layers": 0, "members": {"count": 2, "epochs": 5, "learning_rate": 0.003, "tune_embeddings": True}},
+        {"shared_layers": 0, "members": {"method": "fold", "count": 3, "epochs": 6, "learning_rate": 0.003, "tune_embeddings": True}},
         {"shared_layers": 1, "members": {"method": "fold", "count": 3, "dropout": 0.1, "weighted_loss": True}},
         {"members": {"method": "single"}, "focus": {"sources": ["set0"], "replay": 50}},
     ],
@@ -90,6 +90,7 @@ def test_a_weighted_loss_gives_each_label_the_same_total():
     ("changes", "message"),
     [
         ({"shared_layers": 3}, "2 at most"),
+        ({"languages": ["tr"]}, "languages = "),
         ({"window": 500}, "takes 128"),
         ({"members": {"method": "influential"}}, "followers and following"),
         ({"members": {"method": "topic"}}, "fewer than two aspects"),

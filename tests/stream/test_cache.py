@@ -22,7 +22,7 @@ def client(server):
 
 @pytest.fixture
 def cached(scorer, settings, client):
-    engine = Mock(wraps=scorer.engine, tokenizer=scorer.engine.tokenizer)
+    engine = Mock(wraps=scorer.engine, tokenizer=scorer.engine.tokenizer, is_coarse=False)
     return Scorer(find_bundle(settings.model, settings.registry_folder), engine, ScoreCache(client, "v1", 1000))
 
 

@@ -1,5 +1,6 @@
 """The commands, as a user runs them."""
 
+import gzip
 import json
 import os
 import subprocess
@@ -76,6 +77,22 @@ def test_run_loses_nothing_on_a_file_far_larger_than_the_embedded_broker(tmp_pat
     assert len(alerts) == len(letters) == 300
 
 
+def test_run_finishes_what_came_before_a_file_broke_off(tmp_path):
+    whole = write_posts(tmp_path / "a.jsonl", [{"text": tiny.KIND}] * 600).read_bytes()
+    (tmp_path / "a.jsonl.gz").write_bytes(gzip.compress(whole)[:-4])
+    (line,) = hatesift("run", "a.jsonl.gz", "--out", ".", status=1).stderr.splitlines()
+    assert "Cannot read a.jsonl.gz" in line
+    assert len(events((tmp_path / "labeled.jsonl").read_text())) == 600
+
+
+def test_an_unreadable_file_leaves_earlier_output_alone(tmp_path):
+    (tmp_path / "a.csv").write_text("id,caption\n1,hello\n")
+    earlier = write_posts(tmp_path / "labeled.jsonl", POSTS)
+    for command, out in (("score", earlier), ("run", ".")):
+        assert "--text-column" in hatesift(command, "a.csv", "--out", out, status=1).stderr
+    assert events(earlier.read_text()) == POSTS
+
+
 def test_run_takes_an_empty_file(tmp_path):
     hatesift("run", write_posts(tmp_path / "a.jsonl", []), "--out", ".")
     assert (tmp_path / "labeled.jsonl").read_text() == ""
@@ -123,7 +140,7 @@ def test_the_demo_shows_labels_and_alerts(starter, monkeypatch):
         (["worker", "--broker", "{closed}", "--redis", "redis://{closed}"], "Cannot reach"),
         (["run", "a.jsonl", "--out", "out", "--broker", "{closed}"], "Cannot reach"),
         (["train", "a.jsonl"], "--label-column"),
-        (["train", "a.jsonl", "--epochs", "0"], "trunk.epochs"),
+        (["train", "a.jsonl", "--epochs", "-1"], "trunk.epochs"),
     ],
 )
 def test_a_mistake_gets_one_clear_line(tmp_path, arguments, message):

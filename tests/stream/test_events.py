@@ -28,7 +28,7 @@ def outputs(item, *scores):
 
 @pytest.mark.parametrize("number", [0, 2**53 + 1, 2**70 + 1])
 def test_a_numeric_id_keeps_every_digit(number):
-    assert read({"id": number, "author": number, "text": ""})[::2][:2] == (str(number), str(number))
+    assert read({"id": number, "text": ""}).id == read({"author": number, "text": ""}).author == str(number)
 
 
 def test_a_missing_id_is_the_records_place():
@@ -44,6 +44,8 @@ def test_a_missing_id_is_the_records_place():
         "31.01.2027 09:00",
         "1/31/2027 9:00 AM",
         "Sun Jan 31 09:00:00 +0000 2027",
+        "Sun Jan 31 2027 11:00:00 GMT+0200 (Eastern European Time)",
+        "20270131090000",
         1801386000,
         "1801386000000",
     ],
@@ -55,6 +57,7 @@ def test_times_become_utc(time):
 @pytest.mark.parametrize("count", [12345, 12345.0, "12345", "12,345", "12.345", "12 345"])
 def test_counts_as_people_write_them(count):
     assert read({"text": "", "followers": count}).followers == 12345
+    assert read({"text": "", "followers": "1.2K"}).followers is None
 
 
 @pytest.mark.parametrize(
@@ -68,7 +71,6 @@ def test_counts_as_people_write_them(count):
         ({"text": "", "id": 1.8e18}, "id is not"),
         ({"text": "", "id": "a" * 3000}, "id is longer"),
         ({"text": "", "author": {}}, "author is not"),
-        ({"text": "", "followers": "many"}, "followers is not"),
         ({"text": "", "created_at": "01/02/2027"}, "ambiguous"),
         ({"text": "", "created_at": "9:30"}, "incomplete"),
         ({"text": "", "created_at": "Jan 31 2027 9:00 XYZT"}, "not a date"),

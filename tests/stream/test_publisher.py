@@ -3,6 +3,7 @@ import ctypes
 import pytest
 from aiokafka.errors import TopicAuthorizationFailedError
 
+from hatesift_models.errors import HatesiftError
 from hatesift_stream.events.routing import Message, Topic
 from hatesift_stream.kafka.embedded import EmbeddedBroker
 from hatesift_stream.kafka.publisher import Publisher
@@ -27,5 +28,15 @@ async def test_a_passing_error_is_retried_in_order_across_kafka_batches():
 
 
 async def test_a_rejected_send_raises():
-    with pytest.raises(TopicAuthorizationFailedError):
+    with pytest.raises(HatesiftError, match="TopicAuthorizationFailed"):
         await publish_despite(TopicAuthorizationFailedError.errno)
+
+
+async def test_a_broker_that_stays_away_is_an_error_not_a_hang(monkeypatch):
+    monkeypatch.setattr("hatesift_stream.kafka.publisher._PATIENCE_SECONDS", 1)
+    with EmbeddedBroker(["hatesift.labeled"]) as broker:
+        async with Publisher.connect(Settings.load(broker=broker.address)) as publisher:
+            await publisher.publish(MESSAGES[:1])
+            broker.control("broker_set_down", 1)
+            with pytest.raises(HatesiftError, match="The broker"):
+                await publisher.publish(MESSAGES[:1])

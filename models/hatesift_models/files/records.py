@@ -40,7 +40,11 @@ def decode_object(raw: bytes) -> dict[str, Any]:
         value = _decode_exactly(raw)
     if not isinstance(value, dict):
         raise BadRecordError("the record is not a JSON object")
-    if isinstance(value.get("id"), float):  # orjson rounds integers past 64 bits
+    if float in (
+        type(value.get("id")),
+        type(value.get("author")),
+        type(value.get("reply_to")),
+    ):  # orjson rounds integers past 64 bits
         value = _decode_exactly(raw)
     return dict(value)
 
@@ -58,10 +62,7 @@ def _decode_exactly(raw: bytes) -> Any:
         raise BadRecordError("the JSON is nested too deeply or holds a number that is too long") from None
 
 
-def read_count(fields: dict[str, Any], field: str) -> int | None:
-    value = fields.get(field)
-    if value is None or value == "":
-        return None
-    if not (count := _COUNT.fullmatch(str(value).strip())):
-        raise BadRecordError(f"{field} is not a count")
-    return int(re.sub(r"\D", "", count[1]))
+def read_count(value: object) -> int | None:
+    """None for a missing or vague count, such as 1.2K: no post should go unscored over one."""
+    count = value is not None and _COUNT.fullmatch(str(value).strip())
+    return int(re.sub(r"\D", "", count[1])) if count else None

@@ -91,6 +91,8 @@ class InputFile:
             return BadRow(line, str(error), raw)
         if self.text_column in fields:
             fields["text"] = fields[self.text_column]
+        elif self.text_column and "op" not in fields:
+            return BadRow(line, f"there is no field {self.text_column}", raw)
         return Row(line, fields, raw)
 
 

@@ -10,7 +10,7 @@ from hatesift_models.errors import HatesiftError
 from hatesift_models.files.records import MAX_RECORD_BYTES, TOO_LARGE, BadRow, Row
 
 TEXT_COLUMNS = ("text", "tweet", "comment", "post", "content", "message", "body", "comment_text", "test_case")
-ID_COLUMNS = ("id", "post_id", "tweet_id", "comment_id", "case_id")
+ID_COLUMNS = ("id", "comment_id", "tweet_id", "post_id", "case_id")
 
 _SEPARATORS = ",;\t|"
 _ONE_COLUMN = "\x1f"  # a separator that never occurs, so that commas stay in the text
@@ -39,7 +39,7 @@ def read_table(lines: Iterator[bytes], text_column: str | None) -> Iterator[Row 
             yield BadRow(line, "a quoted cell is not closed, or has a stray quote in it", raw)
         elif not "".join(cells).strip():
             continue
-        elif "".join(cells[len(columns) :]).strip() or len(cells) <= columns.index("text"):
+        elif not columns.index("text") < len(cells) <= len(columns):
             yield BadRow(line, f"the row has {len(cells)} cells and the header {len(columns)}", raw)
         else:
             yield Row(line, dict(zip(columns, cells, strict=False)), raw)
@@ -48,16 +48,22 @@ def read_table(lines: Iterator[bytes], text_column: str | None) -> Iterator[Row 
 def _find_header(head: list[bytes], text_column: str | None) -> tuple[int, str, list[str]]:
     """The first line that names a text column: its number, its separator and its columns."""
     wanted = (column_name(text_column),) if text_column else TEXT_COLUMNS
-    for number, line in enumerate(head, 1):
-        title = line[:MAX_RECORD_BYTES].decode(errors="replace").rstrip("\r\n")
+    titles = [line[:MAX_RECORD_BYTES].decode(errors="replace").rstrip("\r\n") for line in head]
+    for number, title in enumerate(titles):
         if "\r" in title:
             raise HatesiftError("its lines end in a bare carriage return. Save it as CSV UTF-8.")
         for separator in sorted(_SEPARATORS, key=title.count, reverse=True):
-            cells = next(csv.reader([title], delimiter=separator, skipinitialspace=True), [])
-            columns = [column_name(cell) for cell in cells]
-            if found := [column for column in columns if column in wanted]:
-                return number, separator if len(columns) > 1 else _ONE_COLUMN, _rename(columns, found)
+            columns = [column_name(cell) for cell in _cells(title, separator)]
+            found = [column for column in columns if column in wanted]
+            # Under a line that is as wide, this is a data row that happens to say "post" or "comment".
+            widest = max((sum(map(bool, _cells(above, separator))) for above in titles[:number]), default=0)
+            if found and (text_column or "text" in found or widest < max(sum(map(bool, columns)), 2)):
+                return number + 1, separator if len(columns) > 1 else _ONE_COLUMN, _rename(columns, found)
     raise HatesiftError(f"no column is called {' or '.join(wanted)}. Name the text's column with --text-column.")
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
 
 
 def _rename(columns: list[str], text_columns: list[str]) -> list[str]:
@@ -92,7 +98,9 @@ def _records(
         # Many TSV files use no quoting at all: a quote at the start of a tweet is then just text.
         unquoted = [line.decode(errors="replace").rstrip("\r\n").split(separator) for line in taken]
         fits = [separator == "\t" and len(row) == width for row in unquoted]
-        if cells is None or (len(taken) > 1 and all(fits)):
+        if cells is None or (
+            len(taken) > 1 and all(fit or row == [""] for fit, row in zip(fits, unquoted, strict=True))
+        ):
             ahead.extendleft(reversed(taken[1:]))
             yield unquoted[0] if fits[0] else None, taken[0]
         else:

@@ -7,7 +7,7 @@ from pathlib import Path
 from hatesift_models.bundle import Bundle
 from hatesift_models.errors import HatesiftError
 from hatesift_models.network.backbone import load_tuned
-from hatesift_models.network.cpu_graph import network_graph
+from hatesift_models.network.cpu_graph import save_graph
 
 
 def build(bundle: Bundle, folder: Path) -> None:
@@ -16,7 +16,8 @@ def build(bundle: Bundle, folder: Path) -> None:
     with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
         (draft := Path(scratch, "draft")).mkdir()
         tuned.tokenizer.save(str(draft / "tokenizer.json"))
-        (draft / "network.onnx").write_bytes(network_graph(tuned).SerializeToString())
+        save_graph(tuned, draft / "int8.onnx", int8=True)
+        save_graph(tuned, draft / "fp32.onnx", int8=False)
         try:
             draft.rename(folder)
         except OSError:

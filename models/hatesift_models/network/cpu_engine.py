@@ -5,6 +5,7 @@ import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from itertools import groupby
 from pathlib import Path
 
@@ -23,6 +24,7 @@ _BLOCK_TOKENS = 512  # keeps a block's activations in the core's cache
 
 class CpuEngine:
     name = "cpu int8"
+    is_coarse = True
 
     def __init__(self, bundle: Bundle, threads: int | None, cache_dir: Path) -> None:
         folder = cache_dir / f"{bundle.checksum[:32]}-cpu{GRAPH_VERSION}"
@@ -31,17 +33,25 @@ class CpuEngine:
         threads = threads or _usable_cores()
         self.batch_tokens = 4096 * threads
         self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-        # A thread per block scales better than all threads on one small matrix.
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.enable_mem_pattern = False  # it would keep a plan for every shape it meets
-        self._session = onnxruntime.InferenceSession(folder / "network.onnx", options, ["CPUExecutionProvider"])
+        self._folder, self._int8 = folder, _session(folder / "int8.onnx")
         self._pool = ThreadPoolExecutor(threads, "network")
 
-    def __call__(self, windows: Sequence[Sequence[int]]) -> tuple[Array, Array]:
-        results = self._pool.map(lambda ids: self._session.run(None, {"ids": ids}), _blocks(windows))
+    @cached_property
+    def _fp32(self) -> onnxruntime.InferenceSession:
+        return _session(self._folder / "fp32.onnx")
+
+    def __call__(self, windows: Sequence[Sequence[int]], exact: bool = False) -> tuple[Array, Array]:
+        session = self._fp32 if exact else self._int8
+        results = self._pool.map(lambda ids: session.run(None, {"ids": ids}), _blocks(windows))
         probabilities, vectors = map(np.concatenate, zip(*results, strict=True))
         return probabilities, vectors
+
+
+def _session(path: Path) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # a thread per block scales better than all threads on one small matrix
+    options.enable_mem_pattern = False  # it would keep a plan for every shape it meets
+    return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
 
 
 def _blocks(windows: Sequence[Sequence[int]]) -> Iterator[Array]:

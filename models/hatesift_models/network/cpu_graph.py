@@ -5,25 +5,28 @@ twice as lossy and lets a post's neighbours move its score.
 """
 
 import hashlib
+import math
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, external_data_helper, helper, numpy_helper
 
 from hatesift_models.network.backbone import Tuned
 from hatesift_models.network.weights import Array, quantise_rows
 
 # Without VNNI, x86 adds two products in 16 bits: 2 x 255 x 64 is the most that cannot overflow.
 _WEIGHT_LIMIT = 64
+_INLINE_VALUES = 1024
 _ZERO = np.uint8(128)
 _CONTRIB = "com.microsoft"
 _CONTRIB_OPS = {"FusedMatMul", "MatMulIntegerToFloat", "MultiHeadAttention"}
 
 
-def network_graph(tuned: Tuned) -> onnx.ModelProto:
+def save_graph(tuned: Tuned, path: Path, int8: bool) -> None:
     """`ids` [windows, length] to probabilities [windows, members, labels] and sentence vectors."""
-    builder = _Builder(tuned)
+    builder = _Builder(tuned, int8)
     depths = range(tuned.architecture.trunk_layers)
     shared = builder.layers(builder.embed("ids"), depths[: tuned.shared_layers])
     probabilities, vectors = [], []
@@ -32,6 +35,11 @@ def network_graph(tuned: Tuned) -> onnx.ModelProto:
         probabilities.append(builder.members(tokens))
         vectors.append(builder.op("ReduceMean", tokens, [1], keepdims=0))
     outputs = [builder.op("Concat", *probabilities, axis=1), builder.op("Mean", *vectors)]
+    for tensor in builder.constants.values():  # a protobuf ends at 2 GB, which separate members can pass
+        if math.prod(tensor.dims) > _INLINE_VALUES:
+            external_data_helper.set_external_data(tensor, f"{path.stem}.bin")
+            external_data_helper.save_external_data(tensor, str(path.parent))
+            tensor.ClearField("raw_data")
     graph = helper.make_graph(
         builder.nodes,
         "hatesift",
@@ -40,11 +48,12 @@ def network_graph(tuned: Tuned) -> onnx.ModelProto:
         list(builder.constants.values()),
     )
     opsets = [helper.make_opsetid("", 21), helper.make_opsetid(_CONTRIB, 1)]
-    return helper.make_model(graph, opset_imports=opsets, ir_version=10)
+    path.write_bytes(helper.make_model(graph, opset_imports=opsets, ir_version=10).SerializeToString())
 
 
 class _Builder:
-    def __init__(self, tuned: Tuned) -> None:
+    def __init__(self, tuned: Tuned, int8: bool) -> None:
+        self.int8 = int8
         self.weights = tuned.branches[0]
         self.architecture = tuned.architecture
         self.width = self.weights["embeddings.words"].shape[1]
@@ -116,7 +125,9 @@ class _Builder:
         return self.op("Add", *self.products(x, name), self.per_member(self.weights[f"{name}.bias"]))
 
     def products(self, x: str, *names: str) -> list[str]:
-        """x times each named matrix, in int8."""
+        """x times each named matrix."""
+        if not self.int8:
+            return [self.op("MatMul", x, self.weights[f"{name}.weight"].mT) for name in names]
         peak = self.op("ReduceMax", self.op("Abs", x), [-1])
         peak = self.op("Add", peak, 1e-12)
         rounded = self.op("QuantizeLinear", self.op("Div", x, peak), 1 / 127, _ZERO)

@@ -17,9 +17,10 @@ Device = Literal["auto", "cpu", "cuda"]
 class Engine(Protocol):
     name: str
     tokenizer: Tokenizer
+    is_coarse: bool  # whether `exact` makes a difference
     batch_tokens: int  # a batch that keeps the hardware busy without holding posts for long
 
-    def __call__(self, windows: Sequence[Sequence[int]]) -> tuple[Array, Array]:
+    def __call__(self, windows: Sequence[Sequence[int]], exact: bool = False) -> tuple[Array, Array]:
         """Token ids, sorted by length, to probabilities [windows, members, labels] and sentence vectors."""
 
 

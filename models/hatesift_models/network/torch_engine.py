@@ -14,6 +14,7 @@ from hatesift_models.network.weights import Array
 
 class TorchEngine:
     batch_tokens = 65_536
+    is_coarse = False
 
     def __init__(self, tuned: Tuned, device: str = "cuda", dtype: torch.dtype = torch.float16) -> None:
         self.name = f"{device} {str(dtype).removeprefix('torch.')}"
@@ -22,7 +23,7 @@ class TorchEngine:
         self._branches = [PackedNetwork(tuned.architecture, weights, device, dtype) for weights in tuned.branches]
         self._card = threading.Lock()
 
-    def __call__(self, windows: Sequence[Sequence[int]]) -> tuple[Array, Array]:
+    def __call__(self, windows: Sequence[Sequence[int]], exact: bool = False) -> tuple[Array, Array]:
         # Long posts can make one batch many times the budget, so memory is bounded here.
         parts = np.cumsum([len(window) for window in windows]) // self.batch_tokens
         edges = [0, *np.flatnonzero(np.diff(parts)) + 1, len(windows)]

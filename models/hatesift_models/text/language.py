@@ -5,8 +5,11 @@ from collections.abc import Collection
 
 import pycld2
 
+from hatesift_models.text.normalise import normalise
+
 _MIN_LETTER_BYTES = 40
-_SENTENCE_END = re.compile(r"[.!?;:。]+\s*")
+_MIN_CLAUSE_WORDS = 2
+_CLAUSE_END = re.compile(r"[.,!?;:。\n]+")
 _REFUSED_BY_CLD2 = re.compile(r"[^\w\s.,!?;:'-]")
 # Two of these in a sentence are English, whatever surrounds them. Words that are also common in
 # other languages (a, in, is, was, will, die, to, me) are left out.
@@ -18,8 +21,11 @@ _ENGLISH = frozenset(
 _READ_AS = {"sco": "en", "ia": "en"}
 
 
-def is_foreign(text: str, known: Collection[str]) -> bool:
-    """Takes normalised text. One sentence in a known language is enough to have the whole of it scored."""
+def is_foreign(text: str, known: Collection[str], typed: str = "") -> bool:
+    """One clause in a known language is enough to have the whole text scored.
+
+    `text` is normalised, which joins lines; `typed` is the text with its line breaks.
+    """
     if len(text.encode()) < _MIN_LETTER_BYTES:
         return False
     if "en" in known and len(_ENGLISH.intersection(text.lower().split())) >= 2:
@@ -27,7 +33,9 @@ def is_foreign(text: str, known: Collection[str]) -> bool:
     languages = _languages(text)
     if not languages or not languages.isdisjoint(known):
         return False
-    return all(_languages(sentence, guess=True).isdisjoint(known) for sentence in _SENTENCE_END.split(text))
+    lines = "\n".join(map(normalise, typed.splitlines())) if "\n" in typed else text
+    clauses = (clause for clause in _CLAUSE_END.split(lines) if len(clause.split()) >= _MIN_CLAUSE_WORDS)
+    return all(_languages(clause, guess=True).isdisjoint(known) for clause in clauses)
 
 
 def _languages(text: str, guess: bool = False) -> set[str]:

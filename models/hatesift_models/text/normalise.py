@@ -19,7 +19,7 @@ _STYLED = (
 _CYRILLIC = str.maketrans("авеіјкмнорстухѕԁһԛԝпгАВЕІЈКМНОРСТУХЅ", "abeijkmhopctyxsdhqwnrABEIJKMHOPCTYXS")
 _GREEK = str.maketrans("αεικνορτυχωΑΒΕΖΗΙΚΜΝΟΡΤΥΧ", "aeikvoptuxwABEZHIKMNOPTYX")
 _LOOK_ALIKES = _CYRILLIC | _GREEK
-_LEET = str.maketrans("013457@$", "oieastas")
+LEET = str.maketrans("013457@$", "oieastas")
 _ONE_LETTER_WORDS = frozenset("abciknoruy")  # "u r a" is three words
 
 _ENTITY = re.compile(r"&#?\w{1,10};")
@@ -29,6 +29,7 @@ _INVISIBLE = re.compile(
     r"\u1ab0-\u1aff\u1dc0-\u1dff\u200b-\u200f\u202a-\u202e\u2060-\u206f\u20d0-\u20ff"
     r"\ud800-\udfff\ufe00-\ufe0f\ufe20-\ufe2f\ufeff\ufff9-\ufffd\U000e0000-\U000e01ef]"
 )
+_SLICE = re.compile(r".{1,300}(?=\s|\Z)|.{300}", re.DOTALL)
 _GREEK_OR_CYRILLIC = re.compile(r"[\u0370-\u052f]")
 _WORD = re.compile(r"[\w@$]+")
 _LINK = re.compile(r"(?:https?://|\bwww\.)[!-~]+", re.IGNORECASE)
@@ -58,7 +59,10 @@ def normalise(text: str) -> str:
 
 def _plain_characters(text: str) -> str:
     text = _REPEATED_SYMBOL.sub(r"\1", text.translate(_STYLED))
-    return unicodedata.normalize("NFKC", emoji.replace_emoji(text, _emoji_name))
+    # Both libraries take quadratic time on chains of joiners or accents, so they get short slices.
+    return "".join(
+        unicodedata.normalize("NFKC", emoji.replace_emoji(part, _emoji_name)) for part in _SLICE.findall(text)
+    )
 
 
 def _emoji_name(_: str, data: dict[str, str]) -> str:
@@ -78,7 +82,7 @@ def _fold_look_alikes(text: str) -> str:
 
 
 def _undo_leet(word: re.Match[str]) -> str:
-    return word[0].translate(_LEET) if _LEET_INSIDE.search(word[0]) else word[0]
+    return word[0].translate(LEET) if _LEET_INSIDE.search(word[0]) else word[0]
 
 
 def _join_letters(run: re.Match[str]) -> str:

@@ -1,18 +1,28 @@
 """Normalised texts to token windows that the network can take."""
 
+import re
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from tokenizers import Tokenizer
+
+# In tokens: the longest text that gets no excerpts, the longest sentence that is one, and the cut of a longer one.
+_READ_WHOLE, _SENTENCE, _PHRASE = 48, 32, 16
+_SENTENCE_END = re.compile(r"(?<=[.!?]) |(?<= http) | @ ")
 
 
 class Window(NamedTuple):
     ids: list[int]
     text: str
+    is_excerpt: bool = False
 
 
 class Windower:
-    """Cuts a long text into windows that overlap by a third, so a sentence is whole in one of them."""
+    """Cuts a long text into windows that overlap by a third.
+
+    One sentence can drown in a window of harmless ones, so each also follows alone, as an excerpt.
+    """
 
     def __init__(self, tokenizer: Tokenizer, size: int) -> None:
         tokenizer.no_padding()
@@ -27,12 +37,23 @@ class Windower:
         return [self._cut(text, encoding.ids) for text, encoding in zip(texts, encodings, strict=True)]
 
     def _cut(self, text: str, ids: list[int]) -> list[Window]:
-        if len(ids) <= self._room:
+        if len(ids) <= min(_READ_WHOLE, self._room):
             return [Window([self._open, *ids, self._close], text)]
         offsets = self._tokenizer.encode(text, add_special_tokens=False).offsets
-        last = len(ids) - self._room
-        spans = ((start, start + self._room) for start in [*range(0, last, self._room * 2 // 3), last])
-        return [
-            Window([self._open, *ids[start:end], self._close], text[offsets[start][0] : offsets[end - 1][1]])
-            for start, end in spans
-        ]
+        ends = [n for n, (_, end) in enumerate(offsets[:-1], 1) if _SENTENCE_END.match(text, end)]
+        spans = [(span, False) for span in _slide(0, len(ids), self._room)]
+        for start, end in pairwise([0, *ends, len(ids)]):
+            size = _SENTENCE if end - start <= _SENTENCE else _PHRASE
+            spans += [(span, True) for span in _slide(start, end, min(size, self._room))]
+        windows = (
+            Window(
+                [self._open, *ids[start:end], self._close], text[offsets[start][0] : offsets[end - 1][1]], is_excerpt
+            )
+            for (start, end), is_excerpt in spans
+        )
+        return list({(window.text, window.is_excerpt): window for window in windows}.values())
+
+
+def _slide(start: int, end: int, size: int) -> list[tuple[int, int]]:
+    last = max(end - size, start)
+    return [(first, min(first + size, end)) for first in [*range(start, last, size * 2 // 3), last]]

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from hatesift_models.errors import HatesiftError
-from hatesift_models.files.records import BadRecordError, BadRow, Row, read_count
+from hatesift_models.files.records import BadRow, Row, read_count
 from hatesift_models.files.rows import InputFile
 from hatesift_models.files.tables import column_name
 from hatesift_models.labels import TARGETS
@@ -43,7 +43,7 @@ class LabelOptions:
 
 def read_examples(file: InputFile, options: LabelOptions) -> list[Example]:
     """All of the file or an error: a figure or a model from a silently shortened file would mislead."""
-    rows = list(_whole_rows(file))
+    rows = list(whole_rows(file))
     if not rows:
         raise HatesiftError(f"{file.path} holds no posts.")
     wanted = (options.column, column_name(options.column)) if options.column else LABEL_COLUMNS
@@ -69,21 +69,22 @@ def read_examples(file: InputFile, options: LabelOptions) -> list[Example]:
 
 def _example(row: Row, label: str, file: InputFile) -> Example:
     fields = row.fields
-    try:
-        followers, following = (read_count(fields, column) for column in ("followers", "following"))
-    except BadRecordError as error:
-        raise HatesiftError(f"{file.path}, line {row.line}: {error}.") from error
+    split = split_name(fields.get("split"))
+    if split is None and _key(fields.get("split")):
+        raise HatesiftError(
+            f"{file.path}, line {row.line}: the split must be train, dev, test or empty, not {fields['split']!r}."
+        )
     targets = _names(fields.get("targets"))
     return Example(
         fields["text"],
         label,
-        split_name(fields.get("split")),
+        split,
         file.name.partition(".")[0],
         (targets and tuple(target for target in targets if target in TARGETS)) or None,
         _names(fields.get("topics", fields.get("topic"))),
         str(fields.get("author") or "") or None,
-        followers,
-        following,
+        read_count(fields.get("followers")),
+        read_count(fields.get("following")),
         str(fields.get("target_ident") or fields.get("group") or "") or None,
         str(fields.get("functionality") or "") or None,
     )
@@ -102,10 +103,10 @@ def split_name(value: object) -> str | None:
 
 
 def read_fields(path: Path) -> Iterator[dict[str, Any]]:
-    return (row.fields for row in _whole_rows(InputFile(path)))
+    return (row.fields for row in whole_rows(InputFile(path)))
 
 
-def _whole_rows(file: InputFile) -> Iterator[Row]:
+def whole_rows(file: InputFile) -> Iterator[Row]:
     for row in file:
         if isinstance(row, BadRow):
             raise HatesiftError(f"{file.path}, line {row.line}: {row.reason}.")

@@ -40,7 +40,8 @@ def hold_out(plan: Experiment, examples: Sequence[Example], device: Device, work
         scorers[run.name] = Scorer(bundle, load_engine(bundle, device, None, work))
         result = Evaluation(scorers[run.name], test)
         scores = binary_scores(result.hate, result.flagged) | {"AUC": result.summary()["auc"]}
-        rows.append({"recipe": run.name, **scores, "settings": describe_recipe(recipe)})
+        sampled = f"; members and stack on {recipe.sample:,} posts" if recipe.sample < len(training) else ""
+        rows.append({"recipe": run.name, **scores, "settings": describe_recipe(recipe) + sampled})
         parts.append(Table(f"{run.name}: parts", result.breakdowns()["parts"]))
     report.tables += [Table("Hatesift", rows, NOTE)] if rows else []
     report.tables += stack_tables(plan, (training, development, test), device) if plan.combinations else []

@@ -22,6 +22,11 @@ def run_experiment(
     work = scratch / digest(plan.model_dump(), recipes, examples, outside)
     work.mkdir(mode=0o700, parents=True, exist_ok=True)
     report = Report(plan.title, [f"The data has {len(examples):,} posts.", *plan.deviations])
+    if plan.offensive_is_hate:
+        report.notes.append("Offensive posts count as hateful.")
+    if plan.combinations:
+        smote = "with" if plan.smote else "without"
+        report.notes.append(f"The paper's stacks use sentence vectors from {plan.sentence_encoder}, {smote} SMOTE.")
     if plan.kind == "folds":
         cross_validate(plan, examples, outside, device, work, report)
     else:

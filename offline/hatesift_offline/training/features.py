@@ -1,5 +1,6 @@
 """One pass of the tuned trunk over the examples, kept on disk for the members and the stack."""
 
+import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from hatesift_models.text.windows import Windower
 
 _POSTS_A_PASS = 64
 
+log = logging.getLogger(__name__)
+
 
 class Encoded:
     """Each text's first window: its words and ids, and the trunk's sentence vector and tokens (in fp16)."""
@@ -21,6 +24,8 @@ class Encoded:
     def __init__(self, network: PackedNetwork, windower: Windower, texts: Sequence[str], path: Path) -> None:
         windows = [cut[0] for start in range(0, len(texts), 1024) for cut in windower(texts[start : start + 1024])]
         self.texts = [window.text for window in windows]
+        if cut := sum(map(str.__ne__, self.texts, texts)):
+            log.info("%d of %d posts are longer than the window, and count by their start", cut, len(texts))
         self._ids = [window.ids for window in windows]
         self._lengths = np.array([len(ids) for ids in self._ids])
         self._starts = np.cumsum(self._lengths) - self._lengths

@@ -17,6 +17,7 @@ from hatesift_models.labels import HATE
 from hatesift_models.network.backbone import Backbone, load_backbone
 from hatesift_models.scorer import Scorer
 from hatesift_models.stack import Stack
+from hatesift_models.text.language import is_foreign
 from hatesift_models.text.normalise import normalise
 from hatesift_offline.data.examples import Example, divide
 from hatesift_offline.data.variation import vary
@@ -29,6 +30,8 @@ from hatesift_offline.training.members import shared_layers
 from hatesift_offline.training.stacking import FOLDS, fit_base_learners, fit_meta_learner, fit_word_vectors
 from hatesift_offline.training.targets import fit_targets
 from hatesift_offline.training.trunk import tune_trunk
+
+_FOREIGN_SHARE = 0.05
 
 log = logging.getLogger(__name__)
 
@@ -124,6 +127,11 @@ def _check(training: Sequence[Example], development: Sequence[Example], recipe: 
                 f"Too few examples: the {split} split has {hate} hateful and {len(examples) - hate} other posts, and "
                 f"needs {least} of each. A tenth of the rows without a `split` value goes to development."
             )
+    if sum(is_foreign(example.text, recipe.languages) for example in training) > _FOREIGN_SHARE * len(training):
+        raise HatesiftError(
+            f"Much of the data is not in {', '.join(recipe.languages)}, and the bundle would not score such posts. "
+            'Name its languages in the recipe, as in languages = ["en", "tr"].'
+        )
     if recipe.members.extra_features:
         raise HatesiftError("members.extra_features is for experiments: a served model sees only the text.")
     if (material.teacher or recipe.focus.sources) and not recipe.tunes_trunk:

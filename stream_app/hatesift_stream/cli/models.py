@@ -30,7 +30,7 @@ def train(
     from hatesift_models.bundle import DataCredit
     from hatesift_models.network.engine import resolve_device
     from hatesift_models.progress import note
-    from hatesift_offline.data.labelled import LabelOptions, read_examples, read_fields
+    from hatesift_offline.data.labelled import LabelOptions, read_examples, whole_rows
     from hatesift_offline.recipe import Recipe, read_preset
     from hatesift_stream.scoring.loading import load_scorer
 
@@ -48,7 +48,9 @@ def train(
     )
     examples = [example for file in files for example in read_examples(file, labels)]
 
-    ordinary = [row["text"] for row in read_fields(everyday)] if everyday else []
+    ordinary = (
+        [row.fields["text"] for row in whole_rows(InputFile(everyday, file_format, text_column))] if everyday else []
+    )
 
     from hatesift_offline.training.train import Material, train  # torch takes seconds: mistakes are named first
 

@@ -1,6 +1,7 @@
 """Records to posts. Whatever cannot be one becomes a dead letter that says why."""
 
 from collections.abc import Iterator
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from hatesift_models.files.records import BadRecordError, BadRow, decode_object, read_count
@@ -50,6 +51,12 @@ def read_record(value: bytes | None, topic: str, partition: int, offset: int) ->
 
 
 def read_file(file: InputFile) -> Iterator[Item]:
+    """Reads a table's header at once, so that a file of the wrong kind is refused before any output is opened."""
+    items = _items(file)
+    return items if file.is_stdin else chain(list(islice(items, 1)), items)
+
+
+def _items(file: InputFile) -> Iterator[Item]:
     name = file.name
     for row in file:
         try:
@@ -78,8 +85,8 @@ def read_post(fields: dict[str, Any], default_id: str) -> Post | Deletion:
         author,
         None if created_at in (None, "") else read_time(created_at),
         _string(fields, "lang"),
-        read_count(fields, "followers"),
-        read_count(fields, "following"),
+        read_count(fields.get("followers")),
+        read_count(fields.get("following")),
         _string(fields, "url"),
         _name(fields, "reply_to"),
     )

@@ -1,5 +1,6 @@
 """Times as people write them, to UTC."""
 
+import re
 from datetime import UTC, datetime
 
 from dateutil import parser
@@ -7,7 +8,8 @@ from dateutil import parser
 from hatesift_models.files.records import BadRecordError
 
 _UNREADABLE = "created_at is not a date: write it as 2027-01-31T09:00:00Z"
-_UNIX_SECONDS_END = 1e11  # a larger number counts milliseconds
+_UNIX_TIME = re.compile(r"\d{10}(\d{3})?(?:\.\d+)?")  # seconds or milliseconds, since 2001
+_ZONE_BEFORE_OFFSET = re.compile(r"(?:GMT|UTC)(?=[+-]\d)| \(.*\)$")  # dateutil reads GMT+2 as two hours behind
 
 
 def iso(moment: datetime) -> str:
@@ -27,8 +29,9 @@ def _parse(value: object) -> datetime:
     text = str(value).strip()
     if isinstance(value, bool | list | dict) or len(text) > 64:
         raise BadRecordError(_UNREADABLE)
-    if len(text.partition(".")[0]) > 8 and text.replace(".", "", 1).isdigit():
-        return datetime.fromtimestamp(number if (number := float(text)) < _UNIX_SECONDS_END else number / 1000, UTC)
+    if unix := _UNIX_TIME.fullmatch(text):
+        return datetime.fromtimestamp(float(text) / (1000 if unix[1] else 1), UTC)
+    text = _ZONE_BEFORE_OFFSET.sub("", text)
     try:
         return datetime.fromisoformat(text)
     except ValueError:

@@ -5,6 +5,7 @@ bookkeeping commits past failed and unfinished events. Here a ledger decides wha
 These classes override private methods, which is why the Faust, mode and aiokafka versions are pinned.
 """
 
+import logging
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -17,12 +18,13 @@ from mode import Service
 from hatesift_stream import metrics
 from hatesift_stream.kafka.ledger import Batch, Ledger
 
+FAUST_LOG = logging.getLogger("faust.driver")  # mode would file our subclasses' chatter under Hatesift's log
 FETCH_WAIT_MS = 50  # Faust's is 1,500, and the embedded broker always waits it out
 _POLL_SECONDS = 0.2  # commits queue behind a poll on the consumer's thread
 
 
 class BatchThread(stock.AIOKafkaConsumerThread):
-    logger = stock.logger
+    logger = FAUST_LOG
 
     def _create_worker_consumer(self, transport: stock.Transport) -> AIOKafkaConsumer:
         consumer = super()._create_worker_consumer(transport)
@@ -44,7 +46,7 @@ class BatchThread(stock.AIOKafkaConsumerThread):
 
 
 class BatchConsumer(stock.Consumer):
-    logger = stock.logger
+    logger = FAUST_LOG
     _thread: BatchThread
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:

@@ -6,12 +6,15 @@ from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 
 from aiokafka import AIOKafkaProducer
+from aiokafka.errors import KafkaError
 from aiokafka.partitioner import murmur2
 
+from hatesift_models.errors import HatesiftError
 from hatesift_stream.events.routing import Message, Topic
 from hatesift_stream.settings import Settings
 
 _BATCH_BYTES = 512 << 10
+_PATIENCE_SECONDS = 120
 
 
 class Publisher:
@@ -34,6 +37,15 @@ class Publisher:
 
     async def publish(self, messages: Iterable[Message]) -> None:
         """Returns once the broker has acknowledged all of them, and raises if it has not."""
+        try:
+            async with asyncio.timeout(_PATIENCE_SECONDS):  # an idempotent producer itself retries for ever
+                await self._publish(messages)
+        except TimeoutError as error:
+            raise HatesiftError(f"The broker acknowledged nothing for {_PATIENCE_SECONDS} s.") from error
+        except KafkaError as error:
+            raise HatesiftError(f"The broker did not take a batch: {error}") from error
+
+    async def _publish(self, messages: Iterable[Message]) -> None:
         counts: dict[Topic, int] = {}
         groups: defaultdict[tuple[Topic, int], list[Message]] = defaultdict(list)
         for message in messages:

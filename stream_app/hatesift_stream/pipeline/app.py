@@ -10,7 +10,7 @@ from faust.app.base import BootStrategy
 
 from hatesift_models.scorer import Scorer
 from hatesift_stream.events.alerts import AlertPolicy
-from hatesift_stream.kafka.driver import BatchTransport
+from hatesift_stream.kafka.driver import FAUST_LOG, BatchTransport
 from hatesift_stream.kafka.ledger import Batch
 from hatesift_stream.kafka.topics import input_topics
 from hatesift_stream.pipeline.agent import Publish, ScoringAgent
@@ -27,7 +27,7 @@ class _ConsumerOnly(BootStrategy):
 
 
 class _App(faust.App):
-    logger = faust.App.logger
+    logger = FAUST_LOG
     BootStrategy = _ConsumerOnly
 
 
@@ -57,11 +57,15 @@ async def run_pipeline(
                     await until(app)
                     watch.cancel()
             except ExceptionGroup as failures:
-                raise failures.exceptions[0] from None
+                raise _first(failures) from None
             finally:
                 await app.stop()
     if app.crash_reason:
         raise app.crash_reason
+
+
+def _first(error: BaseException) -> BaseException:
+    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
 async def _run_until_crash(app: faust.App) -> None:

@@ -8,10 +8,11 @@ import asyncio
 import secrets
 from collections import Counter, deque
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
+from hatesift_models.errors import HatesiftError
 from hatesift_models.scorer import Scorer
 from hatesift_stream.events.posts import Item
 from hatesift_stream.events.routing import OUTPUTS, Message, Topic
@@ -66,14 +67,17 @@ class _Flow:
         self._moved = asyncio.Event()
 
     async def feed(self, items: Iterable[Item]) -> None:
+        """If the file breaks off, what came before is finished first."""
         unfinished: deque[tuple[int, int]] = deque()  # each chunk's end offset and bytes
-        async for chunk in chunks(items):
-            await self.publish(chunk)
-            unfinished.append((self._sent[Topic.POSTS], sum(map(size, chunk))))
-            while unfinished and (
-                unfinished[0][0] <= self._taken[Topic.POSTS] or sum(n for _, n in unfinished) > _UNFINISHED_BYTES
-            ):
-                await self._until_taken(Topic.POSTS, unfinished.popleft()[0])
+        try:
+            async for chunk in chunks(items):
+                await self.publish(chunk)
+                unfinished.append((self._sent[Topic.POSTS], sum(map(size, chunk))))
+                while sum(count for _, count in unfinished) > _UNFINISHED_BYTES:
+                    await self._until_taken(Topic.POSTS, unfinished.popleft()[0])
+        except HatesiftError:
+            await self._until_taken(Topic.POSTS, self._sent[Topic.POSTS])
+            raise
         await self._until_taken(Topic.POSTS, self._sent[Topic.POSTS])
 
     async def publish(self, messages: Sequence[Message]) -> None:
@@ -87,9 +91,12 @@ class _Flow:
 
     async def read_outputs(self, settings: Settings) -> None:
         topics = {TopicPartition(settings.topic_prefix + topic, 0): topic for topic in OUTPUTS}
-        async with AIOKafkaConsumer(
+        consumer = AIOKafkaConsumer(
             bootstrap_servers=settings.broker, auto_offset_reset="earliest", fetch_max_wait_ms=FETCH_WAIT_MS
-        ) as consumer:
+        )
+        async with AsyncExitStack() as stack:
+            stack.push_async_callback(consumer.stop)  # also when cancelled halfway through its start
+            await consumer.start()
             consumer.assign(list(topics))
             while True:
                 for partition, records in (await consumer.getmany(timeout_ms=1000)).items():

@@ -1,0 +1,66 @@
+"""Disguises that only a vocabulary can undo: words run together, and digits or `i` standing in for letters."""
+
+import math
+import re
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+
+from tokenizers import Tokenizer
+
+from hatesift_models.text.normalise import LEET
+
+_WORD = re.compile(r"(?<![\w$'])[A-Za-z0-9$]{2,60}(?![\w$'])")
+_QUANTITY = re.compile(r"[\d$]+(?:st|nd|rd|th|am|pm|s|k|m)?")
+_LONGEST_PART, _LONGEST_NAME = 16, 12
+_SHORT_PART, _COMMON_RANK = 3, 1500  # among rarer words, three letters or fewer match by accident
+
+
+class Respeller:
+    """Changes only words that neither the tokenizer nor the bundle knows, and only into words that the bundle does.
+
+    `rank` gives a word's place by frequency in the training data, or None.
+    """
+
+    def __init__(self, rank: Callable[[str], int | None], tokenizer: Tokenizer) -> None:
+        self._rank, self._tokenizer = rank, tokenizer
+        self._respell = lru_cache(50_000)(self._reading)
+
+    def __call__(self, text: str) -> str:
+        return _WORD.sub(lambda word: self._respell(word[0]), text)
+
+    def _reading(self, typed: str) -> str:
+        word = typed.lower()
+        if _QUANTITY.fullmatch(word) or (word.isalpha() and self._cost(word) < math.inf):
+            return typed
+        if len(self._tokenizer.encode(f" {typed}", add_special_tokens=False)) == 1:
+            return typed
+        best = min(_spellings(word), key=self._cost)
+        if self._cost(best) < math.inf:
+            return best
+        may_be_a_name = typed.istitle() and len(typed) <= _LONGEST_NAME
+        return typed if may_be_a_name else self._split(word) or typed
+
+    def _split(self, word: str) -> str | None:
+        """The likeliest division into known words, unless it is mostly scraps."""
+        best: list[tuple[float, list[str]]] = [(0, [])]
+        for end in range(1, len(word) + 1):
+            starts = (start for start in range(max(end - _LONGEST_PART, 0), end) if best[start][0] < math.inf)
+            options = ((best[n][0] + self._cost(word[n:end]), [*best[n][1], word[n:end]]) for n in starts)
+            best.append(min(options, default=(math.inf, [])))
+        cost, parts = best[-1]
+        return " ".join(parts) if cost < math.inf and len(word) >= 3 * len(parts) else None
+
+    def _cost(self, word: str) -> float:
+        """By Zipf's law, minus the log of the word's probability."""
+        rank = 0 if word in ("a", "i") else self._rank(word) if word.isalpha() else None
+        if rank is None or (len(word) <= _SHORT_PART and rank > _COMMON_RANK):
+            return math.inf
+        return math.log(10 * (rank + 10))
+
+
+def _spellings(word: str) -> Iterator[str]:
+    """A 1 may be an i or an l, and the normaliser has already read those inside a word as i."""
+    yield (plain := word.translate(LEET))
+    if len(plain) > _SHORT_PART or not word.isalpha():
+        yield from (plain[: i.start()] + "l" + plain[i.end() :] for i in re.finditer("i", plain))
+        yield re.sub("ii(?!i)", "ll", plain)
