@@ -37,6 +37,7 @@ def outline(rows):
             json.dumps([{"id": id, "text": text} for id, text in EXPECTED], indent=2, ensure_ascii=False).encode(),
         ),
         ("a.csv", TABLE),
+        ("a.csv", TABLE.replace(b"\n", b"\r")),
         ("a.csv.gz", gzip.compress(TABLE)),
         ("a.csv", b"\xef\xbb\xbf" + TABLE.replace(b"\n", b"\r\n")),
         ("a.csv", 'Export of posts;\n;\n Tweet ID ;TWEET\n007;NA\n;\n\n8;"one, ""two""; é"'.encode()),
@@ -85,8 +86,8 @@ def test_commas_stay_in_a_table_with_one_column(tmp_path):
     assert outline(read(tmp_path, "a.csv", b'text\nwell, hello\n"a, b"\n')) == [(2, "well, hello"), (3, "a, b")]
 
 
-def test_lines_end_at_newline_alone(tmp_path):
-    assert outline(read(tmp_path, "a.txt", "a\u2028b\x0cc\r\n\n{d\n".encode())) == [(1, "a\u2028b\x0cc"), (3, "{d")]
+def test_only_real_line_ends_divide_a_text_file(tmp_path):
+    assert outline(read(tmp_path, "a.txt", "a\u2028b\x0cc\r\n\r{d\n".encode())) == [(1, "a\u2028b\x0cc"), (3, "{d")]
 
 
 def test_a_lone_surrogate_is_repaired_and_a_pair_kept(tmp_path):

@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
-from io import BufferedReader
+from io import BufferedReader, TextIOWrapper
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -77,11 +77,11 @@ class InputFile:
             raise HatesiftError("it is UTF-16. Save it as UTF-8.")
         kind = self._kind()
         if kind in (Format.CSV, Format.TSV):
-            return read_table(_lines(stream), self.text_column)
+            return read_table(_lines(stream, ""), self.text_column)
         if kind is Format.TXT:
-            return (_text_row(n, line) for n, line in enumerate(_lines(stream), 1) if line.strip())
+            return (_text_row(n, line) for n, line in enumerate(_lines(stream, ""), 1) if line.strip())
         is_array = kind is Format.JSON and stream.peek(64).lstrip().startswith(b"[")
-        records = _array_items(stream) if is_array else _lines(stream)
+        records = _array_items(stream) if is_array else _lines(stream, "\n")
         return (self._json_row(n, raw.rstrip(b"\r\n")) for n, raw in enumerate(records, 1) if raw.strip())
 
     def _json_row(self, line: int, raw: bytes) -> Row | BadRow:
@@ -96,13 +96,17 @@ class InputFile:
         return Row(line, fields, raw)
 
 
-def _lines(stream: BinaryIO) -> Iterator[bytes]:
-    """Split on the byte \\n alone. An oversize line is cut just past the limit, so it never fills memory."""
-    while line := stream.readline(MAX_RECORD_BYTES + 2):
+def _lines(stream: BinaryIO, newline: str) -> Iterator[bytes]:
+    """`newline` is as for `open`, and Latin-1 carries any byte through.
+
+    An oversize line is cut just past the limit, so that it never fills memory.
+    """
+    reader = TextIOWrapper(stream, "latin-1", newline=newline)
+    while line := reader.readline(MAX_RECORD_BYTES + 2):
         rest = line
-        while rest and not rest.endswith(b"\n"):
-            rest = stream.readline(MAX_RECORD_BYTES)
-        yield line
+        while len(rest) > MAX_RECORD_BYTES and not rest.endswith("\n"):
+            rest = reader.readline(MAX_RECORD_BYTES + 2)
+        yield line.encode("latin-1")
 
 
 def _text_row(line: int, raw: bytes) -> Row | BadRow:

@@ -29,7 +29,7 @@ def read_table(lines: Iterator[bytes], text_column: str | None) -> Iterator[Row 
         return
     number, separator, columns = _find_header(head, text_column)
     for cells, raw in _records(deque(head[number:]), lines, separator, len(columns)):
-        line, number = number + 1, number + max(raw.count(b"\n"), 1)
+        line, number = number + 1, number + len(raw.splitlines())
         raw = raw.rstrip(b"\r\n")
         if len(raw) > MAX_RECORD_BYTES:
             yield BadRow(line, TOO_LARGE, raw)
@@ -50,8 +50,6 @@ def _find_header(head: list[bytes], text_column: str | None) -> tuple[int, str, 
     wanted = (column_name(text_column),) if text_column else TEXT_COLUMNS
     titles = [line[:MAX_RECORD_BYTES].decode(errors="replace").rstrip("\r\n") for line in head]
     for number, title in enumerate(titles):
-        if "\r" in title:
-            raise HatesiftError("its lines end in a bare carriage return. Save it as CSV UTF-8.")
         for separator in sorted(_SEPARATORS, key=title.count, reverse=True):
             columns = [column_name(cell) for cell in _cells(title, separator)]
             found = [column for column in columns if column in wanted]

@@ -50,7 +50,9 @@ def add_styles(
 
 
 def _bigrams(text: str) -> list[str]:
-    return [" ".join(pair) for pair in pairwise(re.findall(r"[^\W\d_]{2,}", normalise(text).lower()))]
+    """Without emoji, whose names would be the most frequent bigrams everywhere."""
+    plain = normalise(emoji.replace_emoji(html.unescape(text), " ")).lower()
+    return [" ".join(pair) for pair in pairwise(re.findall(r"\w[\w']*", plain))]
 
 
 def _style(name: str, texts: list[str], bigrams: list[str]) -> dict[str, Cell]:
