@@ -43,7 +43,10 @@ def serve(bundle):
 @pytest.mark.parametrize(
     "changes",
     [
-        {"shared_layers": 0, "members": {"method": "fold", "count": 3, "epochs": 6, "learning_rate": 0.003, "tune_embeddings": True}},
+        {
+            "shared_layers": 0,
+            "members": {"method": "fold", "count": 3, "epochs": 6, "learning_rate": 0.003, "tune_embeddings": True},
+        },
         {"shared_layers": 1, "members": {"method": "fold", "count": 3, "dropout": 0.1, "weighted_loss": True}},
         {"members": {"method": "single"}, "focus": {"sources": ["set0"], "replay": 50}},
     ],

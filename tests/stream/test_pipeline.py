@@ -8,10 +8,12 @@ from unittest.mock import Mock
 import pytest
 from prometheus_client import REGISTRY
 
+from hatesift_stream.events.posts import Post
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.kafka.embedded import EmbeddedBroker
 from hatesift_stream.kafka.publisher import Publisher
 from hatesift_stream.pipeline.app import run_pipeline
+from hatesift_stream.pipeline.replay import replay
 from tests import tiny
 from tests.kafka import committed, eventually, produce, read, until_committed
 
@@ -126,3 +128,11 @@ async def test_one_batch_merges_several_partitions(broker, scorer):
     async with running(broker.model_copy(update={"batch_wait_ms": 1000}), spy):
         await until_committed(broker, 20)
     assert spy.score.call_count < broker.partitions
+
+
+async def test_a_replay_whose_output_cannot_be_written_ends_with_that_error(settings, scorer):
+    def full_disk(topic, events):
+        raise OSError("no space left")
+
+    with pytest.raises(OSError, match="no space left"):
+        await replay((Post(str(n), tiny.KIND) for n in range(5000)), settings, scorer, full_disk)

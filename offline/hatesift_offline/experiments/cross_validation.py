@@ -49,21 +49,16 @@ class _Bench:
         if not result.exists():
             (checkpoints := result.with_suffix("")).mkdir(exist_ok=True)
             labels, extras = [example.label for example in self._examples], self._extras(recipe, training)
-            learnable = [self._examples[n] for n in training]
+            lessons = plan_lessons(
+                [self._examples[n] for n in training], self.posts.vectors[training], recipe.members, recipe.seed
+            )
             opinions = []
-            for n, (_, learns) in enumerate(
-                plan_lessons(learnable, self.posts.vectors[training], recipe.members, recipe.seed)
-            ):
-                start = with_head(self._backbone, recipe.seed + n)
-                member = Member(self._backbone.architecture, start, recipe, self._device, extras)
-                member.fit(
-                    self.posts,
-                    labels,
-                    training[learns],
-                    training[~learns],
-                    recipe.seed + n,
-                    checkpoints / f"member{n + 1}.pt",
+            for n, (_, learns) in enumerate(lessons):
+                seed, checkpoint = recipe.seed + n, checkpoints / f"member{n + 1}.pt"
+                member = Member(
+                    self._backbone.architecture, with_head(self._backbone, seed), recipe, self._device, extras
                 )
+                member.fit(self.posts, labels, training[learns], training[~learns], seed, checkpoint)
                 opinions.append(member.predict(self.posts, test))
             np.save(checkpoints / result.name, np.mean(opinions, 0))
             (checkpoints / result.name).replace(result)
@@ -112,8 +107,10 @@ def cross_validate(
     tables = [Table(f"F1 on {len(examples):,} posts", _rows(own, names), note)]
     if outside:
         tables.append(Table(f"F1 on {len(outside):,} posts of {plan.also_test}", _rows(other, classes), note))
-    settings = [{"method": run.name, "settings": describe_recipe(plan.recipe_of(run))} for run in plan.runs]
-    report.tables[:0] = [*tables, Table("Settings", list(map(dict, settings)))]
+    settings: list[dict[str, Cell]] = [
+        {"method": run.name, "settings": describe_recipe(plan.recipe_of(run))} for run in plan.runs
+    ]
+    report.tables[:0] = [*tables, Table("Settings", settings)]
 
 
 def _f1(truth: Array, predicted: Array, classes: list[str]) -> Array:

@@ -22,7 +22,7 @@ app = Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
 for command in _COMMANDS:
-    app.command()(command)
+    app.command(short_help=str(command.__doc__).partition(". ")[0].rstrip("."))(command)
 topics = Typer(help="Manage the Kafka topics.", no_args_is_help=True)
 topics.command("create")(posts.create_topics)
 app.add_typer(topics, name="topics")

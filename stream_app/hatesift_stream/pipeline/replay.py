@@ -37,6 +37,7 @@ async def replay(items: Iterable[Item], settings: Settings, scorer: Scorer, sink
         async def feed(_: object) -> None:
             async with asyncio.TaskGroup() as tasks:
                 reader = tasks.create_task(flow.read_outputs(private))
+                reader.add_done_callback(lambda _: flow.stop_waiting())
                 await flow.feed(items)
                 reader.cancel()
 
@@ -65,6 +66,7 @@ class _Flow:
         self._sent: Counter[Topic] = Counter()
         self._taken: Counter[Topic] = Counter()  # posts by the agent, outputs by the sink
         self._moved = asyncio.Event()
+        self._is_read = True
 
     async def feed(self, items: Iterable[Item]) -> None:
         """If the file breaks off, what came before is finished first."""
@@ -85,6 +87,11 @@ class _Flow:
         self._sent.update(message.topic for message in messages)
         for topic in OUTPUTS:
             await self._until_taken(topic, self._sent[topic])
+
+    def stop_waiting(self) -> None:
+        """Once the reader has failed or been interrupted, the agent must not wait for it, or it could never stop."""
+        self._is_read = False
+        self._moved.set()
 
     def on_done(self, batch: Batch) -> None:
         self._advance(Topic.POSTS, batch.records[0].offset, batch.end)
@@ -110,6 +117,6 @@ class _Flow:
         self._moved.set()
 
     async def _until_taken(self, topic: Topic, count: int) -> None:
-        while self._taken[topic] < count:
+        while self._is_read and self._taken[topic] < count:
             self._moved.clear()
             await self._moved.wait()
