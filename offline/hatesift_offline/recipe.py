@@ -31,15 +31,6 @@ class Tuning(Section):
     dropout: float = Field(0, ge=0, lt=1)
 
 
-class Focus(Tuning):
-    """More passes of the trunk over some sources, with `replay` posts of the others in each."""
-
-    sources: list[str] = []
-    replay: int = Field(15_000, ge=0)
-    epochs: int = Field(1, ge=0)
-    learning_rate: float = Field(1e-4, gt=0)
-
-
 class MemberTuning(Tuning):
     method: Literal["single", "random", "fold", "topic", "influential", "gmm"] = "gmm"
     combination: bool = True
@@ -65,7 +56,6 @@ class Recipe(Section):
     shared_layers: int | None = Field(None, ge=0)
     sample: int = Field(50_000, ge=1)
     trunk: Tuning = Tuning()
-    focus: Focus = Focus()
     members: MemberTuning = MemberTuning()
     stack: Stacking = Stacking()
 

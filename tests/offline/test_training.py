@@ -27,8 +27,8 @@ from tests import tiny
 def run(backbone, folder, count=600, changes=None, **material):
     targets = {"zorbs": ("race",), "blicks": ("religion",), "quorps": ("race", "origin")}
     examples = [
-        Example(text, label, source=f"set{n % 2}", targets=next((t for g, t in targets.items() if g in text), None))
-        for n, (text, label) in enumerate(tiny.posts(count))
+        Example(text, label, targets=next((t for g, t in targets.items() if g in text), None))
+        for text, label in tiny.posts(count)
     ]
     recipe = Recipe.of(tomllib.loads(tiny.recipe(backbone)), changes or {})
     return train(Material(examples, **material), recipe, "cpu", folder / "scratch", folder)
@@ -48,7 +48,7 @@ def serve(bundle):
             "members": {"method": "fold", "count": 3, "epochs": 6, "learning_rate": 0.003, "tune_embeddings": True},
         },
         {"shared_layers": 1, "members": {"method": "fold", "count": 3, "dropout": 0.1, "weighted_loss": True}},
-        {"members": {"method": "single"}, "focus": {"sources": ["set0"], "replay": 50}},
+        {"members": {"method": "single"}},
     ],
     ids=["separate", "half shared", "single"],
 )
@@ -98,7 +98,6 @@ def test_a_weighted_loss_gives_each_label_the_same_total():
         ({"members": {"method": "influential"}}, "followers and following"),
         ({"members": {"method": "topic"}}, "fewer than two aspects"),
         ({"members": {"extra_features": "topic"}}, "for experiments"),
-        ({"focus": {"sources": ["absent"]}}, "set0, set1"),
         ({"members": {"epoch": 1}}, "members.epoch"),
     ],
 )

@@ -19,7 +19,6 @@ class Example(NamedTuple):
     text: str
     label: str
     split: str | None = None  # train, dev or test
-    source: str = ""
     targets: tuple[str, ...] | None = None  # None when the data does not say
     topics: tuple[str, ...] | None = None
     author: str | None = None

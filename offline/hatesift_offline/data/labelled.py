@@ -79,7 +79,6 @@ def _example(row: Row, label: str, file: InputFile) -> Example:
         fields["text"],
         label,
         split,
-        file.name.partition(".")[0],
         (targets and tuple(target for target in targets if target in TARGETS)) or None,
         _names(fields.get("topics", fields.get("topic"))),
         str(fields.get("author") or "") or None,

@@ -32,7 +32,7 @@ class PublicSet(NamedTuple):
     credit: str | None = None
 
     def read(self, data: Path) -> list[Example]:
-        return [example._replace(source=self.folder) for example in self.reader(data / self.folder)]
+        return list(self.reader(data / self.folder))
 
 
 def _targets(cell: str) -> tuple[str, ...] | None:

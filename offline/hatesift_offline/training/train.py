@@ -134,9 +134,7 @@ def _check(training: Sequence[Example], development: Sequence[Example], recipe: 
         )
     if recipe.members.extra_features:
         raise HatesiftError("members.extra_features is for experiments: a served model sees only the text.")
-    if (material.teacher or recipe.focus.sources) and not recipe.tunes_trunk:
-        raise HatesiftError("A teacher and a focus act on the trunk, which this recipe does not tune.")
-    if unknown := set(recipe.focus.sources) - (sources := {example.source for example in training}):
-        raise HatesiftError(f"focus.sources names {min(unknown)}, but the sources are {', '.join(sorted(sources))}.")
+    if material.teacher and not recipe.tunes_trunk:
+        raise HatesiftError("A teacher is distilled into the trunk, which this recipe does not tune.")
     if recipe.members.method != "gmm":
         plan_lessons(training, np.empty((len(training), 0)), recipe.members, recipe.seed)

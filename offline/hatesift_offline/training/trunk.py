@@ -1,6 +1,6 @@
 """Tunes the whole encoder once, on all the training data, as a network with one member."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 from random import Random
@@ -17,7 +17,7 @@ from hatesift_models.scorer import Scorer
 from hatesift_models.text.windows import Windower
 from hatesift_offline.data.examples import ALLOWED, Example
 from hatesift_offline.data.variation import vary
-from hatesift_offline.recipe import Recipe, Tuning
+from hatesift_offline.recipe import Recipe
 from hatesift_offline.training.descent import descend, label_weights, partial_label_loss
 
 _TEACHER_SHARE = 0.5
@@ -41,38 +41,24 @@ def tune_trunk(
     # Frozen embeddings keep the bundle small, and keep rare words where pretraining put them.
     parameters = [tensor for name, tensor in network.tensors.items() if not name.startswith("embeddings.")]
 
-    def tune(stage: str, tuning: Tuning, draw: Callable[[int], list[Example]]) -> None:
-        @lru_cache(maxsize=1)
-        def epoch_data(epoch: int) -> tuple[list[Example], Array]:
-            posts = draw(epoch)
-            return posts, label_weights([post.label for post in posts], tuning)
+    @lru_cache(maxsize=1)
+    def varied(epoch: int) -> tuple[list[Example], Array]:
+        posts = vary(examples, Random(f"{recipe.seed}:{epoch}"))
+        return posts, label_weights([post.label for post in posts], recipe.trunk)
 
-        def batch_loss(epoch: int, indices: Array) -> Tensor:
-            posts, weights = epoch_data(epoch)
-            windows = [cut[0] for cut in windower([posts[n].text for n in indices])]
-            order = np.argsort([len(window.ids) for window in windows])
-            logits = network.members(*network.trunk([windows[n].ids for n in order]), tuning.dropout)
-            allowed = torch.tensor([ALLOWED[posts[n].label] for n in indices[order]], device=device)
-            loss = partial_label_loss(logits, allowed)[:, 0] * torch.tensor(weights[indices[order]], device=device)
-            if teacher:
-                loss = loss.lerp(
-                    _imitation_loss(logits[:, 0], teacher, [windows[n].text for n in order]), _TEACHER_SHARE
-                )
-            return loss.mean()
+    def batch_loss(epoch: int, indices: Array) -> Tensor:
+        posts, weights = varied(epoch)
+        windows = [cut[0] for cut in windower([posts[n].text for n in indices])]
+        order = np.argsort([len(window.ids) for window in windows])
+        logits = network.members(*network.trunk([windows[n].ids for n in order]), recipe.trunk.dropout)
+        allowed = torch.tensor([ALLOWED[posts[n].label] for n in indices[order]], device=device)
+        loss = partial_label_loss(logits, allowed)[:, 0] * torch.tensor(weights[indices[order]], device=device)
+        if teacher:
+            loss = loss.lerp(_imitation_loss(logits[:, 0], teacher, [windows[n].text for n in order]), _TEACHER_SHARE)
+        return loss.mean()
 
-        descend(parameters, batch_loss, len(epoch_data(0)[0]), tuning, recipe.seed, work / f"{stage}.pt")
-
-    tune("trunk", recipe.trunk, lambda epoch: vary(examples, Random(f"{recipe.seed}:{epoch}")))
-    if recipe.focus.sources:
-        tune("focus", recipe.focus, lambda epoch: _focused(examples, recipe, Random(f"focus {recipe.seed}:{epoch}")))
+    descend(parameters, batch_loss, len(examples), recipe.trunk, recipe.seed, work / "trunk.pt")
     return from_deltas(to_deltas(network.weights(), backbone.weights), backbone.weights, members=1)
-
-
-def _focused(examples: Sequence[Example], recipe: Recipe, random: Random) -> list[Example]:
-    varied = vary(examples, random)
-    others = [example for example in varied if example.source not in recipe.focus.sources]
-    replayed = random.sample(others, min(recipe.focus.replay, len(others)))
-    return [example for example in varied if example.source in recipe.focus.sources] + replayed
 
 
 def _imitation_loss(logits: Tensor, teacher: Scorer, texts: Sequence[str]) -> Tensor:
