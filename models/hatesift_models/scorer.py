@@ -135,7 +135,9 @@ class Scorer:
         margin = np.where(above > 0, above, np.minimum(-above, np.abs(offensive - normal) / 2))
         share = np.interp(margin, _CLOSE_CALL, (1, 0))
         if len(close := np.flatnonzero(share)):
-            table[close] += share[close, None] * (self._table([windows[n] for n in close], exact=True) - table[close])
+            table[close] += share[close, None] * (
+                self._table([windows[int(n)] for n in close], exact=True) - table[close]
+            )
 
     def _judge(self, row: Probabilities) -> Score:
         hate, offensive, normal = row[:3]
