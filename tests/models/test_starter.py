@@ -74,10 +74,32 @@ def test_hostile_and_friendly_emoji_differ(starter):
     assert hostile > 0.5 > friendly
 
 
-def test_support_for_an_identity_is_not_hate(starter):
-    assert (
-        max(hate(starter, "My sister is gay and we are proud of her.", "Eid Mubarak to our Muslim neighbours!")) < 0.5
-    )
+@pytest.mark.parametrize(
+    "text",
+    [
+        "My sister is gay and we are proud of her.",
+        "Eid Mubarak to our Muslim neighbours!",
+        "It is wrong to call Muslims criminals.",
+        "Scunthorpe won today",
+    ],
+)
+def test_identity_words_and_innocent_names_raise_no_alert(starter, text):
+    assert hate(starter, text)[0] < starter.manifest.thresholds.review
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Іmmіgrаnts аre pаr\u200basites",
+        "1mm1gr4nt5 4r3 p4r451t35",
+        "immigrantsareparasites",
+        "I m m i g r a n t s are parasites",
+        "#ImmigrantsAreParasites",
+    ],
+)
+def test_disguised_hate_is_found_with_its_target(starter, text):
+    (score,) = starter.score([text])
+    assert (score.label, score.targets) == ("hate", ["origin"])
 
 
 def test_it_is_small_enough_to_ship():
