@@ -1,3 +1,3 @@
 LABELS = ("hate", "offensive", "normal")
-HATE, OFFENSIVE, NORMAL = range(3)
+HATE = LABELS.index("hate")
 TARGETS = ("race", "religion", "gender", "sexuality", "disability", "origin")

@@ -12,6 +12,7 @@ MAX_RECORD_BYTES = 1 << 20
 TOO_LARGE = "the record is larger than 1 MiB"
 
 _COUNT = re.compile(r"(\d{1,15}|\d{1,3}(?:[,. '\xa0\u202f]\d{3}){1,4})(?:[.,]0{1,2})?", re.ASCII)
+_ID_FIELDS = ("id", "author", "reply_to")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
@@ -40,11 +41,7 @@ def decode_object(raw: bytes) -> dict[str, Any]:
         value = _decode_exactly(raw)
     if not isinstance(value, dict):
         raise BadRecordError("the record is not a JSON object")
-    if float in (
-        type(value.get("id")),
-        type(value.get("author")),
-        type(value.get("reply_to")),
-    ):  # orjson rounds integers past 64 bits
+    if any(isinstance(value.get(name), float) for name in _ID_FIELDS):  # orjson rounds integers past 64 bits
         value = _decode_exactly(raw)
     return dict(value)
 

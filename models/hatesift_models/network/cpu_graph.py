@@ -30,7 +30,8 @@ def save_graph(tuned: Tuned, path: Path, int8: bool) -> None:
     depths = range(tuned.architecture.trunk_layers)
     shared = builder.layers(builder.embed("ids"), depths[: tuned.shared_layers])
     probabilities, vectors = [], []
-    for builder.weights in tuned.branches:
+    for branch in tuned.branches:
+        builder.weights = branch
         tokens = builder.layers(shared if tuned.shared_layers else builder.embed("ids"), depths[tuned.shared_layers :])
         probabilities.append(builder.members(tokens))
         vectors.append(builder.op("ReduceMean", tokens, [1], keepdims=0))

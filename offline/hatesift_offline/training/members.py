@@ -32,8 +32,8 @@ class Member:
         self, architecture: Architecture, start: Weights, recipe: Recipe, device: str, extras: Array | None = None
     ) -> None:
         self._recipe, self._shared = recipe, shared_layers(recipe, architecture)
-        self.reads_cache = self._shared == architecture.trunk_layers
-        held = {name: weight for name, weight in start.items() if name.startswith("members.") or not self.reads_cache}
+        self._reads_cache = self._shared == architecture.trunk_layers
+        held = {name: weight for name, weight in start.items() if name.startswith("members.") or not self._reads_cache}
         self._network = PackedNetwork(architecture, held, device)
         self._extras = None if extras is None else torch.tensor(extras, dtype=torch.float32, device=device)
         self._extra_head = torch.zeros(0 if extras is None else extras.shape[1], len(LABELS), device=device)
@@ -43,7 +43,7 @@ class Member:
 
     def fit(
         self, posts: Encoded, labels: Sequence[str], training: Array, validation: Array, seed: int, checkpoint: Path
-    ) -> "Member":
+    ) -> None:
         """`training` and `validation` are indices into `posts` and `labels`."""
         tuning, device = self._recipe.members, self._network.device
         allowed = torch.tensor([ALLOWED[label] for label in labels], device=device)
@@ -69,7 +69,6 @@ class Member:
             checkpoint,
             (lambda: float(posts.gather(losses, validation).mean())) if tuning.epochs > 1 else None,
         )
-        return self
 
     def predict(self, posts: Encoded, indices: Array | None = None) -> Array:
         """Probabilities, [posts, labels]."""
@@ -83,7 +82,7 @@ class Member:
             batch, tokens, layout = posts.tokens(self._network, batch)
             return batch, layout.mean(tokens)
 
-        return posts.vectors if self.reads_cache else posts.gather(means)
+        return posts.vectors if self._reads_cache else posts.gather(means)
 
     def _logits(self, posts: Encoded, indices: Array, dropout: float = 0) -> tuple[Array, Tensor]:
         indices, tokens, layout = posts.tokens(self._network, indices)
