@@ -4,7 +4,7 @@ import os
 import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, get_args
 
 import platformdirs
 from pydantic import Field, SecretStr, ValidationError, field_validator
@@ -17,24 +17,56 @@ from hatesift_models.registry import DEFAULT_HOME
 _ADDRESS = re.compile(r"(?:kafka://)?([\w.-]+|\[[\da-f:]+\])(?::(\d{1,5}))?/?", re.IGNORECASE)
 TopicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{0,200}$")]
 Probability = Annotated[float, Field(ge=0, le=1)]
+Role = Literal["score", "queue", "authors", "drift", "webhooks"]
+PostField = Literal["id", "text", "author", "created_at", "lang", "followers", "following", "url", "reply_to", "op"]
 
 
 class Settings(BaseSettings, env_prefix="HATESIFT_", env_ignore_empty=True, toml_file="hatesift.toml"):
     home: Path = DEFAULT_HOME
-    registry: Path | None = None
+    registry: str | None = None
     cache_dir: Path = platformdirs.user_cache_path("hatesift")
 
     model: str | None = None
     device: Device = "auto"
     threads: int | None = Field(None, ge=1)
+    processes: int = Field(1, ge=1)
+    roles: Annotated[list[Role], NoDecode] = Field(list(get_args(Role)), min_length=1)
     batch_tokens: int | None = Field(None, ge=1)
     batch_wait_ms: float = Field(5, ge=0)
+
+    fields: dict[PostField, str] = {}
+    pass_through: Annotated[list[str], NoDecode] = []
+    x_token: SecretStr | None = None
+    mastodon_token: SecretStr | None = None
+
     alert_threshold: Probability | None = None
     review_threshold: Probability | None = None
+    review_budget: int | None = Field(None, ge=1)
+    review_sample: Probability = 0.001
+    review_unscored: bool = False
+    author_limit: int = Field(3, ge=2)
+    author_window_hours: float = Field(24, gt=0)
+    webhooks: Annotated[list[SecretStr], NoDecode] = []
+    webhook_secret: SecretStr | None = None
+
+    database: SecretStr | None = None
+    second_review: Probability = 0.05
+    keep_text_days: float = Field(7, gt=0)
+
+    drift_minutes: float = Field(5, ge=0)
+    refresh_schedule: str = "0 3 * * 0"
+    promotion: Literal["auto", "manual"] = "auto"
 
     broker: str | None = None
+    broker_tls: bool = False
+    broker_ca: Path | None = None
+    broker_certificate: Path | None = None
+    broker_sasl: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = None
+    broker_username: str | None = None
+    broker_password: SecretStr | None = None
     topic_prefix: TopicName = "hatesift."
     input_topics: Annotated[list[TopicName], NoDecode] = []
+    start: Literal["earliest", "latest"] = "earliest"
     group: str | None = None
     partitions: int = Field(12, ge=1)
     replication: int | None = Field(None, ge=1)
@@ -43,7 +75,9 @@ class Settings(BaseSettings, env_prefix="HATESIFT_", env_ignore_empty=True, toml
     cache_size: int = Field(100_000, ge=0)
 
     host: str = "127.0.0.1"
+    port: int = Field(8080, ge=0, le=65535)
     metrics_port: int = Field(9464, ge=0, le=65535)
+    public_url: str | None = None
     token: SecretStr | None = None
 
     @classmethod
@@ -66,12 +100,12 @@ class Settings(BaseSettings, env_prefix="HATESIFT_", env_ignore_empty=True, toml
     ) -> tuple[PydanticBaseSettingsSource, ...]:
         return init_settings, env_settings, TomlConfigSettingsSource(settings_cls)
 
-    @field_validator("input_topics", mode="before")
+    @field_validator("input_topics", "roles", "pass_through", "webhooks", mode="before")
     @classmethod
-    def _split_topics(cls, value: object) -> object:
+    def _split_list(cls, value: object) -> object:
         return re.findall(r"""[^\s,\[\]"']+""", value) if isinstance(value, str) else value
 
-    @field_validator("home", "registry", "cache_dir", mode="before")
+    @field_validator("home", "cache_dir", "broker_ca", "broker_certificate", mode="before")
     @classmethod
     def _local_folder(cls, value: object) -> object:
         if "://" in str(value):
@@ -90,4 +124,8 @@ class Settings(BaseSettings, env_prefix="HATESIFT_", env_ignore_empty=True, toml
 
     @property
     def registry_folder(self) -> Path:
-        return self.registry or self.home / "registry"
+        return Path(self.registry_url)
+
+    @property
+    def registry_url(self) -> str:
+        return os.path.expanduser(self.registry or self.home / "registry")

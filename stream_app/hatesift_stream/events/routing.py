@@ -19,7 +19,10 @@ class Topic(StrEnum):
     LABELED = "labeled"
     HATE = "alerts.hate"
     REVIEW = "alerts.review"
+    AUTHOR = "alerts.author"
     DELETIONS = "deletions"
+    DRIFT = "drift"
+    VERDICTS = "verdicts"
     DEAD_LETTER = "dead-letter"
 
 
