@@ -37,6 +37,7 @@ class InputFile:
     path: Path
     format: Format | None = None
     text_column: str | None = None
+    encoding: str | None = None
 
     def __post_init__(self) -> None:
         if not self.is_stdin and (self.path.is_dir() or not self.path.exists()):
