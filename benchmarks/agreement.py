@@ -9,7 +9,8 @@ import numpy as np
 from hatesift_models.files.rows import InputFile
 from hatesift_models.registry import find_bundle
 from hatesift_models.scorer import Scorer
-from hatesift_stream.events.posts import Post, read_file
+from hatesift_stream.events.posts import Post
+from hatesift_stream.feeds.reader import Reader
 from hatesift_stream.scoring.loading import load_scorer
 from hatesift_stream.settings import Settings
 from tests.models.reference import PlainEngine
@@ -20,7 +21,7 @@ def main() -> None:
     parser.add_argument("posts", type=Path)
     parser.add_argument("--sample", type=int, default=1000)
     arguments, settings = parser.parse_args(), Settings.load()
-    texts = [item.text for item in read_file(InputFile(arguments.posts)) if isinstance(item, Post)]
+    texts = [item.text for item in Reader().file(InputFile(arguments.posts)) if isinstance(item, Post)]
     texts = random.Random(0).sample(texts, min(arguments.sample, len(texts)))
     bundle, served = find_bundle(settings.model, settings.registry_folder), load_scorer(settings)
 

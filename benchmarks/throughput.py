@@ -19,7 +19,8 @@ import psutil
 
 from hatesift_models.files.rows import InputFile
 from hatesift_models.text.normalise import normalise
-from hatesift_stream.events.posts import Post, read_file
+from hatesift_stream.events.posts import Post
+from hatesift_stream.feeds.reader import Reader
 
 HATESIFT = [sys.executable, "-m", "hatesift_stream"]
 
@@ -47,7 +48,7 @@ def main() -> None:
     parser.add_argument("posts", type=Path)
     parser.add_argument("--peer-posts", type=int, default=960)
     arguments = parser.parse_args()
-    posts = (item for item in read_file(InputFile(arguments.posts)) if isinstance(item, Post))
+    posts = (item for item in Reader().file(InputFile(arguments.posts)) if isinstance(item, Post))
     texts = list({normalise(post.text): post.text for post in posts}.values())
     random.Random(0).shuffle(texts)
 

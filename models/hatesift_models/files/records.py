@@ -12,7 +12,6 @@ MAX_RECORD_BYTES = 1 << 20
 TOO_LARGE = "the record is larger than 1 MiB"
 
 _COUNT = re.compile(r"(\d{1,15}|\d{1,3}(?:[,. '\xa0\u202f]\d{3}){1,4})(?:[.,]0{1,2})?", re.ASCII)
-_ID_FIELDS = ("id", "author", "reply_to")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
@@ -38,15 +37,15 @@ def decode_object(raw: bytes) -> dict[str, Any]:
     try:
         value = orjson.loads(raw)
     except orjson.JSONDecodeError:
-        value = _decode_exactly(raw)
+        value = decode_exactly(raw)
     if not isinstance(value, dict):
         raise BadRecordError("the record is not a JSON object")
-    if any(isinstance(value.get(name), float) for name in _ID_FIELDS):  # orjson rounds integers past 64 bits
-        value = _decode_exactly(raw)
-    return dict(value)
+    if type(value.get("id")) is float or type(value.get("author")) is float or type(value.get("reply_to")) is float:
+        return dict(decode_exactly(raw))  # orjson rounds integers past 64 bits
+    return value
 
 
-def _decode_exactly(raw: bytes) -> Any:
+def decode_exactly(raw: bytes) -> Any:
     """Feeds cut emoji in half. orjson refuses the lone surrogate; here it becomes U+FFFD."""
     try:
         value = json.loads(raw.decode("utf-8-sig"), parse_constant=lambda _: None)

@@ -49,6 +49,10 @@ class InputFile:
         return str(self.path) == "-"
 
     @property
+    def is_table(self) -> bool:
+        return self._kind() in (Format.CSV, Format.TSV)
+
+    @property
     def name(self) -> str:
         return "stdin" if self.is_stdin else self.path.name.encode(errors="replace").decode()
 
@@ -77,7 +81,7 @@ class InputFile:
         if stream.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             raise HatesiftError("it is UTF-16. Save it as UTF-8.")
         kind = self._kind()
-        if kind in (Format.CSV, Format.TSV):
+        if self.is_table:
             return read_table(_lines(stream, ""), self.text_column)
         if kind is Format.TXT:
             return (_text_row(n, line) for n, line in enumerate(_lines(stream, ""), 1) if line.strip())

@@ -37,20 +37,22 @@ def score(
     threads: options.Threads = None,
 ) -> None:
     """Write one labeled event per post as JSON Lines, in order, with no broker."""
-    from hatesift_stream.events.posts import Item, read_file, read_post
+    from hatesift_stream.events.posts import Item
+    from hatesift_stream.feeds.reader import Reader
     from hatesift_stream.scoring.files import write_scores
     from hatesift_stream.scoring.loading import load_scorer
 
     if (file is None) == (text is None):
         raise HatesiftError("Give either a file or --text.")
+    settings = options.settings(model=model, device=device, threads=threads)
     if file is None:
         typed = str(text).encode(errors="surrogateescape").decode(errors="replace")
-        items: Iterable[Item] = [read_post({"text": typed}, "text:1")]
+        items: Iterable[Item] = filter(None, [Reader().payload({"text": typed}, "text:1")])
     else:
         source = InputFile(file, file_format, text_column)
         options.refuse_overwrite(source, *([out] if out else []))
-        items = read_file(source)
-    scorer = load_scorer(options.settings(model=model, device=device, threads=threads))
+        items = filter(None, Reader.of(settings).file(source))
+    scorer = load_scorer(settings)
     with out.open("wb") if out else nullcontext(sys.stdout.buffer) as stream:
         if write_scores(items, scorer, stream):
             raise Exit(1)
@@ -72,7 +74,7 @@ def run(
     import asyncio
 
     from hatesift_models.progress import note
-    from hatesift_stream.events.posts import read_file
+    from hatesift_stream.feeds.reader import Reader
     from hatesift_stream.pipeline.folder import output_paths, run_into
 
     source, paths = InputFile(file, file_format, text_column), output_paths(out)
@@ -80,7 +82,7 @@ def run(
     settings = options.settings(
         model=model, device=device, threads=threads, broker=broker, redis=redis, cache_size=cache_size
     )
-    written = asyncio.run(run_into(out, read_file(source), settings))
+    written = asyncio.run(run_into(out, filter(None, Reader.of(settings).file(source)), settings))
     for topic, path in paths.items():
         note(f"{written[topic]:>10,}  {path}")
 
@@ -113,11 +115,12 @@ def ingest(
     import asyncio
 
     from hatesift_models.progress import note
-    from hatesift_stream.events.posts import read_file
+    from hatesift_stream.feeds.reader import Reader
     from hatesift_stream.pipeline.ingest import ingest
 
     settings = options.settings(broker=broker)
-    sent = asyncio.run(ingest(read_file(InputFile(file, file_format, text_column)), settings))
+    items = filter(None, Reader.of(settings).file(InputFile(file, file_format, text_column)))
+    sent = asyncio.run(ingest(items, settings))
     for topic, count in sent.items():
         note(f"{count:>10,}  {settings.topic_prefix}{topic}")
 

@@ -15,8 +15,9 @@ from rich.text import Text
 
 from hatesift_models.files.rows import InputFile
 from hatesift_stream.events.outputs import Event
-from hatesift_stream.events.posts import Item, read_file
+from hatesift_stream.events.posts import Item
 from hatesift_stream.events.routing import Topic
+from hatesift_stream.feeds.reader import Reader
 from hatesift_stream.pipeline.replay import replay
 from hatesift_stream.scoring.loading import load_scorer
 from hatesift_stream.settings import Settings
@@ -64,7 +65,7 @@ class Board:
 
 async def play(settings: Settings, rate: float) -> None:
     def paced() -> Iterator[Item]:
-        for item in read_file(InputFile(FEED)):
+        for item in filter(None, Reader().file(InputFile(FEED))):
             yield item
             time.sleep(1 / rate)
 

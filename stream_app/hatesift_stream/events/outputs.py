@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 
 from hatesift_models.scorer import Score
-from hatesift_stream.events.posts import SOURCE, DeadLetter, Deletion, Post
+from hatesift_stream.events.posts import DeadLetter, Deletion, Post
 from hatesift_stream.events.times import iso
 
 SCHEMA = 1
@@ -26,8 +26,8 @@ def labeled_event(post: Post, score: Score, model: str, scored_at: str) -> Event
     event = {
         "schema": SCHEMA,
         "id": post.id,
-        "event_id": _event_id(post.id, post.text),
-        "source": SOURCE,
+        "event_id": _event_id(post.source, post.id, post.text),
+        "source": post.source,
         "author": post.author,
         "lang": post.lang,
         "created_at": post.created_at,
@@ -51,8 +51,8 @@ def deletion_event(deletion: Deletion) -> Event:
     return {
         "schema": SCHEMA,
         "id": deletion.id,
-        "event_id": _event_id(deletion.id, None),
-        "source": SOURCE,
+        "event_id": _event_id(deletion.source, deletion.id, None if deletion.id else deletion.author),
+        "source": deletion.source,
         "author": deletion.author,
     }
 
@@ -67,5 +67,5 @@ def dead_letter_event(letter: DeadLetter) -> Event:
     }
 
 
-def _event_id(post_id: str, text: str | None) -> str:
-    return hashlib.blake2b(orjson.dumps([SOURCE, post_id, text]), digest_size=16).hexdigest()
+def _event_id(source: str, post_id: str | None, text: str | None) -> str:
+    return hashlib.blake2b(orjson.dumps([source, post_id, text]), digest_size=16).hexdigest()

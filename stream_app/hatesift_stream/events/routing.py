@@ -10,6 +10,7 @@ from hatesift_models.scorer import Score
 from hatesift_stream.events.alerts import AlertPolicy
 from hatesift_stream.events.outputs import alert_event, dead_letter_event, deletion_event, labeled_event, now
 from hatesift_stream.events.posts import DeadLetter, Deletion, Item
+from hatesift_stream.feeds.reader import encode
 
 
 class Topic(StrEnum):
@@ -39,8 +40,7 @@ def route_input(item: Item) -> Message:
     """A file's item on its way in. Keyed by id, so that an edit or a deletion follows its post."""
     if isinstance(item, DeadLetter):
         return _dead_letter(item)
-    fields = {name: value for name, value in item._asdict().items() if value is not None}
-    return Message(Topic.POSTS, item.id.encode(), orjson.dumps(fields))
+    return Message(Topic.POSTS, str(item.id or item.author).encode(), encode(item))
 
 
 def route_outputs(items: Iterable[Item], scores: Sequence[Score], model: str, policy: AlertPolicy) -> Iterator[Message]:
@@ -50,7 +50,7 @@ def route_outputs(items: Iterable[Item], scores: Sequence[Score], model: str, po
         if isinstance(item, DeadLetter):
             yield _dead_letter(item)
         elif isinstance(item, Deletion):
-            yield Message(Topic.DELETIONS, item.id.encode(), orjson.dumps(deletion_event(item)))
+            yield Message(Topic.DELETIONS, str(item.id or item.author).encode(), orjson.dumps(deletion_event(item)))
         else:
             score, key = next(remaining), item.id.encode()
             labeled = labeled_event(item, score, model, scored_at)

@@ -8,6 +8,7 @@ from dateutil import parser
 from hatesift_models.files.records import BadRecordError
 
 _UNREADABLE = "created_at is not a date: write it as 2027-01-31T09:00:00Z"
+_USUAL = re.compile(r"[0-9]{4}-[0-9][0-9]-[0-9][0-9]T[0-2][0-9]:[0-9][0-9]:[0-9][0-9](?:\.[0-9]{3})?Z")
 _UNIX_TIME = re.compile(r"\d{10}(\d{3})?(?:\.\d+)?")  # seconds or milliseconds, since 2001
 _ZONE_BEFORE_OFFSET = re.compile(r"(?:GMT|UTC)(?=[+-]\d)| \(.*\)$")  # dateutil reads GMT+2 as two hours behind
 
@@ -15,11 +16,14 @@ _ZONE_BEFORE_OFFSET = re.compile(r"(?:GMT|UTC)(?=[+-]\d)| \(.*\)$")  # dateutil 
 def iso(moment: datetime) -> str:
     """A time without a zone is taken as UTC."""
     utc = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
-    return utc.isoformat(timespec="milliseconds" if utc.microsecond else "seconds") + "Z"
+    return utc.isoformat(timespec="milliseconds" if utc.microsecond >= 1000 else "seconds") + "Z"
 
 
 def read_time(value: object) -> str:
     try:
+        if type(value) is str and _USUAL.fullmatch(value):
+            datetime.fromisoformat(value)  # refuses 30 February
+            return value.replace(".000Z", "Z")
         return iso(_parse(value))
     except (ValueError, ArithmeticError, OSError):
         raise BadRecordError(_UNREADABLE) from None

@@ -10,8 +10,9 @@ from faust import EventT, Stream, StreamT
 from hatesift_models.scorer import Score
 from hatesift_stream import metrics
 from hatesift_stream.events.alerts import AlertPolicy
-from hatesift_stream.events.posts import Item, Post, read_record
+from hatesift_stream.events.posts import Item, Post
 from hatesift_stream.events.routing import Message, route_outputs
+from hatesift_stream.feeds.reader import Reader
 from hatesift_stream.kafka.ledger import Batch, Partition
 from hatesift_stream.scoring.batcher import Batcher
 
@@ -21,10 +22,16 @@ _OPEN_BATCHES = 64  # a slow broker stops consumption too, not only a slow model
 
 class ScoringAgent:
     def __init__(
-        self, batcher: Batcher, publish: Publish, model: str, policy: AlertPolicy, on_done: Callable[[Batch], None]
+        self,
+        reader: Reader,
+        batcher: Batcher,
+        publish: Publish,
+        model: str,
+        policy: AlertPolicy,
+        on_done: Callable[[Batch], None],
     ) -> None:
         self._batcher, self._publish, self._model, self._policy = batcher, publish, model, policy
-        self._on_done = on_done
+        self._reader, self._on_done = reader, on_done
         self._room = asyncio.Semaphore(_OPEN_BATCHES)
         self._latest: dict[Partition, asyncio.Task[None]] = {}
 
@@ -38,7 +45,7 @@ class ScoringAgent:
                 async for event in cast(Stream[Any], stream).noack().events():
                     await self._room.acquire()
                     batch = cast(Batch, event.message.value)
-                    items = _read(batch)
+                    items = _read(self._reader, batch)
                     scores = await self._batcher.submit([item.text for item in items if isinstance(item, Post)])
                     delivery = self._deliver(event, items, scores, self._latest.get(batch.partition))
                     self._latest[batch.partition] = deliveries.create_task(delivery)
@@ -65,9 +72,9 @@ class ScoringAgent:
         self._on_done(batch)
 
 
-def _read(batch: Batch) -> list[Item]:
+def _read(reader: Reader, batch: Batch) -> list[Item]:
     with metrics.timed("parse"):
-        read = (read_record(record.value, *batch.partition, record.offset) for record in batch.records)
+        read = (reader.record(record.value, *batch.partition, record.offset) for record in batch.records)
         items = [item for item in read if item is not None]
     metrics.RECORDS.inc(len(batch.records))
     metrics.SKIPPED.inc(len(batch.records) - len(items))

@@ -10,6 +10,7 @@ from faust.app.base import BootStrategy
 
 from hatesift_models.scorer import Scorer
 from hatesift_stream.events.alerts import AlertPolicy
+from hatesift_stream.feeds.reader import Reader
 from hatesift_stream.kafka.driver import FAUST_LOG, BatchTransport
 from hatesift_stream.kafka.ledger import Batch
 from hatesift_stream.kafka.topics import input_topics
@@ -48,7 +49,7 @@ async def run_pipeline(
     with tempfile.TemporaryDirectory() as unused_state:
         app = _create_app(settings, budget, unused_state)
         async with Batcher(scorer.score, budget, settings.batch_wait_ms / 1000).running() as batcher:
-            agent = ScoringAgent(batcher, publish, scorer.manifest.version, policy, on_done)
+            agent = ScoringAgent(Reader.of(settings), batcher, publish, scorer.manifest.version, policy, on_done)
             posts = app.topic(*input_topics(settings), key_serializer="raw", value_serializer="raw")
             app.agent(posts, name="score")(agent.consume)
             try:

@@ -1,0 +1,1 @@
+"""Posts as platforms send them: in a record, in a file, or live."""
