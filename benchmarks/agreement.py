@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from hatesift_models.files.rows import InputFile
-from hatesift_models.registry import find_bundle
+from hatesift_models.registry import Registry
 from hatesift_models.scorer import Scorer
 from hatesift_stream.events.posts import Post
 from hatesift_stream.feeds.reader import Reader
@@ -23,7 +23,7 @@ def main() -> None:
     arguments, settings = parser.parse_args(), Settings.load()
     texts = [item.text for item in Reader().file(InputFile(arguments.posts)) if isinstance(item, Post)]
     texts = random.Random(0).sample(texts, min(arguments.sample, len(texts)))
-    bundle, served = find_bundle(settings.model, settings.registry_folder), load_scorer(settings)
+    bundle, served = Registry(settings.registry_url, settings.cache_dir).find(settings.model), load_scorer(settings)
 
     together, alone = served.score(texts), [served.score([text])[0] for text in texts]
     plain = Scorer(bundle, PlainEngine.of(bundle)).score(texts)

@@ -1,15 +1,17 @@
 """A model on disk: an immutable folder with a manifest and safetensors files."""
 
 import hashlib
+import re
 import tempfile
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import orjson
 import safetensors.numpy
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from hatesift_models.errors import HatesiftError
 from hatesift_models.fusion import Fusion, Thresholds
@@ -19,6 +21,9 @@ from hatesift_models.text.normalise import NORMALISER
 
 FORMAT = 1
 MANIFEST = "manifest.json"
+NAME = r"\w[^/\\]*"  # of a version or a file: never a path
+
+_BACKBONE = "backbone.safetensors"
 
 
 class BackboneReference(BaseModel, frozen=True):
@@ -35,7 +40,7 @@ class DataCredit(BaseModel, frozen=True):
 
 class Manifest(BaseModel, frozen=True):
     format: int = FORMAT
-    version: str = ""
+    version: str = Field("", pattern=f"^({NAME})?$")
     backbone: BackboneReference
     normaliser: str = NORMALISER
     window: int
@@ -50,7 +55,22 @@ class Manifest(BaseModel, frozen=True):
     data: list[DataCredit]
     recipe: dict[str, Any]
     metrics: dict[str, dict[str, float]]
-    checksums: dict[str, str] = {}
+    checksums: dict[Annotated[str, Field(pattern=f"^{NAME}$")], str] = {}
+
+    @classmethod
+    def parse(cls, data: bytes, place: str) -> "Manifest":
+        try:
+            fields = orjson.loads(data)
+            if fields["format"] != FORMAT or fields["normaliser"] != NORMALISER:
+                raise HatesiftError(f"The bundle {place} was made by a newer Hatesift. Upgrade to use it.")
+            return cls.model_validate(fields)
+        except (orjson.JSONDecodeError, ValidationError, KeyError, TypeError) as error:
+            raise HatesiftError(f"The bundle {place} is damaged: {MANIFEST} is not a manifest.") from error
+
+    @property
+    def checksum(self) -> str:
+        """The same with or without a copy of the backbone, which has a checksum of its own."""
+        return _sha256(self.model_dump_json(exclude={"version": True, "checksums": {_BACKBONE}}).encode())
 
 
 @dataclass(frozen=True)
@@ -59,32 +79,33 @@ class Bundle:
     manifest: Manifest
 
     @classmethod
-    def open(cls, folder: Path) -> "Bundle":
-        try:
-            fields = orjson.loads((folder / MANIFEST).read_bytes())
-            if fields["format"] != FORMAT or fields["normaliser"] != NORMALISER:
-                raise HatesiftError(f"The bundle {folder} was made by a newer Hatesift. Upgrade to use it.")
-            manifest = Manifest.model_validate(fields)
-            for name, checksum in manifest.checksums.items():
-                if _sha256((folder / name).read_bytes()) != checksum:
-                    raise HatesiftError(f"The bundle {folder} is damaged: {name} does not match its checksum.")
-        except OSError as error:
-            raise HatesiftError(f"Cannot read {error.filename}: {error.strerror}.") from error
-        except (orjson.JSONDecodeError, ValidationError, KeyError, TypeError) as error:
-            raise HatesiftError(f"The bundle {folder} is damaged: {MANIFEST} is not a manifest.") from error
+    def open(cls, folder: Path, place: str | None = None) -> "Bundle":
+        """Checks every file. `place` is where the folder was copied from, for messages."""
+        place = place or str(folder)
+
+        def read(name: str) -> bytes:
+            try:
+                return (folder / name).read_bytes()
+            except OSError as error:
+                raise HatesiftError(f"Cannot read {place}/{name}: {error.strerror}.") from error
+
+        manifest = Manifest.parse(read(MANIFEST), place)
+        for name, checksum in manifest.checksums.items():
+            if _sha256(read(name)) != checksum:
+                raise HatesiftError(f"The bundle {place} is damaged: {name} does not match its checksum.")
         return cls(folder, manifest)
 
     @classmethod
-    def write(cls, parent: Path, manifest: Manifest, parts: dict[str, Weights], name: str | None = None) -> "Bundle":
-        """Into `parent`, under `name` or else its version. A reader never sees half a bundle."""
-        files = {
-            f"{part}.safetensors": safetensors.numpy.save({key: array.copy("C") for key, array in arrays.items()})
-            for part, arrays in parts.items()
-        }
-        manifest = manifest.model_copy(update={"checksums": {file: _sha256(data) for file, data in files.items()}})
-        manifest = manifest.model_copy(update={"version": f"{datetime.now(UTC):%Y%m%d}-{_checksum(manifest)[:6]}"})
-        files[MANIFEST] = manifest.model_dump_json(indent=2).encode() + b"\n"
-        folder = parent / (name or manifest.version)
+    def write(
+        cls, parent: Path, manifest: Manifest, parts: Mapping[str, Weights | Path], name: str | None = None
+    ) -> "Bundle":
+        """Into `parent`, under `name` or else its version. A path is copied. A reader never sees half a bundle."""
+        files = {f"{part}.safetensors": _serialise(content) for part, content in parts.items()}
+        written = manifest.model_copy(update={"checksums": {file: _sha256(data) for file, data in files.items()}})
+        if written.checksum != manifest.checksum:
+            written = written.model_copy(update={"version": f"{datetime.now(UTC):%Y%m%d}-{written.checksum[:6]}"})
+        files[MANIFEST] = written.model_dump_json(indent=2).encode() + b"\n"
+        folder = parent / (name or written.version)
         if not (folder / MANIFEST).exists():
             parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(prefix=".", dir=parent) as scratch:
@@ -93,20 +114,37 @@ class Bundle:
                     (draft / file).write_bytes(data)
                 draft.rename(folder)
         bundle = cls.open(folder)
-        if bundle.checksum != _checksum(manifest):
+        if bundle.checksum != written.checksum:
             raise HatesiftError(f"{folder} already holds another bundle.")
         return bundle
 
     @property
     def checksum(self) -> str:
-        return _checksum(self.manifest)
+        return self.manifest.checksum
+
+    @property
+    def trunk_checksum(self) -> str:
+        """Bundles that agree in this give the same sentence vectors."""
+        # Members that own more than the last layer have a file each, and a part in the vectors.
+        files = self.manifest.checksums
+        shaping = [files[name] for name in sorted(files) if re.fullmatch(r"(trunk|member\d+)\.safetensors", name)]
+        return _sha256("".join([self.manifest.backbone.checksum, *shaping]).encode())
+
+    @property
+    def parts(self) -> dict[str, Path]:
+        return {name.removesuffix(".safetensors"): self.folder / name for name in self.manifest.checksums}
+
+    def has(self, part: str) -> bool:
+        return part in self.parts
 
     def arrays(self, part: str) -> Weights:
         return dict(safetensors.numpy.load_file(self.folder / f"{part}.safetensors"))
 
 
-def _checksum(manifest: Manifest) -> str:
-    return _sha256(manifest.model_dump_json(exclude={"version"}).encode())
+def _serialise(content: Weights | Path) -> bytes:
+    if isinstance(content, Path):
+        return content.read_bytes()
+    return safetensors.numpy.save({key: array.copy("C") for key, array in content.items()})
 
 
 def _sha256(data: bytes) -> str:

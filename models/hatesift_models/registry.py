@@ -1,24 +1,180 @@
-"""Where bundles are found: a folder with one subfolder per version, and the starter in this package."""
+"""Where bundles are kept, and which of them is promoted.
 
+A registry has a folder per version, `promotions/` and `reports/`. The starter lies in this package.
+"""
+
+import logging
+import re
+import shutil
+import tempfile
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 
 import platformdirs
+from pydantic import BaseModel, ValidationError
 
-from hatesift_models.bundle import MANIFEST, Bundle
+from hatesift_models.bundle import MANIFEST, NAME, Bundle, Manifest
 from hatesift_models.errors import HatesiftError
+from hatesift_models.gate_report import GateReport
+from hatesift_models.storage import Folder, open_storage
 
 STARTER = Path(__file__).parent / "starter"
 DEFAULT_HOME = platformdirs.user_data_path("hatesift")
 
+_STARTER = "starter"  # promotions name it thus, since an upgrade may change its version
+_SAME_WEIGHTS = "20270102-a077c4"  # the starter of Hatesift 0.1.0
+_WAITING = "waiting.json"
 
-def find_bundle(model: str | None, registry: Path) -> Bundle:
-    """`model` is a bundle's folder or a version. Without one it is the starter."""
-    if model is None:
-        return Bundle.open(STARTER)
-    for folder in (Path(model).expanduser(), registry / model):
-        if (folder / MANIFEST).exists():
-            return Bundle.open(folder)
-    starter = Bundle.open(STARTER)
-    if model in ("starter", starter.manifest.version):
-        return starter
-    raise HatesiftError(f"There is no model {model}: it is neither a folder with a {MANIFEST} nor in {registry}.")
+log = logging.getLogger(__name__)
+
+
+class Conflict(HatesiftError):
+    def __init__(self) -> None:
+        super().__init__("The promoted version changed meanwhile. See `hatesift models list`, and try again.")
+
+
+class Promotion(BaseModel, frozen=True):
+    """Records are numbered and never changed. Whoever creates the next number has made the next promotion."""
+
+    when: datetime
+    versions: list[str]  # the promoted one is last, after those that rollbacks return to
+
+
+class Registry:
+    def __init__(self, url: str, cache_dir: Path) -> None:
+        self._storage = open_storage(url)
+        self._downloads = cache_dir / "bundles"
+
+    def promoted(self) -> str | None:
+        """None until the first promotion. It costs one listing and one small read."""
+        return _last(self._latest()[1])
+
+    def find(self, model: str | None) -> Bundle:
+        """`model` is a bundle's folder or a version. Without one it is the promoted bundle, else the starter."""
+        if model is None:
+            return self._open(self.promoted() or _STARTER)
+        folder = Path(model).expanduser()
+        return Bundle.open(folder) if (folder / MANIFEST).exists() else self._open(model)
+
+    def versions(self) -> list[Manifest]:
+        """The starter, then the others by date."""
+        found = {_starter().version: _starter()}
+        for name in self._storage.names(""):
+            if data := self._storage.read(f"{name}/{MANIFEST}"):
+                try:
+                    manifest = Manifest.parse(data, name)
+                    found[manifest.version] = manifest
+                except HatesiftError as error:
+                    log.warning("%s", error)
+        return list(found.values())
+
+    def publish(self, bundle: Bundle) -> None:
+        """The manifest goes last: until then the version does not exist."""
+        version = bundle.manifest.version
+        held = self._storage.read(f"{version}/{MANIFEST}")
+        if held and Manifest.parse(held, version).checksum != bundle.checksum:
+            raise HatesiftError(f"{self._storage.name} already holds another bundle called {version}.")
+        for name in (*bundle.manifest.checksums, MANIFEST):
+            self._storage.write(f"{version}/{name}", (bundle.folder / name).read_bytes())
+
+    def promote(self, version: str, expected: str | None) -> None:
+        """Raises `Conflict` unless `expected` is still what `promoted` gives."""
+        name = self._verified(version)
+        number, versions = self._latest()
+        if _last(versions) != expected:
+            raise Conflict
+        if versions[-1:] != [name]:
+            self._record(number + 1, [*(versions or [_STARTER]), name])
+
+    def rollback(self) -> str:
+        """Undoes the last promotion that still stands, and gives the version that serves now."""
+        number, versions = self._latest()
+        if len(versions) < 2:
+            raise HatesiftError("There is no promotion to roll back.")
+        self._verified(versions[-2])
+        self._record(number + 1, versions[:-1])
+        return _version(versions[-2])
+
+    def add_report(self, report: GateReport) -> None:
+        """Each report of waiting replaces the one before."""
+        name = _WAITING if report.outcome == "waiting for labels" else f"{report.when:%Y%m%dT%H%M%S%f}.json"
+        self._storage.write(f"reports/{name}", report.model_dump_json(indent=2).encode())
+
+    def reports(self) -> list[GateReport]:
+        """Oldest first. Waiting is reported only while it lasts."""
+        reports = []
+        for name in self._storage.names("reports"):
+            try:
+                reports.append(GateReport.model_validate_json(self._storage.read(f"reports/{name}") or b""))
+            except ValidationError:
+                log.warning("%s/reports/%s is not a gate report", self._storage.name, name)
+        reports.sort(key=lambda report: report.when)
+        return [report for report in reports[:-1] if report.outcome != "waiting for labels"] + reports[-1:]
+
+    def _latest(self) -> tuple[int, list[str]]:
+        names = [name for name in self._storage.names("promotions") if re.fullmatch(r"\d{8}\.json", name)]
+        if not names:
+            return 0, []
+        path = f"promotions/{names[-1]}"
+        try:
+            return int(names[-1][:8]), Promotion.model_validate_json(self._storage.read(path) or b"").versions
+        except ValidationError as error:
+            raise HatesiftError(f"{self._storage.name}/{path} is damaged. Delete it to undo that promotion.") from error
+
+    def _record(self, number: int, versions: list[str]) -> None:
+        record = Promotion(when=datetime.now(UTC), versions=versions)
+        if not self._storage.create(f"promotions/{number:08}.json", record.model_dump_json().encode()):
+            raise Conflict
+
+    def _verified(self, version: str) -> str:
+        """The name for a record. It checks the copy that other hosts will fetch, not one downloaded earlier."""
+        return _STARTER if self._open(version, again=True).folder == STARTER else version
+
+    def _open(self, version: str, again: bool = False) -> Bundle:
+        if version != _STARTER and re.fullmatch(NAME, version) and (bundle := self._fetch(version, again)):
+            return bundle
+        if version in (_STARTER, _SAME_WEIGHTS, _starter().version):
+            return Bundle.open(STARTER)
+        raise HatesiftError(
+            f"There is no model {version}: it is neither a folder with a {MANIFEST} nor in {self._storage.name}."
+        )
+
+    def _fetch(self, version: str, again: bool) -> Bundle | None:
+        if isinstance(self._storage, Folder):
+            folder = self._storage.root / version
+            return Bundle.open(folder) if (folder / MANIFEST).exists() else None
+        folder = self._downloads / version
+        if not again and folder.exists():
+            try:
+                return Bundle.open(folder)
+            except HatesiftError:
+                shutil.rmtree(folder, ignore_errors=True)
+        if (manifest := self._storage.read(f"{version}/{MANIFEST}")) is None:
+            return None
+        place = f"{self._storage.name}/{version}"
+        self._downloads.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".", dir=self._downloads) as scratch:
+            (draft := Path(scratch, version)).mkdir()
+            (draft / MANIFEST).write_bytes(manifest)
+            for name in Manifest.parse(manifest, place).checksums:
+                if (data := self._storage.read(f"{version}/{name}")) is not None:
+                    (draft / name).write_bytes(data)
+            bundle = Bundle.open(draft, place)
+            with suppress(OSError):  # it is there already, perhaps from another worker
+                draft.rename(folder)
+        return Bundle(folder, bundle.manifest)
+
+
+@cache
+def _starter() -> Manifest:
+    return Manifest.parse((STARTER / MANIFEST).read_bytes(), str(STARTER))
+
+
+def _version(name: str) -> str:
+    return _starter().version if name == _STARTER else name
+
+
+def _last(versions: list[str]) -> str | None:
+    return _version(versions[-1]) if versions else None

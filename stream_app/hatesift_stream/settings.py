@@ -123,9 +123,5 @@ class Settings(BaseSettings, env_prefix="HATESIFT_", env_ignore_empty=True, toml
         return ",".join(f"{address[1]}:{address[2] or 9092}" for address in addresses if address)
 
     @property
-    def registry_folder(self) -> Path:
-        return Path(self.registry_url)
-
-    @property
     def registry_url(self) -> str:
         return os.path.expanduser(self.registry or self.home / "registry")

@@ -7,12 +7,12 @@ import pytest
 from hatesift_models.bundle import Bundle
 from hatesift_models.errors import HatesiftError
 from hatesift_models.network.engine import load_engine
-from hatesift_models.registry import find_bundle
+from hatesift_models.registry import Registry
 
 
 @pytest.fixture
 def folder(settings, tmp_path):
-    return shutil.copytree(settings.registry_folder / settings.model, tmp_path / "copy")
+    return shutil.copytree(settings.home / "registry" / settings.model, tmp_path / "copy")
 
 
 def edit_manifest(folder, **changes):
@@ -21,7 +21,7 @@ def edit_manifest(folder, **changes):
 
 
 def test_a_model_is_found_by_version_or_folder(settings, folder):
-    by_version, by_folder = (find_bundle(model, settings.registry_folder) for model in (settings.model, str(folder)))
+    by_version, by_folder = map(Registry(settings.registry_url, settings.cache_dir).find, (settings.model, str(folder)))
     assert by_version.manifest == by_folder.manifest
     assert by_version.manifest.version == settings.model
 

@@ -3,7 +3,7 @@ from unittest.mock import Mock
 import fakeredis
 import pytest
 
-from hatesift_models.registry import find_bundle
+from hatesift_models.registry import Registry
 from hatesift_models.scorer import Scorer
 from hatesift_stream.scoring import cache as cache_module
 from hatesift_stream.scoring.cache import KEY, ScoreCache
@@ -23,7 +23,8 @@ def client(server):
 @pytest.fixture
 def cached(scorer, settings, client):
     engine = Mock(wraps=scorer.engine, tokenizer=scorer.engine.tokenizer, is_coarse=False)
-    return Scorer(find_bundle(settings.model, settings.registry_folder), engine, ScoreCache(client, "v1", 1000))
+    bundle = Registry(settings.registry_url, settings.cache_dir).find(settings.model)
+    return Scorer(bundle, engine, ScoreCache(client, "v1", 1000))
 
 
 def test_a_retweet_is_not_scored_again(cached, client):

@@ -1,9 +1,9 @@
-"""A pretrained BERT-family encoder, from the hub or a folder. Importing this loads torch."""
+"""A pretrained BERT-family encoder, from the hub or a folder."""
 
 import hashlib
 from dataclasses import dataclass
 
-import transformers
+import numpy as np
 from tokenizers import Tokenizer
 
 from hatesift_models.bundle import Bundle
@@ -54,6 +54,29 @@ class Backbone:
             digest.update(self.weights[name].tobytes())
         return digest.hexdigest()
 
+    def to_arrays(self) -> Weights:
+        texts = {"architecture": self.architecture.model_dump_json(), "tokenizer": self.tokenizer.to_str()}
+        return self.weights | {name: np.frombuffer(text.encode(), np.uint8) for name, text in texts.items()}
+
+    @classmethod
+    def of(cls, bundle: Bundle) -> "Backbone":
+        """An exported bundle holds its backbone. Any other names it."""
+        reference = bundle.manifest.backbone
+        if bundle.has("backbone"):
+            weights = bundle.arrays("backbone")
+            architecture, tokenizer = (weights.pop(name).tobytes().decode() for name in ("architecture", "tokenizer"))
+            backbone = cls(
+                reference.revision,
+                Architecture.model_validate_json(architecture),
+                weights,
+                Tokenizer.from_str(tokenizer),
+            )
+        else:
+            backbone = load_backbone(reference.name, reference.revision)
+        if backbone.checksum != reference.checksum:
+            raise HatesiftError(f"The backbone {reference.name} has changed since {bundle.folder} was trained on it.")
+        return backbone
+
 
 @dataclass(frozen=True)
 class Tuned:
@@ -69,6 +92,8 @@ class Tuned:
 
 
 def load_backbone(name: str, revision: str | None = None) -> Backbone:
+    import transformers  # it takes seconds, which an exported bundle is spared
+
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
@@ -106,10 +131,7 @@ def load_backbone(name: str, revision: str | None = None) -> Backbone:
 
 def load_tuned(bundle: Bundle) -> Tuned:
     """The bundle's backbone, with its deltas merged in."""
-    manifest, reference = bundle.manifest, bundle.manifest.backbone
-    backbone = load_backbone(reference.name, reference.revision)
-    if backbone.checksum != reference.checksum:
-        raise HatesiftError(f"The backbone {reference.name} has changed since {bundle.folder} was trained on it.")
+    manifest, backbone = bundle.manifest, Backbone.of(bundle)
     trunk, members = bundle.arrays("trunk"), len(manifest.aspects)
     if manifest.shared_layers == backbone.architecture.trunk_layers:
         branches = [from_deltas(trunk | bundle.arrays("members"), backbone.weights, members)]

@@ -53,7 +53,7 @@ class _Bench:
                 [self._examples[n] for n in training], self.posts.vectors[training], recipe.members, recipe.seed
             )
             opinions = []
-            for n, (_, learns) in enumerate(lessons):
+            for n, (_, learns, _) in enumerate(lessons):
                 seed, checkpoint = recipe.seed + n, checkpoints / f"member{n + 1}.pt"
                 member = Member(
                     self._backbone.architecture, with_head(self._backbone, seed), recipe, self._device, extras

@@ -1,6 +1,7 @@
 """Which posts each member learns from, by the methods of Kucukkaya and Toraman."""
 
 import logging
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import make_pipeline
 
 from hatesift_models.errors import HatesiftError
-from hatesift_models.network.weights import Array
+from hatesift_models.network.weights import Array, Weights
 from hatesift_offline.data.examples import Example
 from hatesift_offline.data.topics import topics_of
 from hatesift_offline.recipe import MemberTuning
@@ -19,6 +20,8 @@ from hatesift_offline.recipe import MemberTuning
 _VALIDATION_SHARE = 0.2
 _GMM_DIMENSIONS = 32
 _GMM_SAMPLE = 20_000
+_THEME_SAMPLE = 2000
+_MOSTLY, _OFTEN = 0.6, 0.25
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +31,7 @@ class Lesson(NamedTuple):
 
     name: str
     learns: Array
+    aspect: Array  # the posts that it is named after: those that it learns from, or else the rest
 
 
 def find_aspects(examples: Sequence[Example], vectors: Array, members: MemberTuning, seed: int) -> dict[str, Array]:
@@ -51,7 +55,7 @@ def find_aspects(examples: Sequence[Example], vectors: Array, members: MemberTun
             return {f"influence {n + 1}": ranks * count // size == n for n in range(count)}
         case "gmm":
             clusters = _gmm_clusters(vectors, count, seed)
-            return {f"cluster {n + 1}": clusters == n for n in range(count)}
+            return {f"cluster {n + 1}{_theme(examples, clusters == n)}": clusters == n for n in range(count)}
 
 
 def plan_lessons(examples: Sequence[Example], vectors: Array, members: MemberTuning, seed: int) -> list[Lesson]:
@@ -62,7 +66,7 @@ def plan_lessons(examples: Sequence[Example], vectors: Array, members: MemberTun
     leave_out = members.combination or members.method in ("single", "random", "fold")
     labels, lessons = np.array([example.label for example in examples]), []
     for name, inside in find_aspects(examples, vectors, members, seed).items():
-        lesson = Lesson(f"all but {name}", ~inside) if leave_out else Lesson(name, inside)
+        lesson = Lesson(f"all but {name}", ~inside, inside) if leave_out else Lesson(name, inside, inside)
         if len(set(labels[lesson.learns])) < 2 or lesson.learns.all():
             log.warning("No member for %r: it is empty, has one class or is all of the data", lesson.name)
         else:
@@ -75,12 +79,27 @@ def plan_lessons(examples: Sequence[Example], vectors: Array, members: MemberTun
     return lessons
 
 
+def aspect_centres(lessons: Sequence[Lesson], vectors: Array) -> Weights:
+    """The bundle's part `aspects`, by which drift tells which aspect grew."""
+    return {"centres": np.stack([vectors[lesson.aspect].mean(0) for lesson in lessons])}
+
+
 def follower_logs(examples: Sequence[Example]) -> Array:
     """[posts, (followers, following)]. One is added to each count, since either can be zero."""
     counts = [(example.followers, example.following) for example in examples]
     if unknown := sum(None in pair for pair in counts):
         raise HatesiftError(f"Influence needs the columns followers and following, which {unknown:,} posts lack.")
     return np.log1p(np.array(counts, np.float64))
+
+
+def _theme(examples: Sequence[Example], inside: Array) -> str:
+    """A cluster's main label and topics. Its own words could be slurs, or private."""
+    posts = [examples[n] for n in np.flatnonzero(inside)[:_THEME_SAMPLE].tolist()]
+    labels = Counter("not hate" if post.label in ("normal", "not_hate") else post.label for post in posts)
+    topics = Counter(topic for post in posts for topic in topics_of(post))
+    themes = [f"mostly {label}" for label, count in labels.items() if count > _MOSTLY * len(posts)]
+    themes += [topic for topic, count in topics.most_common(2) if count > _OFTEN * len(posts)]
+    return f" ({', '.join(themes)})" if themes else ""
 
 
 def _gmm_clusters(vectors: Array, count: int, seed: int) -> Array:

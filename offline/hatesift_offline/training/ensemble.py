@@ -13,7 +13,7 @@ from hatesift_models.network.weights import Array, Weights, from_deltas, is_shar
 from hatesift_models.text.windows import Windower
 from hatesift_offline.data.examples import Example
 from hatesift_offline.recipe import Recipe
-from hatesift_offline.training.aspects import plan_lessons
+from hatesift_offline.training.aspects import aspect_centres, plan_lessons
 from hatesift_offline.training.features import Encoded
 from hatesift_offline.training.members import Member, shared_layers
 from hatesift_offline.training.trunk import with_head
@@ -52,7 +52,7 @@ def fit_ensemble(
     labels = [example.label for example in examples]
     own, predictions = [], []
     seen_vectors, unseen_vectors = np.zeros_like(seen.vectors), np.zeros_like(unseen.vectors)
-    for n, (name, learns) in enumerate(lessons):
+    for n, (name, learns, _) in enumerate(lessons):
         log.info("Member %d of %d learns from %r", n + 1, len(lessons), name)
         member = Member(architecture, tuned or with_head(backbone, recipe.seed + n), recipe, device)
         member.fit(
@@ -66,7 +66,8 @@ def fit_ensemble(
 
     return Ensemble(
         [lesson.name for lesson in lessons],
-        {"trunk": trunk} | _member_parts(own, side_by_side=shared == architecture.trunk_layers),
+        {"trunk": trunk, "aspects": aspect_centres(lessons, seen_vectors)}
+        | _member_parts(own, side_by_side=shared == architecture.trunk_layers),
         (seen.texts, seen_vectors),
         (unseen.texts, unseen_vectors),
         np.mean(predictions, 0),

@@ -68,9 +68,10 @@ def train(
     dev, ordinary = slice(len(development)), slice(len(development), None)
     words = fit_word_vectors([example.text for example in training], recipe.stack, recipe.seed)
     base = fit_base_learners(words.features(*ensemble.seen), sample_hate, recipe.stack, recipe.seed)
-    meta, out_of_fold = fit_meta_learner(base, words.features(*ensemble.unseen)[dev], hate, recipe.seed)
+    texts, vectors = ensemble.unseen
+    meta, out_of_fold = fit_meta_learner(base, words.features(texts[dev], vectors[dev]), hate, recipe.seed)
     stack = Stack(words, base, meta)
-    stacked = np.concatenate([out_of_fold, stack.predict(*ensemble.unseen)[ordinary]])
+    stacked = np.concatenate([out_of_fold, stack.predict(texts[ordinary], vectors[ordinary])])
     targets, target_weights = fit_targets([*training, *development], words)
 
     fusion = fit_fusion(ensemble.mean[dev], out_of_fold, hate)

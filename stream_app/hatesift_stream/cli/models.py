@@ -1,5 +1,6 @@
 """Commands that train and measure models: the only door from this package to the offline one."""
 
+import shutil
 from pathlib import Path
 from typing import Annotated
 
@@ -30,6 +31,7 @@ def train(
     from hatesift_models.bundle import DataCredit
     from hatesift_models.network.engine import resolve_device
     from hatesift_models.progress import note
+    from hatesift_models.registry import Registry
     from hatesift_offline.data.labelled import LabelOptions, read_examples, whole_rows
     from hatesift_offline.recipe import Recipe, read_preset
     from hatesift_stream.scoring.loading import load_scorer
@@ -42,6 +44,9 @@ def train(
     )
     if out and out.exists() and (out.is_file() or any(out.iterdir())):
         raise HatesiftError(f"{out} is not an empty folder, and a bundle is never overwritten.")
+    registry = None if out else Registry(settings.registry_url, settings.cache_dir)
+    if registry:
+        registry.promoted()  # one that cannot be reached is named now, not after the training
     files, labels = (
         [InputFile(path, file_format, text_column) for path in data],
         LabelOptions.parse(label_column, label_map),
@@ -56,11 +61,15 @@ def train(
 
     credits = [DataCredit(name=file.name) for file in files]
     material = Material(examples, credits, ordinary, load_scorer(settings) if teacher else None)
-    place = (out.resolve().parent, out.resolve().name) if out else (settings.registry_folder, None)
-    bundle = train(material, chosen, resolve_device(settings.device), settings.home / "training", *place)
-    figures = bundle.manifest.metrics["fusion"]
-    note(f"Wrote {bundle.folder}. On development data: accuracy {figures['accuracy']}, AUC {figures['auc']}.")
-    print(out or bundle.manifest.version)
+    scratch = settings.home / "training"
+    place = (out.resolve().parent, out.resolve().name) if out else (scratch, None)
+    bundle = train(material, chosen, resolve_device(settings.device), scratch, *place)
+    if registry:
+        registry.publish(bundle)
+        shutil.rmtree(bundle.folder)
+    name, figures = out or bundle.manifest.version, bundle.manifest.metrics["fusion"]
+    note(f"Wrote {name}. On development data: accuracy {figures['accuracy']}, AUC {figures['auc']}.")
+    print(name)
 
 
 def evaluate(

@@ -1,14 +1,14 @@
 """Settings to a scorer."""
 
 from hatesift_models.network.engine import load_engine
-from hatesift_models.registry import find_bundle
+from hatesift_models.registry import Registry
 from hatesift_models.scorer import Scorer
 from hatesift_stream import metrics
 from hatesift_stream.settings import Settings
 
 
 def load_scorer(settings: Settings, *, cached: bool = False) -> Scorer:
-    bundle = find_bundle(settings.model, settings.registry_folder)
+    bundle = Registry(settings.registry_url, settings.cache_dir).find(settings.model)
     engine = load_engine(bundle, settings.device, settings.threads, settings.cache_dir)
     engine.batch_tokens = settings.batch_tokens or engine.batch_tokens
     metrics.MODEL.info({"version": bundle.manifest.version, "engine": engine.name})

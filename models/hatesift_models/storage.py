@@ -1,0 +1,130 @@
+"""The files of a registry, in a folder or behind an fsspec URL. A reader never sees half a file."""
+
+import os
+import re
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+from typing import Protocol
+
+from hatesift_models.errors import HatesiftError
+
+
+class Storage(Protocol):
+    name: str  # for messages, so without a password
+
+    def names(self, folder: str) -> list[str]:
+        """Sorted. A folder that does not exist is empty."""
+
+    def read(self, path: str) -> bytes | None: ...
+
+    def write(self, path: str, data: bytes) -> None: ...
+
+    def create(self, path: str, data: bytes) -> bool:
+        """False if the file exists. Of several writers at once, one succeeds."""
+
+
+def open_storage(url: str) -> Storage:
+    path = url.removeprefix("file://")
+    return Remote(url) if "://" in path else Folder(Path(path))
+
+
+class Folder:
+    def __init__(self, root: Path) -> None:
+        self.root, self.name = root, str(root)
+
+    def names(self, folder: str) -> list[str]:
+        try:
+            return sorted(name for name in os.listdir(self.root / folder) if not name.startswith("."))
+        except FileNotFoundError:
+            return []
+
+    def read(self, path: str) -> bytes | None:
+        try:
+            return (self.root / path).read_bytes()
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
+    def write(self, path: str, data: bytes) -> None:
+        with self._draft(path, data) as draft:
+            draft.replace(self.root / path)
+
+    def create(self, path: str, data: bytes) -> bool:
+        with self._draft(path, data) as draft:
+            try:
+                os.link(draft, self.root / path)
+            except FileExistsError:
+                return False
+        return True
+
+    @contextmanager
+    def _draft(self, path: str, data: bytes) -> Iterator[Path]:
+        draft = (self.root / path).with_name(f".{secrets.token_hex(8)}")
+        draft.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            yield draft
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+class Remote:
+    def __init__(self, url: str) -> None:
+        import fsspec  # a folder starts sooner without it
+
+        self.name = re.sub(r"(?<=://)[^/]*@|\?.*", "", url)
+        with self._named_faults():
+            try:
+                self._files, self._root = fsspec.url_to_fs(url, use_listings_cache=False)
+            except ImportError as error:
+                if url.startswith("s3"):
+                    raise ImportError("run pip install '.[s3]' in Hatesift's folder") from error
+                raise
+
+    def names(self, folder: str) -> list[str]:
+        with self._named_faults():
+            try:
+                return sorted(PurePosixPath(path).name for path in self._files.ls(self._path(folder), detail=False))
+            except FileNotFoundError as error:
+                if "NoSuchBucket" in str(error.__cause__):  # a typo must not pass for an empty registry
+                    raise
+                return []
+
+    def read(self, path: str) -> bytes | None:
+        with self._named_faults():
+            try:
+                return bytes(self._files.cat_file(self._path(path)))
+            except FileNotFoundError:
+                return None
+
+    def write(self, path: str, data: bytes) -> None:
+        with self._named_faults():
+            self._files.pipe_file(self._path(path), data)
+
+    def create(self, path: str, data: bytes) -> bool:
+        with self._named_faults():
+            try:
+                self._files.pipe_file(self._path(path), data, mode="create")
+            except OSError:
+                # Stores word a lost race differently, and a repeated request can lose to itself.
+                if (found := self.read(path)) is None:
+                    raise
+                return found == data
+        return True
+
+    def _path(self, path: str) -> str:
+        return str(PurePosixPath(self._root, path))
+
+    @contextmanager
+    def _named_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except HatesiftError:
+            raise
+        except Exception as error:  # each store's library has errors of its own
+            cause = str(error).partition("\n")[0] or type(error).__name__
+            raise HatesiftError(f"Cannot use the registry {self.name}: {cause}") from error
