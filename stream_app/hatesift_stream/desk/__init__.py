@@ -1,0 +1,1 @@
+"""The moderators' review desk: pages rendered on the server."""

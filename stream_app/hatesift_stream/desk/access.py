@@ -1,0 +1,66 @@
+"""Signing in: by a moderator's token, or by a link that works once."""
+
+import secrets
+import time
+
+from sqlalchemy import Connection, Engine, delete, insert, select
+
+from hatesift_stream.store.database import writing
+from hatesift_stream.store.moderators import MODERATORS, Moderator, enrol, hashed
+from hatesift_stream.store.schema import moderators, sessions
+
+ROOT = "/desk"
+SESSION_SECONDS = 12 * 3600
+
+
+def new_secret() -> str:
+    return secrets.token_urlsafe(32)
+
+
+def one_time_link(engine: Engine, name: str) -> str:
+    """A path that signs `name` in as a lead. It replaces their earlier links, which a log may still hold."""
+    with writing(engine) as connection:
+        moderator = enrol(connection, name, lead=True)
+        connection.execute(delete(sessions).where(sessions.c.moderator == moderator, sessions.c.is_link))
+        return f"{ROOT}/enter/{_start(connection, moderator, is_link=True)}"
+
+
+def sign_in(engine: Engine, token: str) -> str | None:
+    """A session's secret, if the token is good."""
+    owner = select(moderators.c.id).where(moderators.c.token == hashed(token.strip()))
+    with engine.connect() as connection:  # a stranger's guess takes no lock
+        if (moderator := connection.scalar(owner)) is None:
+            return None
+    with writing(engine) as connection:
+        return _start(connection, moderator) if connection.scalar(owner) else None
+
+
+def enter(engine: Engine, code: str) -> str | None:
+    """A session's secret, if the link is good."""
+    if (moderator := signed_in(engine, code, by_link=True)) is None:
+        return None
+    with writing(engine) as connection:
+        used = connection.execute(delete(sessions).where(sessions.c.secret == hashed(code))).rowcount
+        return _start(connection, moderator.id) if used else None
+
+
+def signed_in(engine: Engine, secret: str, by_link: bool = False) -> Moderator | None:
+    query = MODERATORS.join(sessions, sessions.c.moderator == moderators.c.id).where(
+        sessions.c.secret == hashed(secret), sessions.c.is_link == by_link, sessions.c.until > time.time()
+    )
+    with engine.connect() as connection:
+        row = connection.execute(query).first()
+    return Moderator(*row) if row else None
+
+
+def sign_out(engine: Engine, secret: str) -> None:
+    with writing(engine) as connection:
+        connection.execute(delete(sessions).where(sessions.c.secret == hashed(secret)))
+
+
+def _start(connection: Connection, moderator: int, is_link: bool = False) -> str:
+    secret, until = new_secret(), time.time() + SESSION_SECONDS
+    connection.execute(
+        insert(sessions).values(secret=hashed(secret), moderator=moderator, is_link=is_link, until=until)
+    )
+    return secret

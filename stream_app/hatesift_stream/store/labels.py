@@ -1,0 +1,116 @@
+"""Labels from people: imported files and the verdicts that stand. The model's own are never among them."""
+
+import time
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from sqlalchemy import Connection, Engine, select
+
+from hatesift_stream.store.database import chunks, upsert, writing
+from hatesift_stream.store.erasure import Name, Traces, admit
+from hatesift_stream.store.schema import key, labels, moderators, posts, verdicts
+
+
+class Label(NamedTuple):
+    id: str | None
+    text: str
+    label: str
+
+
+class LabelledPost(NamedTuple):
+    id: str | None
+    text: str
+    label: str
+    author: str | None = None
+    moderator: str | None = None  # None for an import
+
+
+class Imported(NamedTuple):
+    new: int
+    known: int
+    erased: int
+
+
+def training_labels(engine: Engine) -> list[Label]:
+    """One for each distinct text: the latest."""
+    return list({post.text: Label(post.id, post.text, post.label) for post in labelled_posts(engine)}.values())
+
+
+def labelled_posts(engine: Engine) -> list[LabelledPost]:
+    """Each post's latest label, oldest first."""
+    with engine.connect() as connection:
+        return list(_latest(connection).values())
+
+
+def import_labels(engine: Engine, rows: Iterable[LabelledPost]) -> Imported:
+    """All or none. A post that is imported again with another label takes the new one."""
+    rows = list(rows)
+    with engine.connect() as connection:
+        stored = _latest(connection)
+    changed = {
+        key("label", *identity): row
+        for identity, row in {(row.id, row.text): row for row in rows}.items()
+        if identity not in stored or stored[identity].label != row.label
+    }
+    traces = [
+        Traces(
+            event,
+            [Name.of("post", None, row.id)] if row.id else [],
+            author=Name.of("author", None, row.author) if row.author else None,
+        )
+        for event, row in changed.items()
+    ]
+    with writing(engine) as connection:
+        admitted, now, new = admit(connection, traces), time.time(), upsert(connection, labels)
+        statement = new.on_conflict_do_update(
+            index_elements=["event"], set_={column: new.excluded[column] for column in ("label", "at", "line")}
+        )
+        values = (
+            {"event": event, "post": [row.id, row.text, row.author], "label": row.label, "at": now, "line": line}
+            for line, (event, row) in enumerate(changed.items())
+            if event in admitted
+        )
+        for chunk in chunks(values):
+            connection.execute(statement, chunk)
+    return Imported(len(admitted), len(rows) - len(changed), len(changed) - len(admitted))
+
+
+def disagreement(engine: Engine, last: int) -> tuple[int, int]:
+    """Of the latest verdicts on confident alerts and samples: how many differ from the model on hate, out of how many.
+
+    The other kinds are in the queue because the model is unsure, so they say little about drift.
+    """
+    query = (
+        select(verdicts.c.label, verdicts.c.model_says_hate)
+        .join(moderators, moderators.c.id == verdicts.c.moderator)
+        .where(verdicts.c.standing, verdicts.c.counted, moderators.c.trains)
+        .where(verdicts.c.kind.in_(("confident", "sample")), verdicts.c.model_says_hate.is_not(None))
+        .order_by(verdicts.c.id.desc())
+        .limit(last)
+    )
+    with engine.connect() as connection:
+        rows = connection.execute(query).all()
+    return sum((row.label == "hate") != row.model_says_hate for row in rows), len(rows)
+
+
+def _latest(connection: Connection) -> dict[tuple[str | None, str], LabelledPost]:
+    judged = (
+        select(verdicts.c.at, verdicts.c.label, posts.c.alert, moderators.c.name)
+        .join(posts, posts.c.event == verdicts.c.event)
+        .join(moderators, moderators.c.id == verdicts.c.moderator)
+        .where(verdicts.c.standing, moderators.c.trains)
+        .order_by(verdicts.c.id)
+    )
+    timed = [
+        (row.at, LabelledPost(row.post[0], row.post[1], row.label, row.post[2]))
+        for row in connection.execute(select(labels).order_by(labels.c.at, labels.c.line))
+    ]
+    timed += [
+        (row.at, LabelledPost(row.alert.get("id"), row.alert["text"], row.label, row.alert.get("author"), row.name))
+        for row in connection.execute(judged)
+    ]
+    latest: dict[tuple[str | None, str], LabelledPost] = {}
+    for _, post in sorted(timed, key=lambda pair: pair[0]):
+        latest.pop((post.id, post.text), None)
+        latest[post.id, post.text] = post
+    return latest

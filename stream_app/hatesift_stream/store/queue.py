@@ -1,0 +1,50 @@
+"""Alerts, deletions and drift events, from their topics into the database."""
+
+from sqlalchemy import Engine, insert, select
+
+from hatesift_stream.events.outputs import Event
+from hatesift_stream.events.routing import Topic
+from hatesift_stream.settings import Settings
+from hatesift_stream.store.database import chunks, empty_log, writing
+from hatesift_stream.store.drift import record_windows
+from hatesift_stream.store.erasure import Name, Traces, admit, erase
+from hatesift_stream.store.events import Alert, Deletion, DriftWindow, expiry, read_events
+from hatesift_stream.store.items import gather, text_key
+from hatesift_stream.store.schema import posts
+
+
+def take(engine: Engine, settings: Settings, topic: Topic, events: list[Event]) -> None:
+    """One transaction. An event that was taken before changes nothing, so a rescore never overrides a person."""
+    if topic == Topic.DELETIONS:
+        _take_deletions(engine, read_events(Deletion, events))
+    elif topic == Topic.DRIFT:
+        record_windows(engine, read_events(DriftWindow, events))
+    else:
+        _take_alerts(engine, [alert for alert in read_events(Alert, events) if alert.seconds > expiry(settings)])
+
+
+def _take_alerts(engine: Engine, alerts: list[Alert]) -> None:
+    # Worked out before it is this writer's turn.
+    traces = {alert.key: Traces.of(alert) for alert in alerts}
+    waiting = {alert.key: (text_key(alert), alert) for alert in alerts}
+    with writing(engine) as connection:
+        for chunk in chunks(traces):
+            for event in connection.scalars(select(posts.c.event).where(posts.c.event.in_(chunk))):
+                del waiting[event]
+        admitted = admit(connection, [traces[event] for event in waiting])
+        new = {event: pair for event, pair in waiting.items() if event in admitted}
+        rows = [
+            {"event": event, "item": item, "text_key": text, "at": traces[event].at, "alert": alert.stored()}
+            for (event, (text, alert)), item in zip(new.items(), gather(connection, list(new.values())), strict=True)
+        ]
+        if rows:
+            connection.execute(insert(posts), rows)
+
+
+def _take_deletions(engine: Engine, deletions: list[Deletion]) -> None:
+    names = [Name.of("post", each.source, each.id) for each in deletions if each.id]
+    names += [Name.of("author", each.source, each.author) for each in deletions if each.author and not each.id]
+    with writing(engine) as connection:
+        erased = erase(connection, names)
+    if any(erased):
+        empty_log(engine)

@@ -1,0 +1,84 @@
+"""Forgetting what is past its time."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from sqlalchemy import Column, ColumnElement, Connection, Engine, delete, exists, select, tuple_
+from sqlalchemy.exc import DBAPIError
+
+from hatesift_stream.settings import Settings
+from hatesift_stream.store.database import describe_outage, empty_log, writing
+from hatesift_stream.store.events import DAY, expiry
+from hatesift_stream.store.items import withdraw
+from hatesift_stream.store.schema import deliveries, drift_windows, erasures, handles, items, posts, sessions, skips
+
+ROUND_SECONDS = 60.0
+DRIFT_DAYS = 90
+_STEP = 1000  # rows in a transaction, so that verdicts get their turn
+
+log = logging.getLogger(__name__)
+
+
+async def keep_tidy(engine: Engine, settings: Settings) -> None:
+    """For ever. Several may run at once."""
+    while True:
+        try:
+            await tidy(engine, settings)
+        except DBAPIError as error:
+            log.warning("Expiry waits for the database: %s", describe_outage(error))
+        await asyncio.sleep(ROUND_SECONDS)
+
+
+async def tidy(engine: Engine, settings: Settings) -> None:
+    now, cutoff = time.time(), expiry(settings)
+    jobs: list[Callable[[Connection], int]] = [
+        partial(_expire_posts, cutoff),
+        partial(_expire_second_reviews, cutoff),
+        partial(_expire_deliveries, cutoff),
+        partial(_drop, handles.c.at, cutoff, ~exists().where(posts.c.event == handles.c.event)),
+        partial(_drop, erasures.c.until, now, None),
+        partial(_drop, sessions.c.until, now, None),
+        partial(_drop, skips.c.until, now, None),
+        partial(_drop, drift_windows.c.at, now - DRIFT_DAYS * DAY, None),
+    ]
+
+    def step(job: Callable[[Connection], int]) -> int:
+        with writing(engine) as connection:
+            return job(connection)
+
+    for job in jobs:
+        while await asyncio.to_thread(step, job) == _STEP:
+            await asyncio.sleep(0.1)  # as long as SQLite's waiting writers sleep
+    await asyncio.to_thread(empty_log, engine)
+
+
+def _expire_posts(cutoff: float, connection: Connection) -> int:
+    old = connection.scalars(select(posts.c.id).where(~posts.c.judged, posts.c.at < cutoff).limit(_STEP)).all()
+    withdraw(connection, posts.c.id.in_(old))
+    return connection.execute(delete(posts).where(posts.c.id.in_(old))).rowcount
+
+
+def _expire_second_reviews(cutoff: float, connection: Connection) -> int:
+    waiting = select(posts.c.id).join(items, items.c.id == posts.c.item).where(posts.c.judged, posts.c.at < cutoff)
+    old = connection.scalars(waiting.limit(_STEP)).all()
+    withdraw(connection, posts.c.id.in_(old))
+    return len(old)
+
+
+def _expire_deliveries(cutoff: float, connection: Connection) -> int:
+    old = connection.execute(
+        select(deliveries.c.id, deliveries.c.sent).where(deliveries.c.at < cutoff).limit(_STEP)
+    ).all()
+    if lost := sum(not row.sent for row in old):
+        log.warning("%d events expired before their webhook took them.", lost)
+    return connection.execute(delete(deliveries).where(deliveries.c.id.in_([row.id for row in old]))).rowcount
+
+
+def _drop(column: Column[Any], cutoff: float, only: ColumnElement[bool] | None, connection: Connection) -> int:
+    identity = list(column.table.primary_key)
+    old = select(*identity).where(column < cutoff, *([] if only is None else [only])).limit(_STEP).correlate(None)
+    return connection.execute(delete(column.table).where(tuple_(*identity).in_(old))).rowcount
