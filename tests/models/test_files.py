@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from hatesift_models.errors import HatesiftError
 from hatesift_models.files.records import MAX_RECORD_BYTES, BadRow, Row
-from hatesift_models.files.rows import InputFile
+from hatesift_models.files.rows import Format, InputFile
 
 EXPECTED = [("007", "NA"), ("8", 'one, "two"; é')]
 LINES = "".join(json.dumps({"id": id, "text": text}) + "\n" for id, text in EXPECTED).encode()
@@ -42,6 +42,17 @@ def outline(rows):
         ("a.csv", b"\xef\xbb\xbf" + TABLE.replace(b"\n", b"\r\n")),
         ("a.csv", 'Export of posts;\n;\n Tweet ID ;TWEET\n007;NA\n;\n\n8;"one, ""two""; é"'.encode()),
         ("a.csv", b"sep=,\n" + TABLE.replace(b"\n", b",,\n")),
+        ("a.csv", 'sep=;\nid;text\n007;NA\n8;"one, ""two""; é"'.encode()),
+        ("a.csv", 'Comment\n\nid;text\n007;NA\n8;"one, ""two""; é"'.encode()),
+        ("a.csv", 'id,"Seen\non",text\n007,,NA\n8,,"one, ""two""; é"'.encode()),
+        ("a.csv", 'id,text\n007,NA\n\ufeffid,text\n8,"one, ""two""; é"'.encode()),
+        ("a.csv", gzip.compress(TABLE)),
+        ("a.csv.gz", TABLE),
+        ("a.jsonl", gzip.compress(LINES[:9]) + gzip.compress(LINES[9:])),
+        ("a.jsonl", LINES.replace(b'"text"', b'"Text"').replace(b'"id"', b'"ID"')),
+        ("a.jsonl", LINES.replace(b'"text"', b'"tweet"').replace(b'"id"', b'"Tweet ID"')),
+        ("a.jsonl", json.dumps([{"id": id, "text": text} for id, text in EXPECTED], indent=2).encode()),
+        ("a.json", "\n".join(json.dumps({"id": id, "text": text}, indent=2) for id, text in EXPECTED).encode()),
         ("a.tsv", 'id\tcomment\n007\tNA\n8\tone, "two"; é\n'.encode()),
     ],
 )
@@ -66,7 +77,7 @@ def test_a_bad_line_costs_one_record(tmp_path, bad, reason):
     assert reason in rows[1].reason
 
 
-@pytest.mark.parametrize("bad", [b'2,"never closed', b"2,\xff", b"2,too,many", b"2,cut, short,", b"2"])
+@pytest.mark.parametrize("bad", [b'2,"never closed', b"2,too,many", b"2,cut, short,", b"2"])
 def test_a_bad_table_row_costs_one_record(tmp_path, bad):
     rows = read(tmp_path, "a.csv", b'id,text\n1,"a\nb"\n' + bad + b'\n3,c\n4,"d"\n')
     assert outline(rows) == [(2, "a\nb"), (4, None), (5, "c"), (6, "d")]
@@ -111,7 +122,11 @@ def test_a_comment_keeps_its_own_id_not_its_parents(tmp_path):
         ("a.csv", b"a,b\n1,2\n", "--text-column"),
         ("a.csv", b"id,type,caption\n1,post,hello\n", "--text-column"),
         ("a.csv", b"post,comment\n1,2\n", "post and comment could each"),
-        ("a.csv", "text\nhello\n".encode("utf-16"), "UTF-16"),
+        ("a.csv", b"id,text,Text\n1,a,b\n", "text_1 and text_2 could each"),
+        ("a.csv", b"id,text,ID\n1,a,2\n", "several columns are called id"),
+        ("a.txt", b"id\ttext\n1\thello\n", "--format"),
+        ("a.txt", LINES, "--format"),
+        ("a.json", b'[{"text": "a"}', "array is broken"),
         ("a.json", b'[{"text": "a"}, {"text"', "array is broken"),
         ("a.jsonl.gz", gzip.compress(LINES)[:-12], "Cannot read"),
         ("a.dat", LINES, "--format"),
@@ -133,8 +148,84 @@ def test_whatever_a_csv_writer_writes_is_read_back(tmp_path_factory, texts, sepa
     assert [row.fields["text"] for row in rows] == texts
 
 
-@given(st.lists(st.sampled_from([b'"', b",", b"\n", b"\r", b"a", b"\xff", b"\x00", b"\t"])).map(b"".join))
+@given(st.lists(st.sampled_from([b'"', b",", b"\n", b"\r", b"a", b"\x00", b"\t"])).map(b"".join))
 def test_no_text_of_a_damaged_table_vanishes(tmp_path_factory, body):
     rows = read(tmp_path_factory.getbasetemp(), "damaged.csv", b"id,text\n" + body)
     assert all(isinstance(row, Row | BadRow) for row in rows)
     assert sum(row.raw.count(b"a") for row in rows) == body.count(b"a")
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", "id,text\r\n1,café\r\n2,“naïve”\r\n"),
+        ("a.txt", "café\r\n“naïve”"),
+        ("a.jsonl", '{"text": "café"}\r\n{"text": "“naïve”"}\r\n'),
+        ("a.json", '[{"text": "café"}, {"text": "“naïve”"}]'),
+    ],
+)
+def test_another_encoding_is_read_only_when_named(tmp_path, name, content, encoding):
+    data = content.encode(encoding)
+    for packed in (data, gzip.compress(data)):
+        assert [row.fields["text"] for row in read(tmp_path, name, packed, encoding=encoding)] == ["café", "“naïve”"]
+    if encoding == "cp1252" and "json" in name:
+        assert ["--encoding" in row.reason for row in read(tmp_path, name, data)] == [True, True]
+    else:
+        with pytest.raises(HatesiftError, match="--encoding"):
+            read(tmp_path, name, data)
+
+
+def test_a_bad_byte_deep_in_a_table_is_found_by_its_line(tmp_path):
+    with pytest.raises(HatesiftError, match="line 9002 is not UTF-8"):
+        read(tmp_path, "a.csv", b"id,text\n" + b"1,fine\n" * 9000 + b"2,caf\xe9\n")
+
+
+@pytest.mark.parametrize("encoding", ["klingon", "base64", "idna", "a\0"])
+def test_an_unknown_encoding_is_refused_at_once(tmp_path, encoding):
+    (tmp_path / "a.txt").touch()
+    with pytest.raises(HatesiftError, match="no encoding"):
+        InputFile(tmp_path / "a.txt", encoding=encoding)
+
+
+def test_a_named_format_is_believed(tmp_path):
+    assert outline(read(tmp_path, "a.txt", b"id,text\n", format=Format.TXT)) == [(1, "id,text")]
+
+
+def test_columns_of_one_name_are_numbered(tmp_path):
+    (row,) = read(tmp_path, "a.csv", b"text,text,label,label\na,b,hate,normal\n", text_column="text_2")
+    assert row.fields == {"text_1": "a", "text": "b", "label_1": "hate", "label_2": "normal"}
+
+
+def test_a_post_that_looks_like_a_header_is_a_post(tmp_path):
+    rows = read(tmp_path, "a.csv", b"text,lang\nfirst,en\nsee|id|text|here,en\n")
+    assert outline(rows) == [(2, "first"), (3, "see|id|text|here")]
+
+
+def test_ids_that_a_spreadsheet_rounded_are_left_out_with_one_warning(tmp_path, caplog):
+    rows = read(tmp_path, "a.csv", b"id;text\n1.23E+18;a\n1,23E+18;1.5E+18\n1e5;c\n")
+    assert [row.fields for row in rows] == [{"text": "a"}, {"text": "1.5E+18"}, {"id": "1e5", "text": "c"}]
+    assert caplog.text.count("lost digits") == 1
+
+
+@pytest.mark.parametrize("text_column", [None, "said"])
+@pytest.mark.parametrize(
+    "payload",
+    [
+        {"id": "1", "content": "<p>hello</p>", "account": {"acct": "ana"}},
+        {"event": "delete", "payload": "1"},
+        {"data": {"id": "1", "text": "hello"}},
+        {"delete": {"status": {"id_str": "1"}}},
+        {"did": "did:plc:a", "kind": "info", "message": "resuming"},
+        {"op": "delete", "id": "1"},
+    ],
+)
+def test_a_feeds_payload_passes_untouched(tmp_path, payload, text_column):
+    (row,) = read(tmp_path, "a.jsonl", json.dumps(payload).encode(), text_column=text_column)
+    assert row.fields == payload
+
+
+def test_an_array_longer_than_its_window_is_read_whole(tmp_path):
+    texts = [f"{number} {'é' * 90_001}" for number in range(110)]
+    rows = read(tmp_path, "a.json", json.dumps([{"text": text} for text in texts], ensure_ascii=False).encode())
+    assert [row.fields["text"] for row in rows] == texts

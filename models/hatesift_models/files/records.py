@@ -10,6 +10,7 @@ from hatesift_models.errors import HatesiftError
 
 MAX_RECORD_BYTES = 1 << 20
 TOO_LARGE = "the record is larger than 1 MiB"
+NOT_UTF8 = "the record is not UTF-8"
 
 _COUNT = re.compile(r"(\d{1,15}|\d{1,3}(?:[,. '\xa0\u202f]\d{3}){1,4})(?:[.,]0{1,2})?", re.ASCII)
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
@@ -40,6 +41,7 @@ def decode_object(raw: bytes) -> dict[str, Any]:
         value = decode_exactly(raw)
     if not isinstance(value, dict):
         raise BadRecordError("the record is not a JSON object")
+    # Spelled out, because every post comes this way.
     if type(value.get("id")) is float or type(value.get("author")) is float or type(value.get("reply_to")) is float:
         return dict(decode_exactly(raw))  # orjson rounds integers past 64 bits
     return value
@@ -51,7 +53,7 @@ def decode_exactly(raw: bytes) -> Any:
         value = json.loads(raw.decode("utf-8-sig"), parse_constant=lambda _: None)
         return json.loads(_SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False)))
     except UnicodeDecodeError:
-        raise BadRecordError("the record is not UTF-8") from None
+        raise BadRecordError(NOT_UTF8) from None
     except json.JSONDecodeError as error:
         raise BadRecordError(f"broken JSON at character {error.pos + 1}: {error.msg}") from None
     except (RecursionError, ValueError):

@@ -1,105 +1,104 @@
-"""CSV and TSV as people and spreadsheets save them."""
+"""What all tables share: which row is the header, and what its columns mean."""
 
-import csv
+import logging
 import re
-from collections import deque
-from collections.abc import Iterator
-from itertools import islice
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from hatesift_models.errors import HatesiftError
-from hatesift_models.files.records import MAX_RECORD_BYTES, TOO_LARGE, BadRow, Row
 
 TEXT_COLUMNS = ("text", "tweet", "comment", "post", "content", "message", "body", "comment_text", "test_case")
 ID_COLUMNS = ("id", "comment_id", "tweet_id", "post_id", "case_id")
+HEADER_WITHIN = 20
 
-_SEPARATORS = ",;\t|"
-_ONE_COLUMN = "\x1f"  # a separator that never occurs, so that commas stay in the text
-_HEADER_WITHIN = 20
+_TEXT_WITHIN_COLUMNS = 4096
+_ROUNDED = re.compile(r"\d(?:[.,]\d+)?[Ee]\+\d\d")
 
-csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
+log = logging.getLogger(__name__)
+
+
+class NoHeaderError(HatesiftError):
+    def __init__(self, text_column: str | None) -> None:
+        names = column_name(text_column) if text_column else " or ".join(TEXT_COLUMNS)
+        super().__init__(f"no column is called {names}. Name the text's column with --text-column.")
 
 
 def column_name(title: str) -> str:
-    return re.sub(r"[\s-]+", "_", title.strip().lower())
+    return re.sub(r"[\s-]+", "_", title.replace("\ufeff", "").strip().lower())
 
 
-def read_table(lines: Iterator[bytes], text_column: str | None) -> Iterator[Row | BadRow]:
-    head = list(islice(lines, _HEADER_WITHIN))
-    if not b"".join(head).strip():
-        return
-    number, separator, columns = _find_header(head, text_column)
-    for cells, raw in _records(deque(head[number:]), lines, separator, len(columns)):
-        line, number = number + 1, number + len(raw.splitlines())
-        raw = raw.rstrip(b"\r\n")
-        if len(raw) > MAX_RECORD_BYTES:
-            yield BadRow(line, TOO_LARGE, raw)
-        elif raw.decode(errors="replace").encode() != raw:
-            yield BadRow(line, "the record is not UTF-8", raw)
-        elif cells is None:
-            yield BadRow(line, "a quoted cell is not closed, or has a stray quote in it", raw)
-        elif not "".join(cells).strip():
-            continue
-        elif not columns.index("text") < len(cells) <= len(columns):
-            yield BadRow(line, f"the row has {len(cells)} cells and the header {len(columns)}", raw)
-        else:
-            yield Row(line, dict(zip(columns, cells, strict=False)), raw)
+def id_column(columns: Sequence[str]) -> str | None:
+    return next((name for name in ID_COLUMNS if name in columns), None)
 
 
-def _find_header(head: list[bytes], text_column: str | None) -> tuple[int, str, list[str]]:
-    """The first line that names a text column: its number, its separator and its columns."""
-    wanted = (column_name(text_column),) if text_column else TEXT_COLUMNS
-    titles = [line[:MAX_RECORD_BYTES].decode(errors="replace").rstrip("\r\n") for line in head]
-    for number, title in enumerate(titles):
-        for separator in sorted(_SEPARATORS, key=title.count, reverse=True):
-            columns = [column_name(cell) for cell in _cells(title, separator)]
-            found = [column for column in columns if column in wanted]
-            # Under a line that is as wide, this is a data row that happens to say "post" or "comment".
-            widest = max((sum(map(bool, _cells(above, separator))) for above in titles[:number]), default=0)
-            if found and (text_column or "text" in found or widest < max(sum(map(bool, columns)), 2)):
-                return number + 1, separator if len(columns) > 1 else _ONE_COLUMN, _rename(columns, found)
-    raise HatesiftError(f"no column is called {' or '.join(wanted)}. Name the text's column with --text-column.")
+class Header:
+    """`columns` are in lower_snake_case, with the text's called `text` and the id's `id`."""
+
+    def __init__(self, titles: Sequence[str], text_column: str | None) -> None:
+        names = [column_name(title) for title in titles]
+        columns, wanted = _numbered(names), _wanted(text_column)
+        found = [column for column, name in zip(columns, names, strict=True) if column in wanted or name in wanted]
+        if not found:
+            raise NoHeaderError(text_column)
+        if len(found) > 1 and "text" not in found:
+            raise HatesiftError(f"{' and '.join(found[:5])} could each hold the text. Choose with --text-column.")
+        key = id_column(names) or "id"
+        if names.count(key) > 1:
+            raise HatesiftError(f"several columns are called {key}. Rename all but the post's own.")
+        renamed = {key: "id", "text": "other_text", "text" if "text" in found else found[0]: "text"}
+        self._titles = list(titles)
+        self.columns = [renamed.get(column, column) for column in columns]
+        self.text_index = self.columns.index("text")
+        self._warned: set[str] = set()
+
+    def is_repeated(self, cells: list[str]) -> bool:
+        """Files that were joined end to end repeat their header, the later ones with a byte order mark."""
+        titles = self._titles
+        return len(titles) > 1 and cells[-1] == titles[-1] and [cells[0].strip('\ufeff"'), *cells[1:]] == titles
+
+    def drop_rounded_ids(self, fields: dict[str, Any]) -> None:
+        """A spreadsheet turns a long id into 1.23E+18, which other posts and authors then share."""
+        for name in ("id", "author", "reply_to"):
+            if name in fields and _ROUNDED.fullmatch(str(fields[name])):
+                if name not in self._warned:
+                    self._warned.add(name)
+                    log.warning("Values of %s such as %s have lost digits and are left out.", name, fields[name])
+                del fields[name]
 
 
-def _cells(line: str, separator: str) -> list[str]:
-    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+def find_header(rows: Iterable[Sequence[str]], text_column: str | None) -> int | None:
+    """The index of the first row that names a text column."""
+    wanted, widest, alone = _wanted(text_column), 0, None
+    for index, cells in enumerate(rows):
+        names = [column_name(cell) for cell in cells[:_TEXT_WITHIN_COLUMNS]]
+        found, width = {*names, *_numbered(names)}.intersection(wanted), sum(map(bool, names))
+        if alone is not None:
+            if width:  # the lone word was a title, such as "Comment", if a fuller header follows
+                return index if found and is_full_header(cells, text_column) else alone
+        # Under a row that is as wide, this is a data row that happens to say "post" or "comment".
+        elif found and (text_column or "text" in found or widest < max(width, 2)):
+            if width > 1:
+                return index
+            alone = index
+        widest = max(widest, width)
+    return alone
 
 
-def _rename(columns: list[str], text_columns: list[str]) -> list[str]:
-    if len(text_columns) > 1 and text_columns.count("text") != 1:
-        raise HatesiftError(f"{' and '.join(text_columns)} could each hold the text. Choose with --text-column.")
-    names = {"text": "other_text", "text" if "text" in text_columns else text_columns[0]: "text"}
-    names.setdefault(next((name for name in ID_COLUMNS if name in columns), "id"), "id")
-    return [names.get(column, column) for column in columns]
+def is_full_header(cells: Sequence[str], text_column: str | None = None) -> bool:
+    """Whether the cells name both a text and an id or a label, which no post does."""
+    names = set(map(column_name, cells))
+    return not names.isdisjoint(_wanted(text_column)) and not names.isdisjoint((*ID_COLUMNS, "label"))
 
 
-def _records(
-    ahead: deque[bytes], lines: Iterator[bytes], separator: str, width: int
-) -> Iterator[tuple[list[str] | None, bytes]]:
-    """Cells and bytes. A stray quote spoils only its own line: the lines it swallowed are read again."""
-    taken: list[bytes] = []
+def _wanted(text_column: str | None) -> tuple[str, ...]:
+    return (column_name(text_column),) if text_column else TEXT_COLUMNS
 
-    def feed() -> Iterator[str]:
-        size = 0
-        while size <= MAX_RECORD_BYTES and (line := ahead.popleft() if ahead else next(lines, None)):
-            taken.append(line)
-            size += len(line)
-            yield line.decode(errors="replace")
 
-    while True:
-        taken.clear()
-        try:
-            cells = next(csv.reader(feed(), delimiter=separator, strict=True, skipinitialspace=True), None)
-        except csv.Error:
-            cells = None
-        if not taken:
-            return
-        # Many TSV files use no quoting at all: a quote at the start of a tweet is then just text.
-        unquoted = [line.decode(errors="replace").rstrip("\r\n").split(separator) for line in taken]
-        fits = [separator == "\t" and len(row) == width for row in unquoted]
-        if cells is None or (
-            len(taken) > 1 and all(fit or row == [""] for fit, row in zip(fits, unquoted, strict=True))
-        ):
-            ahead.extendleft(reversed(taken[1:]))
-            yield unquoted[0] if fits[0] else None, taken[0]
-        else:
-            yield cells, b"".join(taken)
+def _numbered(names: list[str]) -> list[str]:
+    """Two columns called `label` become `label_1` and `label_2`, so that neither is silently taken for it."""
+    total, seen, columns = Counter(names), Counter[str](), []
+    for name in names:
+        seen[name] += 1
+        columns.append(f"{name}_{seen[name]}" if name and total[name] > 1 else name)
+    return columns
