@@ -8,11 +8,12 @@ from typing import NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from hatesift_models.batches import batches
-from hatesift_models.bundle import Bundle
+from hatesift_models.bundle import Bundle, Manifest
 from hatesift_models.fusion import sigmoid
-from hatesift_models.labels import HATE, LABELS
+from hatesift_models.labels import HATE
 from hatesift_models.network.engine import Engine
 from hatesift_models.network.weights import Array
+from hatesift_models.sketch import SKETCH_SIZE, Sketcher
 from hatesift_models.stack import Stack
 from hatesift_models.targets import TargetModel
 from hatesift_models.text.language import is_foreign
@@ -26,6 +27,7 @@ _CLOSE_CALL = (0.03, 0.06)  # from another label: all fp32 up to the first dista
 
 T = TypeVar("T")
 # A text's probabilities, flat: fused scores, the members' mean, the stack's, each member's, each target's.
+# Its aspect and sketch stand between the last two.
 Probabilities = list[float]
 
 
@@ -33,12 +35,15 @@ class Score(NamedTuple):
     """`label` is `unscored`, with a `reason` and nothing else, when the text cannot be judged."""
 
     label: str
+    manifest: Manifest
     scores: dict[str, float] | None = None
     ensemble: dict[str, float] | None = None
     members: list[float] | None = None
     stacked: float | None = None
     targets: list[str] | None = None
     reason: str | None = None
+    aspect: int | None = None
+    sketch: list[float] | None = None
 
 
 class Cache(Protocol):
@@ -61,12 +66,13 @@ class Scorer:
         cache: Cache | None = None,
         timer: Callable[[str], AbstractContextManager[object]] = nullcontext,
     ) -> None:
-        self.manifest = bundle.manifest
+        self.bundle, self.manifest = bundle, bundle.manifest
         self.engine = engine
         self._cache = cache
         self._timer = timer
         self._windower = Windower(engine.tokenizer, bundle.manifest.window)
-        self._stack = Stack.from_arrays(bundle.arrays("stack"))
+        self._stack = Stack.from_arrays(bundle.arrays("stack"), engine.place)
+        self._sketch = Sketcher.of(bundle, self._stack.sentence_width, engine.place)
         self._respell = Respeller(self._stack.words.rank, engine.tokenizer)
         self._targets = TargetModel(self._stack.words, bundle.arrays("targets")["weights"])
 
@@ -82,7 +88,9 @@ class Scorer:
             if self._cache:
                 self._cache.put(fresh)
         pairs = zip(plain, reasons, strict=True)
-        return [Score("unscored", reason=reason) if reason else self._judge(known[text]) for text, reason in pairs]
+        return [
+            Score("unscored", self.manifest, reason=why) if why else self._judge(known[text]) for text, why in pairs
+        ]
 
     def stream(self, items: Iterable[T], text: Callable[[T], str]) -> Iterator[list[tuple[T, Score]]]:
         """Any number of items, in order and in bounded memory, a batch at a time."""
@@ -106,7 +114,7 @@ class Scorer:
             cuts = self._windower([self._respell(text) for text in texts])
             pairs = ((owner, window) for owner, cut in enumerate(cuts) for window in cut)
             owners, windows = zip(*sorted(pairs, key=lambda pair: len(pair[1].ids)), strict=True)
-        table = self._table(windows, exact=False)
+        table, vectors = self._table(windows, exact=False)
         if self.engine.is_coarse:
             self._look_again(table, windows)
         # Out of its context, and as one of many, a sentence counts only when it is plainly hateful.
@@ -118,15 +126,16 @@ class Scorer:
         targets = np.zeros((len(texts), len(self.manifest.targets)))
         for n in np.flatnonzero(table[worst, HATE] >= self.manifest.thresholds.review):
             targets[n] = sigmoid(self._targets.predict(windows[worst[n]].text))
-        return np.hstack([table[worst], targets])
+        return np.hstack([table[worst], self._sketch(vectors)[worst], targets])
 
-    def _table(self, windows: Sequence[Window], exact: bool) -> Array:
+    def _table(self, windows: Sequence[Window], exact: bool) -> tuple[Array, Array]:
         with self._timer("network"):
             members, vectors = self.engine([window.ids for window in windows], exact)
         with self._timer("stack"):
             ensemble = members.mean(1, dtype=np.float64)
             stacked = self._stack.predict([window.text for window in windows], vectors)
-            return np.column_stack([self.manifest.fusion(ensemble, stacked), ensemble, stacked, members[..., HATE]])
+            fused = self.manifest.fusion(ensemble, stacked)
+            return np.column_stack([fused, ensemble, stacked, members[..., HATE]]), vectors
 
     def _look_again(self, table: Array, windows: Sequence[Window]) -> None:
         """int8 can tip a close call, so those are scored in fp32 too. The blend leaves no jump in the scores."""
@@ -135,14 +144,16 @@ class Scorer:
         margin = np.where(above > 0, above, np.minimum(-above, np.abs(offensive - normal) / 2))
         share = np.interp(margin, _CLOSE_CALL, (1, 0))
         if len(close := np.flatnonzero(share)):
-            table[close] += share[close, None] * (
-                self._table([windows[int(n)] for n in close], exact=True) - table[close]
-            )
+            exact, _ = self._table([windows[int(n)] for n in close], exact=True)
+            table[close] += share[close, None] * (exact - table[close])
 
     def _judge(self, row: Probabilities) -> Score:
-        hate, offensive, normal = row[:3]
-        label = "hate" if hate >= self.manifest.thresholds.hate else "offensive" if offensive > normal else "normal"
-        scores, ensemble = (dict(zip(LABELS, part, strict=True)) for part in (row[:3], row[3:6]))
-        end = 7 + len(self.manifest.aspects)
-        targets = [target for target, p in zip(self.manifest.targets, row[end:], strict=True) if p >= 0.5]
-        return Score(label, scores, ensemble, row[7:end], row[6], targets)
+        manifest, (hate, offensive, normal) = self.manifest, row[:3]
+        label = "hate" if hate >= manifest.thresholds.hate else "offensive" if offensive > normal else "normal"
+        scores = {"hate": hate, "offensive": offensive, "normal": normal}
+        ensemble = {"hate": row[3], "offensive": row[4], "normal": row[5]}
+        aspect = 7 + len(manifest.aspects)
+        end = aspect + 1 + SKETCH_SIZE
+        targets = [target for target, p in zip(manifest.targets, row[end:], strict=True) if p >= 0.5]
+        members, sketch = row[7:aspect], row[aspect + 1 : end]
+        return Score(label, manifest, scores, ensemble, members, row[6], targets, None, int(row[aspect]), sketch)

@@ -2,14 +2,16 @@
 
 import re
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
+from itertools import chain
 
 import numpy as np
 import Stemmer
 
 from hatesift_models.fusion import sigmoid
-from hatesift_models.network.weights import Array, Weights
+from hatesift_models.network.weights import Array, Weights, library, to_host
+from hatesift_models.text.memo import Memo
 
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _stemmers = threading.local()  # a stemmer must not be shared between threads
@@ -30,21 +32,25 @@ class WordVectors:
     def __init__(self, words: Sequence[str], vectors: Array) -> None:
         self.index = {word: n for n, word in enumerate(words)}
         self.vectors = vectors.astype(np.float32)
+        self._rows = Memo(lambda piece: tuple(self.index[stem] for stem in stems(piece) if stem in self.index))
 
     def rank(self, word: str) -> int | None:
         """The vocabulary is sorted by frequency."""
         return self.index.get(_stemmer().stemWord(word))
 
     def rows(self, text: str) -> list[int]:
-        return [self.index[stem] for stem in stems(text) if stem in self.index]
+        return list(chain.from_iterable(map(self._rows.__getitem__, text.split())))
 
     def features(self, texts: Sequence[str], sentence_vectors: Array) -> Array:
         """Each text's mean word vector, followed by its sentence vector."""
+        rows = list(map(self.rows, texts))
+        counts = np.array(list(map(len, rows)))
         means = np.zeros((len(texts), self.vectors.shape[1]), np.float32)
-        for mean, text in zip(means, texts, strict=True):
-            if rows := self.rows(text):
-                mean[:] = self.vectors[rows].sum(0) / len(rows)
-        return np.hstack([means, sentence_vectors])
+        for count in np.unique(counts[counts > 0]):  # texts with as many words form one rectangle
+            alike = np.flatnonzero(counts == count)
+            means[alike] = self.vectors[[rows[n] for n in alike.tolist()]].sum(1) / np.float32(count)
+        xp = library(sentence_vectors)
+        return xp.hstack([xp.asarray(means, device=sentence_vectors.device), sentence_vectors])  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True)
@@ -62,15 +68,15 @@ class BaseLearners:
     children: Array  # [nodes, (below the threshold, not below)]
 
     def predict(self, features: Array) -> Array:
-        nodes = np.broadcast_to(self.roots, (len(features), len(self.roots)))
-        while True:
-            right = np.take_along_axis(features, self.feature[nodes], 1) >= self.threshold[nodes]
-            nodes, previous = self.children[nodes, right.view(np.int8)], nodes
-            if np.array_equal(nodes, previous):
-                break
+        xp, (posts, width) = library(features), features.shape
+        starts = xp.arange(0, posts * width, width, device=features.device)[:, None]
+        nodes, previous = self.roots[None], None
+        while previous is None or (nodes != previous).any():
+            right = features.take(starts + self.feature.take(nodes)) >= self.threshold.take(nodes)
+            nodes, previous = self.children.take(2 * nodes + right), nodes
         # einsum, unlike @, wakes no BLAS threads to compete with the network.
-        linear = np.einsum("pf,lf->pl", features, self.linear) + self.linear_bias
-        return np.column_stack([linear, self.threshold[nodes].sum(1)])
+        linear = xp.einsum("pf,lf->pl", features, self.linear) + self.linear_bias
+        return xp.column_stack([linear, self.threshold.take(nodes).sum(1)])  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True)
@@ -83,14 +89,21 @@ class Stack:
 
     def predict(self, texts: Sequence[str], sentence_vectors: Array) -> Array:
         features = self.words.features(texts, sentence_vectors)
-        inputs = np.hstack([self.base.predict(features), features])
-        return sigmoid(np.einsum("pf,f->p", inputs, self.meta[:-1]) + self.meta[-1])
+        xp = library(features)
+        inputs = xp.hstack([self.base.predict(features), features])
+        return sigmoid(to_host(xp.einsum("pf,f->p", inputs, self.meta[:-1]) + self.meta[-1]))
+
+    @property
+    def sentence_width(self) -> int:
+        return int(self.base.linear.shape[1] - self.words.vectors.shape[1])
 
     def to_arrays(self) -> Weights:
         words = np.frombuffer("\n".join(self.words.index).encode(), np.uint8)
         return {"words": words, "vectors": self.words.vectors.astype(np.float16), "meta": self.meta, **vars(self.base)}
 
     @classmethod
-    def from_arrays(cls, arrays: Weights) -> "Stack":
+    def from_arrays(cls, arrays: Weights, place: Callable[[Array], Array] = np.asarray) -> "Stack":
+        """`place` puts the learners where the sentence vectors will be."""
         words = WordVectors(arrays["words"].tobytes().decode().split("\n"), arrays["vectors"])
-        return cls(words, BaseLearners(*(arrays[field.name] for field in fields(BaseLearners))), arrays["meta"])
+        base = BaseLearners(*(place(arrays[field.name]) for field in fields(BaseLearners)))
+        return cls(words, base, place(arrays["meta"]))

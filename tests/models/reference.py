@@ -11,6 +11,7 @@ class PlainEngine:
     name = "transformers fp32"
     batch_tokens = 4096
     is_coarse = False
+    place = staticmethod(np.asarray)
 
     def __init__(self, name, tuned, revision=None):
         self.tokenizer, self._branches = tuned.tokenizer, tuned.branches

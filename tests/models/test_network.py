@@ -7,7 +7,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hatesift_models.network import packed
+from hatesift_models.network import layouts
 from hatesift_models.network.backbone import Tuned, load_backbone
 from hatesift_models.network.cpu_graph import save_graph
 from hatesift_models.network.torch_engine import TorchEngine
@@ -15,6 +15,7 @@ from hatesift_models.network.weights import from_deltas, is_shared, to_deltas
 from tests import tiny
 from tests.models.reference import PlainEngine
 
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 WINDOWS = [np.random.default_rng(n).integers(5, 100, length).tolist() for n, length in enumerate([2, 7, 7, 7, 12, 40])]
 
 
@@ -40,7 +41,7 @@ def case(request, tmp_path_factory):
 
 
 def run_packed(tuned, device="cpu", dtype=torch.float32):
-    return TorchEngine(tuned, device, dtype)(WINDOWS)
+    return [result.cpu().numpy() for result in TorchEngine(tuned, device, dtype).packed(WINDOWS)]
 
 
 def test_the_packed_network_is_the_same_arithmetic(case):
@@ -48,6 +49,34 @@ def test_the_packed_network_is_the_same_arithmetic(case):
     result = run_packed(tuned)
     assert result[0] == pytest.approx(probabilities, abs=1e-5)
     assert result[1] == pytest.approx(vectors, abs=1e-4)
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
+def test_small_batches_in_padded_buckets_are_the_same_arithmetic(case, device):
+    tuned, probabilities, vectors = case
+    engine = TorchEngine(tuned, device, torch.float32)
+    engine.packed = None
+    results = {count: engine(WINDOWS[:count]) for count in (6, 1, 5, 2)}  # a bucket's buffers are used again
+    for count, result in results.items():
+        assert result[0] == pytest.approx(probabilities[:count], abs=1e-4)
+        assert result[1].cpu().numpy() == pytest.approx(vectors[:count], abs=1e-3)
+
+
+def test_out_of_memory_halves_the_batch_and_goes_on(case):
+    engine = TorchEngine(case[0], "cpu", torch.float32)
+    forward, room = engine.forward, 50
+
+    def cramped(ids, layout):
+        if len(ids) > room:
+            raise torch.OutOfMemoryError
+        return forward(ids, layout)
+
+    engine.forward = cramped
+    assert engine.packed(WINDOWS)[0].numpy() == pytest.approx(case[1], abs=1e-5)
+    assert engine.batch_tokens < room
+    room = 10
+    with pytest.raises(torch.OutOfMemoryError):
+        engine.packed(WINDOWS)
 
 
 def test_flash_attention_is_called_with_each_posts_bounds(case, monkeypatch):
@@ -60,12 +89,12 @@ def test_flash_attention_is_called_with_each_posts_bounds(case, monkeypatch):
         heads_first = (x.transpose(0, 1) for x in (query, key, value))
         return torch.nn.functional.scaled_dot_product_attention(*heads_first, post[:, None] == post).transpose(0, 1)
 
-    monkeypatch.setattr(packed, "has_flash_attention", lambda _: True)
-    monkeypatch.setattr(packed, "varlen_attn", kernel)
+    monkeypatch.setattr(layouts, "has_flash_attention", lambda _: True)
+    monkeypatch.setattr(layouts, "varlen_attn", kernel)
     assert run_packed(case[0])[0] == pytest.approx(case[1], abs=1e-5)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+@needs_cuda
 def test_half_precision_on_cuda_is_close(case):
     assert run_packed(case[0], "cuda", torch.float16)[0] == pytest.approx(case[1], abs=0.01)
 

@@ -26,7 +26,7 @@ def test_the_three_labels(scorer):
     ],
 )
 def test_what_cannot_be_judged_is_unscored(scorer, text, reason):
-    assert scorer.score([text]) == [Score("unscored", reason=reason)]
+    assert scorer.score([text]) == [Score("unscored", scorer.manifest, reason=reason)]
 
 
 @given(st.lists(st.text(st.characters(exclude_categories=())), max_size=5))

@@ -64,7 +64,7 @@ def test_every_kind_of_ensemble_is_served_with_its_targets(tiny_backbone, tmp_pa
 
 
 def test_a_teacher_pulls_the_trunk_towards_its_opinion(tiny_backbone, tmp_path):
-    all_offensive = Score("offensive", ensemble={"hate": 0, "offensive": 1, "normal": 0})
+    all_offensive = Score("offensive", None, ensemble={"hate": 0, "offensive": 1, "normal": 0})
     teacher = Mock(manifest=Mock(version="v1"), score=lambda texts: [all_offensive] * len(texts))
     bundle = run(tiny_backbone, tmp_path, changes={"members": {"learning_rate": 1e-9}}, teacher=teacher)
     assert serve(bundle).score([tiny.KIND])[0].ensemble["offensive"] == pytest.approx(0.5, abs=0.15)

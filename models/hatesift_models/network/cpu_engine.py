@@ -1,6 +1,5 @@
 """The CPU path: int8 in ONNX Runtime, with neither torch nor transformers in the process."""
 
-import os
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
@@ -15,10 +14,11 @@ from tokenizers import Tokenizer
 
 from hatesift_models.bundle import Bundle
 from hatesift_models.errors import HatesiftError
+from hatesift_models.network.engine import usable_cores
 from hatesift_models.network.weights import Array
 from hatesift_models.progress import note
 
-GRAPH_VERSION = 1  # raise it with any change to the graph, so that cached ones are built again
+GRAPH_VERSION = 2  # raise it with any change to the graph, so that cached ones are built again
 _BLOCK_TOKENS = 512  # keeps a block's activations in the core's cache
 
 
@@ -30,11 +30,14 @@ class CpuEngine:
         folder = cache_dir / f"{bundle.checksum[:32]}-cpu{GRAPH_VERSION}"
         if not folder.exists():
             _build(bundle, folder)
-        threads = threads or _usable_cores()
+        threads = threads or usable_cores()
         self.batch_tokens = 4096 * threads
         self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._folder, self._int8 = folder, _session(folder / "int8.onnx")
         self._pool = ThreadPoolExecutor(threads, "network")
+
+    def place(self, array: Array) -> Array:
+        return array
 
     @cached_property
     def _fp32(self) -> onnxruntime.InferenceSession:
@@ -59,10 +62,6 @@ def _blocks(windows: Sequence[Sequence[int]]) -> Iterator[Array]:
     for _, run in groupby(windows, len):
         ids = np.array(list(run), np.int64)
         yield from np.array_split(ids, -(-ids.size // _BLOCK_TOKENS))
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _build(bundle: Bundle, folder: Path) -> None:

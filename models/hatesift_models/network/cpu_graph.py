@@ -18,6 +18,7 @@ from hatesift_models.network.weights import Array, quantise_rows
 
 # Without VNNI, x86 adds two products in 16 bits: 2 x 255 x 64 is the most that cannot overflow.
 _WEIGHT_LIMIT = 64
+_GELU_FLOOR = 0.17
 _INLINE_VALUES = 1024
 _ZERO = np.uint8(128)
 _CONTRIB = "com.microsoft"
@@ -129,15 +130,17 @@ class _Builder:
         """x times each named matrix."""
         if not self.int8:
             return [self.op("MatMul", x, self.weights[f"{name}.weight"].mT) for name in names]
-        peak = self.op("ReduceMax", self.op("Abs", x), [-1])
-        peak = self.op("Add", peak, 1e-12)
-        rounded = self.op("QuantizeLinear", self.op("Div", x, peak), 1 / 127, _ZERO)
+        is_gelu = names[0].endswith(".down")  # which is never far below zero, and too wide to pass over twice
+        peak = self.op("ReduceMax", x if is_gelu else self.op("Abs", x), [-1])
+        step = self.op("Div", self.op("Max", peak, _GELU_FLOOR if is_gelu else 1e-12), 127.0)
+        zeros, width = self.op("Expand", _ZERO, self.op("Shape", step)), self.weights[f"{names[0]}.weight"].shape[-1]
+        rounded = self.op("QuantizeLinear", x, step, zeros, axis=2, block_size=width)
         results = []
         for name in names:
             matrix, scale = quantise_rows(self.weights[f"{name}.weight"], _WEIGHT_LIMIT)
             scale = scale.mT if matrix.ndim == 3 else scale[:, 0]
-            product = self.op("MatMulIntegerToFloat", rounded, matrix.mT, 1 / 127, scale, _ZERO)
-            results.append(self.op("Mul", product, peak))
+            product = self.op("MatMulIntegerToFloat", rounded, matrix.mT, 1.0, scale, _ZERO)
+            results.append(self.op("Mul", product, step))
         return results
 
     @staticmethod

@@ -1,6 +1,7 @@
 """What the scorer needs from the hardware, and the choice of it."""
 
 import ctypes
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, Protocol
@@ -20,8 +21,15 @@ class Engine(Protocol):
     is_coarse: bool  # whether `exact` makes a difference
     batch_tokens: int  # a batch that keeps the hardware busy without holding posts for long
 
+    def place(self, array: Array) -> Array:
+        """The array where this engine leaves its sentence vectors: on CUDA, as a tensor on the card."""
+
     def __call__(self, windows: Sequence[Sequence[int]], exact: bool = False) -> tuple[Array, Array]:
         """Token ids, sorted by length, to probabilities [windows, members, labels] and sentence vectors."""
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def resolve_device(device: Device) -> Literal["cpu", "cuda"]:

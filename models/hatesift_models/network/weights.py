@@ -4,6 +4,8 @@
 leading row per member.
 """
 
+import sys
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -20,6 +22,15 @@ class Architecture(BaseModel, frozen=True):
     trunk_layers: int
     heads: int
     norm_epsilon: float
+
+
+def library(array: Array) -> ModuleType:
+    """numpy or torch, whichever made the array. Code that keeps to what both have runs on the host and on the card."""
+    return sys.modules[type(array).__module__]
+
+
+def to_host(array: Array) -> Array:
+    return np.asarray(library(array).asarray(array, device="cpu"))
 
 
 def is_shared(name: str, shared_layers: int) -> bool:

@@ -6,6 +6,8 @@ import unicodedata
 
 import emoji
 
+from hatesift_models.text.memo import Memo
+
 # A bundle names the normaliser it was trained with. Changing any result below needs a new name.
 NORMALISER = "social-1"
 
@@ -37,32 +39,44 @@ _RETWEET = re.compile(r"\bRT @\w+:?", re.ASCII)
 _MENTIONS = re.compile(r"(?<![\w@])(?:@\w+(?:@[\w.-]*\w)? ?)+", re.ASCII)
 _HASHTAG = re.compile(r"#(\w+)")
 _WORD_BREAK = re.compile(r"_|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
-_LEET_INSIDE = re.compile(r"[A-Za-z][013457@$]{1,3}[A-Za-z]")
+_LEET_INSIDE = re.compile(r"[013457@$](?<=[A-Za-z].)[013457@$]{0,2}[A-Za-z]")
+_LONE_LETTER = re.compile(r"[ .*_-][A-Za-z][ .*_-][A-Za-z](?![A-Za-z])")
 _SPELLED_OUT = re.compile(r"(?<![\w'])[A-Za-z]([ .*_-])(?:[A-Za-z]\1)+[A-Za-z](?![\w'])")
 _STRETCHED = re.compile(r"([^\d\s])\1{2,}")
+_UNSTRETCHED = Memo(lambda word: _STRETCHED.sub(r"\1\1", word))
+_MAY_BE_EMOJI = re.compile(r"[#*0-9]?[^\x00-\x7f]+")  # a keycap starts with its plain character
+_EMOJI_NAMED = Memo(lambda run: emoji.replace_emoji(run, _emoji_name))
 
 
 def normalise(text: str) -> str:
     """Links become `http`, mentions `@` and emoji their names; disguised letters are undone."""
-    text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
-    text = _INVISIBLE.sub("", text if text.isascii() else _plain_characters(text))
-    if _GREEK_OR_CYRILLIC.search(text):
-        text = _fold_look_alikes(text)
-    text = _LINK.sub(" http ", text)
-    text = _MENTIONS.sub("@ ", _RETWEET.sub(" ", text))
-    text = _HASHTAG.sub(lambda tag: " " + _WORD_BREAK.sub(" ", tag[1]), text)
+    # A search for one character is many times cheaper than a pattern that finds nothing.
+    if "&" in text:
+        text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
+    if not text.isascii():
+        text = _INVISIBLE.sub("", _plain_characters(text))
+        if _GREEK_OR_CYRILLIC.search(text):
+            text = _fold_look_alikes(text)
+    elif not text.isprintable():
+        text = _INVISIBLE.sub("", text)
+    if "://" in text or "www." in text.lower():
+        text = _LINK.sub(" http ", text)
+    if "@" in text:
+        text = _MENTIONS.sub("@ ", _RETWEET.sub(" ", text) if "RT @" in text else text)
+    if "#" in text:
+        text = _HASHTAG.sub(lambda tag: " " + _WORD_BREAK.sub(" ", tag[1]), text)
     if _LEET_INSIDE.search(text):
         text = _WORD.sub(_undo_leet, text)
-    text = _SPELLED_OUT.sub(_join_letters, text)
-    return " ".join(_STRETCHED.sub(r"\1\1", text).split())
+    if _LONE_LETTER.search(text):
+        text = _SPELLED_OUT.sub(_join_letters, text)
+    return " ".join(map(_UNSTRETCHED.__getitem__, text.split()))
 
 
 def _plain_characters(text: str) -> str:
     text = _REPEATED_SYMBOL.sub(r"\1", text.translate(_STYLED))
     # Both libraries take quadratic time on chains of joiners or accents, so they get short slices.
-    return "".join(
-        unicodedata.normalize("NFKC", emoji.replace_emoji(part, _emoji_name)) for part in _SLICE.findall(text)
-    )
+    parts = (_MAY_BE_EMOJI.sub(lambda run: _EMOJI_NAMED[run[0]], part) for part in _SLICE.findall(text))
+    return "".join(unicodedata.normalize("NFKC", part) for part in parts)
 
 
 def _emoji_name(_: str, data: dict[str, str]) -> str:

@@ -3,10 +3,10 @@
 import math
 import re
 from collections.abc import Callable, Iterator
-from functools import lru_cache
 
 from tokenizers import Tokenizer
 
+from hatesift_models.text.memo import Memo
 from hatesift_models.text.normalise import LEET
 
 _WORD = re.compile(r"(?<![\w$'])[A-Za-z0-9$]{2,60}(?![\w$'])")
@@ -23,10 +23,11 @@ class Respeller:
 
     def __init__(self, rank: Callable[[str], int | None], tokenizer: Tokenizer) -> None:
         self._rank, self._tokenizer = rank, tokenizer
-        self._respell = lru_cache(50_000)(self._reading)
+        self._costs = Memo(self._cost)
+        self._respelled = Memo(lambda piece: _WORD.sub(lambda word: self._reading(word[0]), piece))
 
     def __call__(self, text: str) -> str:
-        return _WORD.sub(lambda word: self._respell(word[0]), text)
+        return " ".join(map(self._respelled.__getitem__, text.split(" ")))
 
     def _reading(self, typed: str) -> str:
         word = typed.lower()
@@ -42,13 +43,15 @@ class Respeller:
 
     def _split(self, word: str) -> str | None:
         """The likeliest division into known words, unless it is mostly scraps."""
-        best: list[tuple[float, list[str]]] = [(0, [])]
-        for end in range(1, len(word) + 1):
-            starts = (start for start in range(max(end - _LONGEST_PART, 0), end) if best[start][0] < math.inf)
-            options = ((best[n][0] + self._cost(word[n:end]), [*best[n][1], word[n:end]]) for n in starts)
-            best.append(min(options, default=(math.inf, [])))
-        cost, parts = best[-1]
-        return " ".join(parts) if cost < math.inf and len(word) >= 3 * len(parts) else None
+        best: dict[int, tuple[float, list[str]]] = {0: (0, [])}  # for each start of the word that can be divided
+        for start in range(len(word)):
+            if start in best:
+                for end in range(start + 1, min(start + _LONGEST_PART, len(word)) + 1):
+                    if (cost := self._costs[word[start:end]]) < math.inf:
+                        option = (best[start][0] + cost, [*best[start][1], word[start:end]])
+                        best[end] = min(option, best.get(end, option))
+        _, parts = best.get(len(word), (0, []))
+        return " ".join(parts) if len(word) >= 3 * len(parts) > 0 else None
 
     def _cost(self, word: str) -> float:
         """By Zipf's law, minus the log of the word's probability."""

@@ -1,7 +1,7 @@
 """Normalised texts to token windows that the network can take."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -33,12 +33,24 @@ class Windower:
         self._room = size - 2
 
     def __call__(self, texts: Sequence[str]) -> list[list[Window]]:
+        whole = min(_READ_WHOLE, self._room)
+        return [
+            [Window([self._open, *ids, self._close], text)] if len(ids) <= whole else self._cut(text, ids)
+            for text, ids in self._tokenise(texts)
+        ]
+
+    def first(self, texts: Sequence[str]) -> list[Window]:
+        """Each text's first window alone, which is what training reads."""
+        return [
+            Window([self._open, *ids, self._close], text) if len(ids) <= self._room else self._cut(text, ids)[0]
+            for text, ids in self._tokenise(texts)
+        ]
+
+    def _tokenise(self, texts: Sequence[str]) -> Iterator[tuple[str, list[int]]]:
         encodings = self._tokenizer.encode_batch_fast(texts, add_special_tokens=False)
-        return [self._cut(text, encoding.ids) for text, encoding in zip(texts, encodings, strict=True)]
+        return zip(texts, (encoding.ids for encoding in encodings), strict=True)
 
     def _cut(self, text: str, ids: list[int]) -> list[Window]:
-        if len(ids) <= min(_READ_WHOLE, self._room):
-            return [Window([self._open, *ids, self._close], text)]
         offsets = self._tokenizer.encode(text, add_special_tokens=False).offsets
         ends = [n for n, (_, end) in enumerate(offsets[:-1], 1) if _SENTENCE_END.match(text, end)]
         spans = [(span, False) for span in _slide(0, len(ids), self._room)]

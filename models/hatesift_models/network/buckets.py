@@ -1,0 +1,57 @@
+"""Small batches on CUDA, where launching a few hundred kernels takes far longer than running them."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hatesift_models.network.layouts import PaddedLayout
+
+Forward = Callable[[Tensor, PaddedLayout], tuple[Tensor, Tensor]]
+_POSTS = (1, 8, 32, 128)
+_LENGTHS = (32, 64, 96)
+_PADDING = -1
+
+
+class Buckets:
+    """The network on a few fixed shapes, each captured as a CUDA graph. One caller at a time."""
+
+    def __init__(self, forward: Forward, device: torch.device, longest: int) -> None:
+        shapes = {(posts, min(length, longest)) for posts in _POSTS for length in _LENGTHS}
+        memory = torch.cuda.graph_pool_handle() if device.type == "cuda" else None
+        largest_first = sorted(shapes, key=np.prod, reverse=True)  # so the others fit in the memory that it leaves
+        self._buckets = {shape: _Bucket(forward, shape, device, memory) for shape in largest_first}
+
+    def fitting(self, windows: Sequence[Sequence[int]]) -> "_Bucket | None":
+        """The smallest that holds these windows, which are sorted by length."""
+        fits = (shape for shape in reversed(self._buckets) if len(windows) <= shape[0] and len(windows[-1]) <= shape[1])
+        return next((self._buckets[shape] for shape in fits), None)
+
+
+class _Bucket:
+    def __init__(self, forward: Forward, shape: tuple[int, int], device: torch.device, memory: Any) -> None:
+        self._forward, self._ids = forward, torch.zeros(shape, dtype=torch.int64, device=device)
+        self._replay = self._run
+        if memory is not None:
+            self._run()  # the libraries set themselves up on a first call, which must not be captured
+            graph = torch.cuda.CUDAGraph()
+            # During a swap, other threads go on scoring with the old model.
+            with torch.cuda.graph(graph, memory, capture_error_mode="thread_local"):
+                self._run()
+            self._replay = graph.replay
+
+    def __call__(self, windows: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
+        """Views of buffers that the next call to any bucket may overwrite."""
+        ids = np.full(self._ids.shape, _PADDING)
+        ids[:, 0] = 0  # a row with no token at all would divide by zero
+        for row, window in zip(ids, windows, strict=False):
+            row[: len(window)] = window
+        self._ids.copy_(torch.from_numpy(ids))
+        self._replay()
+        probabilities, vectors = self._results
+        return probabilities[: len(windows)], vectors[: len(windows)]
+
+    def _run(self) -> None:
+        self._results = self._forward(self._ids.clamp(min=0).flatten(), PaddedLayout(self._ids != _PADDING))
