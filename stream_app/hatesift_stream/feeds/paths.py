@@ -13,11 +13,11 @@ class Paths:
         self._paths = [(field, path, path.split(".")) for field, path in paths.items()]
 
     def values(self, record: Fields, raw: bytes | None) -> Fields:
-        """None where a path breaks off, and nothing where the record lacks even its first key."""
+        """None where a path breaks off, and nothing where it cannot start: that record is of another shape."""
         found = {
             field: record[path] if path in record else _follow(record, steps)
             for field, path, steps in self._paths
-            if path in record or steps[0] in record
+            if path in record or _can_enter(record.get(steps[0], 0))
         }
         if raw and any(type(value) is float and abs(value) >= 2**63 for value in found.values()):
             with suppress(BadRecordError):  # a table's row is not JSON, though a cell may be
@@ -25,9 +25,18 @@ class Paths:
         return {field: _spell_out(value) for field, value in found.items()}
 
 
+def _can_enter(value: object) -> bool:
+    return value is None or isinstance(value, dict | list) or _is_json(value)
+
+
+def _is_json(value: object) -> bool:
+    """An envelope may carry its payload as a string."""
+    return isinstance(value, str) and value.startswith("{")
+
+
 def _follow(value: Any, steps: list[str]) -> Any:
     for step in steps:
-        if isinstance(value, str):  # an envelope may carry its payload as a JSON string
+        if _is_json(value):
             with suppress(BadRecordError):
                 value = decode_object(value.encode())
         if isinstance(value, dict):

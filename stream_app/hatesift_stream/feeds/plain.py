@@ -1,6 +1,6 @@
 """The plain form. `ingest` writes it with one more field, which holds what the form has no place for."""
 
-from typing import Any
+from typing import Any, cast
 
 import orjson
 
@@ -76,15 +76,15 @@ def read_marked(fields: Fields, place: Place) -> Post | Deletion:
     item, beyond = read(fields, place), fields[MARK]
     if beyond == {}:
         return item
-    match _DEFAULTS | beyond if isinstance(beyond, dict) else None:
-        case {"source": source, "extra": dict() | None as extra, "replaces": [*earlier]} as rest if source in _SOURCES:
-            if isinstance(item, Deletion):
-                return item._replace(source=source)
-            return item._replace(
+    match _DEFAULTS | beyond if isinstance(beyond, dict) else {}:
+        case {"source": source} if source in _SOURCES and isinstance(item, Deletion):
+            return item._replace(source=source)
+        case {"source": source, "extra": dict() | None as extra, "replaces": [*earlier]} if source in _SOURCES:
+            return cast(Post, item)._replace(
                 source=source,
-                incomplete=rest["incomplete"] is True,
+                incomplete=beyond.get("incomplete") is True,
                 extra=portable(extra) if extra else None,
-                original=name(rest["original"], "original"),
+                original=name(beyond.get("original"), "original"),
                 replaces=tuple(filter(None, (name(value, "replaces") for value in earlier[-MAX_REPLACED:]))),
             )
     raise BadRecordError(f"{MARK} is not as Hatesift writes it")
