@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hatesift_models.errors import HatesiftError
-from hatesift_models.files.records import MAX_RECORD_BYTES, BadRow, Row
+from hatesift_models.files.records import MAX_RECORD_BYTES, BadRow, Row, read_count
 from hatesift_models.files.rows import Format, InputFile
 
 EXPECTED = [("007", "NA"), ("8", 'one, "two"; é')]
@@ -229,3 +229,13 @@ def test_an_array_longer_than_its_window_is_read_whole(tmp_path):
     texts = [f"{number} {'é' * 90_001}" for number in range(110)]
     rows = read(tmp_path, "a.json", json.dumps([{"text": text} for text in texts], ensure_ascii=False).encode())
     assert [row.fields["text"] for row in rows] == texts
+
+
+@pytest.mark.parametrize("count", [1200, 1200.0, "1,200", "1\u202f200", "１２００", "1.20E+03", "1,2e+3"])
+def test_a_count_is_read_however_it_is_spelled(count):
+    assert read_count(count) == 1200
+
+
+@pytest.mark.parametrize("count", [None, True, -1, "", "1.2K", "1E+99"])
+def test_a_vague_count_is_missing(count):
+    assert read_count(count) is None

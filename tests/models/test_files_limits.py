@@ -66,6 +66,7 @@ def parquet(texts):
 
 
 ENTITIES = b'<!DOCTYPE a [<!ENTITY a "aaaa">]>'
+WIDE = b'<c r="XFD1"><v>1</v></c></row>' + b"<row/>" * 500_000
 FILES = {
     "endless.jsonl.gz": (lambda: gzipped(b'{"text": "', b"a"), "oversize lines"),
     "endless.csv.gz": (lambda: gzipped(b"id,text\n1,", b"a"), "oversize lines"),
@@ -80,6 +81,8 @@ FILES = {
     "understated.xlsx": (understated_workbook, "BadZipFile"),
     "entities.xlsx": (lambda: workbook(SHEET, lambda xml: ENTITIES + xml), "BadZipFile"),
     "far.xlsx": (lambda: workbook(SHEET, lambda xml: xml.replace(b'r="2"', b'r="99999999999"')), "1,048,576 rows"),
+    "wide.xlsx": (lambda: workbook(SHEET, lambda xml: xml.replace(b"</row>", WIDE, 1)), "as a bomb does"),
+    "deep.xlsx": (lambda: workbook("xl/styles.xml", lambda xml: b"<a>" * 500_000), "ParseError"),
     "bomb.parquet": (lambda: parquet(["a" * 32 * MIB]), "as a bomb does"),
     "honest.jsonl.gz": (lambda: gzipped(b"", b'{"text": "' + b"a" * 4083 + b'"}\n', 300), "76800 rows"),
     "honest.json.gz": (

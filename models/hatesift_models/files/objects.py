@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Any, TextIO
+from typing import TextIO
 
 from hatesift_models.errors import HatesiftError
 from hatesift_models.files.records import NOT_UTF8, BadRecordError, BadRow, Row, decode_object
@@ -17,7 +17,7 @@ _PRETTY_ARRAY = re.compile(r"\s*+\[\r?\n[ \t]++\{")
 _PRETTY_OBJECT = re.compile(r'\s*+\{[ \t\r]*+\n\s*+"')
 _GAP = re.compile(r"[\s,\ufeff]*+")
 _WINDOW_CHARACTERS = 4 << 20
-_MAX_CACHED_KEYS = 2048
+_MAX_CACHED_BYTES = 1 << 15
 # Feeds use `content` and `message` for other things than a post's plain text.
 _FEED_KEYS = frozenset(("account", "event", "kind", "$type", "did", "error", "errors", "data", "payload", "op"))
 
@@ -26,24 +26,22 @@ def read_objects(text: TextStream, text_column: str | None, may_be_array: bool) 
     is_array = bool((_ARRAY if may_be_array else _PRETTY_ARRAY).match(text.start))
     is_document = is_array or _PRETTY_OBJECT.match(text.start)
     records = _values(text.open("", _KEEP_BYTES), is_array) if is_document else text.lines("\n", _KEEP_BYTES)
+    known: tuple[str, ...] | None = None
     for line, record in enumerate(records, 1):
         raw = record.strip("\ufeff\r\n").encode("utf-8", _KEEP_BYTES)
         if not raw or raw.isspace():
             continue
         try:
             fields = decode_object(raw)
-            _add_usual_names(fields, text_column)
+            if (keys := tuple(fields)) != known:
+                find = _aliases if len(raw) <= _MAX_CACHED_BYTES else _aliases.__wrapped__
+                aliases, known = find(keys, text_column), keys
         except BadRecordError as error:
             yield BadRow(line, f"{error}. {NAME_ENCODING}" if str(error) == NOT_UTF8 else str(error), raw)
-        else:
-            yield Row(line, fields, raw)
-
-
-def _add_usual_names(fields: dict[str, Any], text_column: str | None) -> None:
-    keys = tuple(fields)
-    find = _aliases if len("".join(keys)) <= _MAX_CACHED_KEYS else _aliases.__wrapped__
-    for name, key in find(keys, text_column):
-        fields[name] = fields[key]
+            continue
+        if aliases:
+            fields |= {name: fields[key] for name, key in aliases}
+        yield Row(line, fields, raw)
 
 
 @lru_cache(256)
@@ -68,11 +66,13 @@ def _aliases(keys: tuple[str, ...], text_column: str | None) -> tuple[tuple[str,
 
 def _values(stream: TextIO, is_array: bool) -> Iterator[str]:
     """Each value's own text, so that it is checked like a line. Only a window of the file is in memory."""
-    decoder, window = json.JSONDecoder(strict=False, parse_int=str), stream.read(_WINDOW_CHARACTERS)
+    decoder = json.JSONDecoder(strict=False, parse_int=str)
+    window = more = stream.read(_WINDOW_CHARACTERS)
     position, count, is_open = window.index("[") + 1 if is_array else 0, 0, is_array
     while True:
         position = gap.end() if (gap := _GAP.match(window, position)) else position
-        if len(window) - position < _WINDOW_CHARACTERS and (more := stream.read(_WINDOW_CHARACTERS)):
+        if more and len(window) - position < _WINDOW_CHARACTERS:
+            more = stream.read(_WINDOW_CHARACTERS)
             window, position = window[position:] + more, 0
         elif is_open and window.startswith("]", position):
             position, is_open = position + 1, False

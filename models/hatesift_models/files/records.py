@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from typing import Any, NamedTuple
 
 import orjson
@@ -12,7 +13,8 @@ MAX_RECORD_BYTES = 1 << 20
 TOO_LARGE = "the record is larger than 1 MiB"
 NOT_UTF8 = "the record is not UTF-8"
 
-_COUNT = re.compile(r"(\d{1,15}|\d{1,3}(?:[,. '\xa0\u202f]\d{3}){1,4})(?:[.,]0{1,2})?", re.ASCII)
+_COUNT = re.compile(r"(\d{1,15}|\d{1,3}(?:[,. ']\d{3}){1,4})(?:[.,]0{1,2})?", re.ASCII)
+_SCIENTIFIC = re.compile(r"\d(?:[.,]\d{1,16})?[Ee]\+(?:0?\d|1[0-4])", re.ASCII)
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
@@ -62,5 +64,10 @@ def decode_exactly(raw: bytes) -> Any:
 
 def read_count(value: object) -> int | None:
     """None for a missing or vague count, such as 1.2K: no post should go unscored over one."""
-    count = value is not None and _COUNT.fullmatch(str(value).strip())
+    if value is None or (type(value) is int and 0 <= value < 10**15):
+        return value
+    text = unicodedata.normalize("NFKC", str(value)).strip()
+    if _SCIENTIFIC.fullmatch(text):
+        return round(float(text.replace(",", ".")))
+    count = _COUNT.fullmatch(text)
     return int(re.sub(r"\D", "", count[1])) if count else None

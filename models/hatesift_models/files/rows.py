@@ -108,7 +108,7 @@ class InputFile:
 
 def _text_rows(lines: Iterator[str]) -> Iterator[Row | BadRow]:
     for number, line in enumerate(lines, 1):
-        text = line.rstrip("\r\n").removeprefix("\ufeff")
+        text = (line.removeprefix("\ufeff") if number == 1 else line).rstrip("\r\n")
         raw = text.encode()
         if len(raw) > MAX_RECORD_BYTES:
             yield BadRow(number, TOO_LARGE, raw)

@@ -35,6 +35,8 @@ def read_workbook(stream: BinaryIO, text_column: str | None) -> Iterator[Row | B
         for line, row in enumerate(sheet.iter_rows(**area), index + 2):
             if line > _MAX_ROWS:
                 raise HatesiftError(f"a sheet may have {_MAX_ROWS:,} rows.")
+            if line % 64 == 0:  # openpyxl makes up every cell that the file leaves out
+                check_unpacked_size(stream, line * len(row))
             if all(cell.value is None for cell in row):
                 continue
             cells = [_text(results.of(cell) if cell.data_type == "f" else cell) for cell in row]
@@ -84,7 +86,8 @@ def _find_sheet(workbook: Any, text_column: str | None) -> tuple[Any, int, Heade
         head = [[_text(cell) for cell in row] for row in islice(sheet.iter_rows(), HEADER_WITHIN)]
         index = find_header(head, text_column)
         if index is not None and sheet.sheet_state == "visible":
-            tables.append((sheet, index, Header(head[index], text_column)))
+            width = max(column for column, title in enumerate(head[index], 1) if title)
+            tables.append((sheet, index, Header(head[index][:width], text_column)))
         elif any(map(any, head)):
             others.append(sheet.title)
     if not tables:
