@@ -26,6 +26,7 @@ class Example(NamedTuple):
     following: int | None = None
     group: str | None = None  # the identity that the post mentions
     functionality: str | None = None  # the test that it belongs to in a suite such as HateCheck
+    id: str | None = None
 
     @property
     def is_hate(self) -> bool:

@@ -86,6 +86,7 @@ def _example(row: Row, label: str, file: InputFile) -> Example:
         read_count(fields.get("following")),
         str(fields.get("target_ident") or fields.get("group") or "") or None,
         str(fields.get("functionality") or "") or None,
+        None if fields.get("id") in (None, "") else str(fields["id"]),
     )
 
 
