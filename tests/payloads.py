@@ -8,7 +8,7 @@ V2 = "network.bsky.jetstream.subscribeEvents"
 
 def tweet_v1(number=11, text="Kites & string", **more):
     user = {"id": 7, "id_str": "7", "followers_count": 310, "friends_count": 12}
-    head = {"id": 1.8e18, "id_str": str(number), "created_at": "Sun Jan 31 09:00:00 +0000 2027", "lang": "en"}
+    head = {"id": 18 * 10**17, "id_str": str(number), "created_at": "Sun Jan 31 09:00:00 +0000 2027", "lang": "en"}
     return head | {"user": user, "truncated": False, "text": text} | more
 
 

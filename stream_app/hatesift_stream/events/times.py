@@ -8,7 +8,7 @@ from dateutil import parser
 from hatesift_models.files.records import BadRecordError
 
 _UNREADABLE = "created_at is not a date: write it as 2027-01-31T09:00:00Z"
-_USUAL = re.compile(r"[0-9]{4}-[0-9][0-9]-[0-9][0-9]T[0-2][0-9]:[0-9][0-9]:[0-9][0-9](?:\.[0-9]{3})?Z")
+_MILLISECONDS = re.compile(r"[0-9]{3}Z")
 _UNIX_TIME = re.compile(r"\d{10}(\d{3})?(?:\.\d+)?")  # seconds or milliseconds, since 2001
 _ZONE_BEFORE_OFFSET = re.compile(r"(?:GMT|UTC)(?=[+-]\d)| \(.*\)$")  # dateutil reads GMT+2 as two hours behind
 
@@ -20,13 +20,23 @@ def iso(moment: datetime) -> str:
 
 
 def read_time(value: object) -> str:
-    try:
-        if type(value) is str and _USUAL.fullmatch(value):
+    if type(value) is str and _is_usual(value):
+        try:
             datetime.fromisoformat(value)  # refuses 30 February
-            return value.replace(".000Z", "Z")
+            return value if len(value) == 20 else value.replace(".000Z", "Z")
+        except ValueError:
+            pass
+    try:
         return iso(_parse(value))
     except (ValueError, ArithmeticError, OSError):
         raise BadRecordError(_UNREADABLE) from None
+
+
+def _is_usual(text: str) -> bool:
+    """Whether it has the separators of what `iso` writes. `fromisoformat` checks the digits, but stops at a NUL."""
+    if len(text) == 20:
+        return text[4::3] == "--T::Z" and "\0" not in text
+    return text[4:20:3] == "--T::." and "\0" not in text and bool(_MILLISECONDS.fullmatch(text, 20))
 
 
 def _parse(value: object) -> datetime:

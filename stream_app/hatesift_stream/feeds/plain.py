@@ -18,7 +18,8 @@ MAX_REPLACED = 10
 _MAX_EXTRA_BYTES = 64 << 10
 _SOURCES = ("plain", "x", "bluesky", "mastodon")
 _DEFAULTS = Post._field_defaults
-_BEYOND_PLAIN = ("source", "incomplete", "extra", "original", "replaces")
+_PLAIN, _BEYOND_PLAIN = Post._fields[:9], Post._fields[9:]
+_NOTHING_BEYOND = Post("", "")[9:]
 _new = tuple.__new__  # half the cost of a named tuple's own constructor
 
 
@@ -60,15 +61,14 @@ def read(fields: Fields, place: Place) -> Post | Deletion:
 
 def encode(item: Post | Deletion) -> bytes:
     """What goes on the posts topic. Any reader gives the same item back, whatever its settings."""
-    fields: Fields = {}
-    beyond: Fields = {}
-    for field, value in zip(item._fields, item, strict=True):
-        if value is not None:
-            if field not in _BEYOND_PLAIN:
-                fields[field] = value
-            elif value != _DEFAULTS[field]:
-                beyond[field] = value
-    fields[MARK] = beyond
+    if isinstance(item, Deletion):
+        fields: Fields = {"id": item.id, "author": item.author, "op": item.op}
+        fields = {field: value for field, value in fields.items() if value}
+        fields[MARK] = {} if item.source == "plain" else {"source": item.source}
+    else:
+        fields = {field: value for field, value in zip(_PLAIN, item, strict=False) if value is not None}
+        beyond = item[len(_PLAIN) :]
+        fields[MARK] = {} if beyond == _NOTHING_BEYOND else dict(zip(_BEYOND_PLAIN, beyond, strict=True))
     return orjson.dumps(fields)
 
 
