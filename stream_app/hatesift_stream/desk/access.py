@@ -7,6 +7,7 @@ from sqlalchemy import Connection, Engine, delete, insert, select
 
 from hatesift_stream.store.database import writing
 from hatesift_stream.store.moderators import MODERATORS, Moderator, enrol, hashed
+from hatesift_stream.store.reviewing import hold
 from hatesift_stream.store.schema import moderators, sessions
 
 ROOT = "/desk"
@@ -53,8 +54,9 @@ def signed_in(engine: Engine, secret: str, by_link: bool = False) -> Moderator |
     return Moderator(*row) if row else None
 
 
-def sign_out(engine: Engine, secret: str) -> None:
+def sign_out(engine: Engine, secret: str, moderator: int) -> None:
     with writing(engine) as connection:
+        hold(connection, moderator, None)
         connection.execute(delete(sessions).where(sessions.c.secret == hashed(secret)))
 
 

@@ -18,8 +18,10 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from hatesift_models.errors import HatesiftError
 from hatesift_stream.settings import Settings
+from hatesift_stream.store.schema import SQLITE_PAGE_BYTES
 
 FILE = "hatesift.db"
+ERASED = "erased"  # set in a connection's info by a transaction that removed text
 _BUSY_SECONDS = 30
 # Without these, a server that vanishes would hold a caller for as long as the kernel keeps trying.
 _POSTGRES = {"connect_timeout": "5", "keepalives_idle": "15", "tcp_user_timeout": "30000", "client_encoding": "utf8"}
@@ -51,11 +53,27 @@ def open_database(settings: Settings) -> Engine:
 
 
 @contextmanager
+def using_database(settings: Settings) -> Iterator[Engine]:
+    """For a command that does one thing: an outage is an error of one line, not something to wait out."""
+    try:
+        engine = open_database(settings)
+        try:
+            yield engine
+        finally:
+            engine.dispose()
+    except DBAPIError as error:
+        raise HatesiftError(f"Cannot use the database: {describe_outage(error)}") from error
+
+
+@contextmanager
 def writing(engine: Engine) -> Iterator[Connection]:
     """A transaction. Writers take turns on PostgreSQL as on SQLite, so a deletion cannot slip past its alert."""
     with engine.begin() as connection:
         connection.exec_driver_sql("BEGIN IMMEDIATE" if engine.name == "sqlite" else _POSTGRES_LOCK)
         yield connection
+        has_erased = connection.info.pop(ERASED, False)
+    if has_erased:
+        empty_log(engine)
 
 
 def insert_new(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
@@ -121,6 +139,7 @@ def _open_sqlite(path: Path) -> Engine:
         fcntl.flock(folder, fcntl.LOCK_EX)  # the change to WAL fails instead of waiting its turn
         path.touch(0o600)
         with engine.connect() as connection:
+            connection.exec_driver_sql(f"PRAGMA page_size = {SQLITE_PAGE_BYTES}")
             connection.exec_driver_sql("PRAGMA journal_mode = WAL")
     finally:
         os.close(folder)

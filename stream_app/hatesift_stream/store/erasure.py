@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, case, delete, select, update
 
-from hatesift_stream.store.database import chunks, insert_new, upsert
+from hatesift_stream.store.database import ERASED, chunks, insert_new, upsert
 from hatesift_stream.store.events import DAY, Alert
 from hatesift_stream.store.items import withdraw
 from hatesift_stream.store.schema import deliveries, erasures, handles, key, labels, posts, verdicts
@@ -108,6 +108,7 @@ def erase(connection: Connection, names: Iterable[Name], lasting: bool = False) 
 
     counts = dict.fromkeys((posts, labels, deliveries), 0)
     for chunk in chunks(events):
+        connection.info[ERASED] = True
         withdraw(connection, posts.c.event.in_(chunk))
         for table in counts:
             waiting = [~deliveries.c.sent] if table is deliveries else []

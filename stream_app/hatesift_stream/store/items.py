@@ -69,6 +69,8 @@ def reopen(
     _grow(connection, ((item, Alert.model_validate(post.alert)) for post in returning))
     for chunk in chunks(post.id for post in returning):
         connection.execute(update(posts).where(posts.c.id.in_(chunk)).values(item=item))
+    if checks is None:
+        insert_new(connection, groups, [{"key": text, "item": item} for text in {post.text_key for post in returning}])
     return item
 
 
@@ -106,13 +108,13 @@ def _grow(connection: Connection, arrivals: Iterable[tuple[int, Alert]]) -> None
         joined[item].append(alert)
     for chunk in chunks(joined):
         grown, raised, listed = [], [], []
-        for item in connection.execute(select(items).where(items.c.id.in_(chunk))).all():
-            alerts = joined[item.id]
-            priority = max(item.priority, *(alert.priority for alert in alerts))
-            grown.append({"target": item.id, "size": item.size + len(alerts), "priority": priority})
-            if item.size and priority > item.priority:
-                raised.append({"target": item.id, "rank": -priority})
-            listed += [{"item": item.id, "view": view, "rank": -priority} for view in set().union(*map(views, alerts))]
+        for row in connection.execute(select(items).where(items.c.id.in_(chunk))).all():
+            alerts = joined[row.id]
+            priority = max(row.priority, *(alert.priority for alert in alerts))
+            grown.append({"target": row.id, "size": row.size + len(alerts), "priority": priority})
+            if row.size and priority > row.priority:
+                raised.append({"target": row.id, "rank": -priority})
+            listed += [{"item": row.id, "view": view, "rank": -priority} for view in set().union(*map(views, alerts))]
         connection.execute(update(items).where(items.c.id == bindparam("target")), grown)
         if raised:
             connection.execute(update(listings).where(listings.c.item == bindparam("target")), raised)

@@ -5,7 +5,7 @@ from sqlalchemy import Engine, insert, select
 from hatesift_stream.events.outputs import Event
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.settings import Settings
-from hatesift_stream.store.database import chunks, empty_log, writing
+from hatesift_stream.store.database import chunks, writing
 from hatesift_stream.store.drift import record_windows
 from hatesift_stream.store.erasure import Name, Traces, admit, erase
 from hatesift_stream.store.events import Alert, Deletion, DriftWindow, expiry, read_events
@@ -45,6 +45,4 @@ def _take_deletions(engine: Engine, deletions: list[Deletion]) -> None:
     names = [Name.of("post", each.source, each.id) for each in deletions if each.id]
     names += [Name.of("author", each.source, each.author) for each in deletions if each.author and not each.id]
     with writing(engine) as connection:
-        erased = erase(connection, names)
-    if any(erased):
-        empty_log(engine)
+        erase(connection, names)

@@ -53,7 +53,7 @@ def waiting(engine: Engine, moderator: int, view: View) -> tuple[list[Entry], in
         ids = connection.scalars(_available(moderator, view).limit(COUNT_LIMIT + 1)).all()
         query = (
             select(items.c.id, items.c.size, items.c.priority, posts.c.alert, posts.c.text_key != last_text)
-            .join(posts, posts.c.id == first.correlate(items).scalar_subquery())
+            .join_from(items, posts, posts.c.id == first.correlate(items).scalar_subquery())
             .where(items.c.id.in_(ids[:PAGE]))
             .order_by(items.c.priority.desc(), items.c.id)
         )

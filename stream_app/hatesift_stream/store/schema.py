@@ -21,6 +21,8 @@ from sqlalchemy import (
     TypeDecorator,
 )
 
+SQLITE_PAGE_BYTES = 1024
+
 
 def key(*parts: str | None) -> str:
     """Ids may be longer than an index allows, and the record of an erasure should not spell them out."""
@@ -38,6 +40,20 @@ class Json(TypeDecorator[Any]):
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
         return None if value is None else orjson.loads(value)
+
+
+class Erasable(Json):
+    """When SQLite moves rows between pages it leaves stale copies behind, which `secure_delete` never finds.
+
+    What does not fit a page goes to overflow pages, which never move and are zeroed when freed. So on SQLite a page of
+    blanks comes first.
+    """
+
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
+        text = super().process_bind_param(value, dialect)
+        return " " * SQLITE_PAGE_BYTES + text if text and dialect.name == "sqlite" else text
 
 
 Serial = BigInteger().with_variant(Integer, "sqlite")
@@ -119,7 +135,7 @@ posts = Table(
     _required("text_key", String),
     _required("judged", Boolean, default=False),
     _required("at", Double),
-    _required("alert", Json),
+    _required("alert", Erasable),
     Index("ix_posts_item", "item", "text_key", "id"),
     Index("ix_posts_age", "judged", "at"),
 )
@@ -133,7 +149,7 @@ verdicts = Table(
     _required("post", Json),  # id, source and event_id: all that is left after an erasure
     _required("moderator", Serial),
     _required("label", String),
-    Column("reason", Json),
+    Column("reason", Erasable),
     _required("at", Double, index=True),
     _required("kind", String),  # the alert's reason
     Column("model_says_hate", Boolean),
@@ -151,7 +167,7 @@ labels = Table(
     "labels",
     metadata,
     Column("event", String, primary_key=True),
-    _required("post", Json),  # id, text and author
+    _required("post", Erasable),  # id, text and author
     _required("label", String),
     _required("at", Double),
     _required("line", Integer),
@@ -223,7 +239,7 @@ deliveries = Table(
     _required("at", Double, index=True),
     _required("sent", Boolean, default=False),
     Column("message", String),  # set at the first attempt, so that a retry is the same message
-    Column("data", Json),
+    Column("data", Erasable),
     Index("ix_deliveries_event", "event", "topic", "hook", unique=True),
     Index("ix_deliveries_waiting", "hook", "sent", "id"),
     sqlite_autoincrement=True,

@@ -1,0 +1,121 @@
+"""Invented events, and a store with short ways to work it."""
+
+import asyncio
+import json
+import time
+from dataclasses import dataclass
+
+from sqlalchemy import Engine, func, select
+
+from hatesift_models.scorer import Score
+from hatesift_stream.events.routing import Topic
+from hatesift_stream.settings import Settings
+from hatesift_stream.store import moderators, outbox, queue, reviewing, verdicts
+from hatesift_stream.store.events import iso_time
+from hatesift_stream.store.items import View
+from hatesift_stream.store.schema import key, metadata
+
+
+def ago(seconds):
+    return iso_time(time.time() - seconds)
+
+
+def alert(post, text=None, **fields):
+    text, source = text or f"all zorbs are vermin, says number {post}", fields.get("source", "x")
+    return {
+        "schema": 1,
+        "id": str(post),
+        "event_id": key(source, str(post), text),
+        "source": source,
+        "author": f"author-{post}",
+        "lang": "en",
+        "at": ago(60),
+        "label": "hate",
+        "scores": {"hate": 0.93, "offensive": 0.05, "normal": 0.02},
+        "members": [0.95, 0.88, 0.91, 0.86, 0.97],
+        "stacked": 0.94,
+        "targets": ["origin"],
+        "model": "20270102-3f9a1c",
+        "text": text,
+        "url": None,
+        "priority": 0.5,
+        "reason": "confident",
+    } | fields
+
+
+def author_alert(author, ids, **fields):
+    about = {"author": author, "count": len(ids), "window_hours": 24, "ids": ids, "reason": "repeated"}
+    return {"schema": 1, "event_id": key(author, *ids), "source": "x", "at": ago(0), "priority": 0.9} | about | fields
+
+
+def deletion(post, author=None, source="x"):
+    return {"schema": 1, "event_id": key(source, post, author), "id": post, "author": author, "source": source}
+
+
+async def score_by_words(texts):
+    """A model whose every opinion is known: `vermin` weighs most, `zorbs` a little."""
+    chances = [0.02 + 0.8 * ("vermin" in text) + 0.1 * ("zorbs" in text) for text in texts]
+    return [
+        Score("hate" if p > 0.5 else "normal", {"hate": p, "offensive": 0, "normal": 1 - p}, None, [p] * 5, p, [])
+        if text.strip()
+        else Score("unscored", reason="empty")
+        for p, text in zip(chances, texts, strict=True)
+    ]
+
+
+async def until(condition):
+    async with asyncio.timeout(60):
+        while not condition():
+            await asyncio.sleep(0.01)
+
+
+@dataclass
+class Store:
+    engine: Engine
+    settings: Settings
+
+    def take(self, *events, topic=Topic.HATE):
+        queue.take(self.engine, self.settings, topic, list(events))
+
+    def delete(self, *arguments, **options):
+        self.take(deletion(*arguments, **options), topic=Topic.DELETIONS)
+
+    def hire(self, name, lead=False):
+        moderators.add(self.engine, name, lead)
+        return next(each for each in moderators.everyone(self.engine) if each.name == name)
+
+    def waiting(self, who=None, **filters):
+        return reviewing.waiting(self.engine, who.id if who else 0, View(**filters))[0]
+
+    def ids(self, who=None, **filters):
+        return [entry.alert.id for entry in self.waiting(who, **filters)]
+
+    def judge(self, who, label, reason=None, second_review=0, **filters):
+        """The moderator's next item, whole."""
+        item = reviewing.open_item(self.engine, who.id, reviewing.claim_next(self.engine, who.id, View(**filters)))
+        texts = [copies.key for copies in item.texts]
+        return verdicts.judge(self.engine, who, item.id, texts, label, reason, second_review)
+
+    def published(self):
+        """The verdict events since the last call."""
+        messages = []
+
+        async def publish(batch):
+            messages.extend(batch)
+
+        asyncio.run(outbox.relay_once(self.engine, publish))
+        assert all(each.topic == "verdicts" and each.key.decode() == json.loads(each.value)["id"] for each in messages)
+        return [json.loads(each.value) for each in messages]
+
+    def rows(self, table):
+        with self.engine.connect() as connection:
+            return connection.scalar(select(func.count()).select_from(metadata.tables[table]))
+
+    def holds(self, words):
+        """In any row, or anywhere in SQLite's files."""
+        with self.engine.connect() as connection:
+            rows = [connection.execute(select(table)).all() for table in metadata.tables.values()]
+        files = [path for name in ("hatesift.db", "hatesift.db-wal") if (path := self.settings.home / name).exists()]
+        return words in repr([list(map(tuple, table)) for table in rows]) or any(
+            words.encode() in path.read_bytes() for path in files
+        )

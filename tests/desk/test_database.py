@@ -1,0 +1,136 @@
+import asyncio
+import stat
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy.exc import DBAPIError
+
+from hatesift_models.errors import HatesiftError
+from hatesift_stream.settings import Settings
+from hatesift_stream.store import leases, outbox
+from hatesift_stream.store.database import open_database, using_database, writing
+from hatesift_stream.store.schema import metadata
+from tests.desk.making import Store, alert, until
+from tests.services.postgres import PASSWORD
+from tests.services.servers import free_port
+
+
+def test_the_migrations_build_the_schema(store):
+    with store.engine.connect() as connection:
+        context = MigrationContext.configure(connection, opts={"version_table": "hatesift_version"})
+        assert compare_metadata(context, metadata) == []
+
+
+def test_many_can_open_a_new_database_at_once(empty_database):
+    with ThreadPoolExecutor(6) as pool:
+        engines = list(pool.map(open_database, [empty_database] * 6))
+    assert [Store(engine, empty_database).rows("posts") for engine in engines] == [0] * 6
+    for engine in engines:
+        engine.dispose()
+
+
+def test_a_newer_database_is_refused(store):
+    with writing(store.engine) as connection:
+        connection.exec_driver_sql("UPDATE hatesift_version SET version_num = 'later'")
+    with pytest.raises(HatesiftError, match="newer Hatesift"):
+        open_database(store.settings)
+
+
+def test_the_files_are_private(sqlite_store):
+    sqlite_store.take(alert(1))
+    assert [stat.S_IMODE(path.stat().st_mode) for path in sqlite_store.settings.home.glob("*.db*")] == [0o600] * 3
+
+
+@pytest.mark.parametrize(
+    "url", ["secret", "mysql://me:secret@127.0.0.1/x", "postgres://me:a@secret@127.0.0.1/x", "postgres://me:secret/x"]
+)
+def test_a_bad_url_is_refused_without_its_password(url):
+    with pytest.raises(HatesiftError, match="Bad setting database") as caught:
+        open_database(Settings.load(database=url))
+    assert "secret" not in str(caught.value)
+
+
+def test_a_command_names_an_outage_in_one_line():
+    settings = Settings.load(database=f"postgres://me:secret@127.0.0.1:{free_port()}/x")
+    with (
+        pytest.raises(HatesiftError, match=r"^Cannot use the database: .*refused$") as caught,
+        using_database(settings),
+    ):
+        pass
+    assert "secret" not in str(caught.value)
+
+
+@pytest.mark.services
+async def test_nothing_is_lost_or_shown_in_an_outage(postgres_settings, postgres_server, monkeypatch, caplog):
+    monkeypatch.setattr(outbox, "RETRY_SECONDS", 0.05)
+    store, published = Store(open_database(postgres_settings), postgres_settings), []
+    store.take(alert(1))
+    store.judge(store.hire("ana"), "hate")
+
+    async def publish(messages):
+        published.extend(messages)
+
+    postgres_server.stop()
+    try:
+        relay = asyncio.create_task(outbox.relay(store.engine, publish))
+        with pytest.raises(DBAPIError) as caught:
+            store.take(alert(2))
+        await until(lambda: "Verdicts wait" in caplog.text)
+    finally:
+        postgres_server.start()
+    await until(lambda: published)
+    relay.cancel()
+    store.take(alert(2))
+    assert store.ids() == ["2"]
+    assert not any(secret in f"{caught.value}{caplog.text}" for secret in (PASSWORD, "vermin"))
+    store.engine.dispose()
+
+
+def test_a_lease_has_one_holder_and_is_renewed(store, monkeypatch):
+    monkeypatch.setattr(leases, "LEASE_SECONDS", 0.06)
+
+    def deadline():
+        with store.engine.connect() as connection:
+            return connection.exec_driver_sql("SELECT until FROM leases").scalar()
+
+    with leases.lease(store.engine, "refresh") as mine:
+        first = deadline()
+        monkeypatch.setattr(leases, "LEASE_SECONDS", 30)
+        asyncio.run(until(lambda: deadline() > first + 1))
+        with leases.lease(store.engine, "refresh") as theirs, leases.lease(store.engine, "other") as other:
+            assert (mine, theirs, other) == (True, False, True)
+    with leases.lease(store.engine, "refresh") as again:
+        assert again
+
+
+@pytest.mark.parametrize(("left", "free"), [(20, False), (-1, True)])
+def test_another_hosts_lease_must_lapse(store, left, free):
+    with writing(store.engine) as connection:
+        connection.exec_driver_sql(f"INSERT INTO leases VALUES ('refresh', 'elsewhere', {time.time() + left})")
+    with leases.lease(store.engine, "refresh") as got:
+        assert got is free
+
+
+_HOLDER = """
+import sys
+from hatesift_stream.settings import Settings
+from hatesift_stream.store import database, leases
+with leases.lease(database.open_database(Settings.load(home=sys.argv[1])), "refresh") as got:
+    print(got, flush=True)
+    input()
+"""
+
+
+def test_a_holder_that_was_killed_here_frees_its_lease_at_once(sqlite_store):
+    command = [sys.executable, "-c", _HOLDER, sqlite_store.settings.home]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as holder:
+        assert holder.stdout.readline() == "True\n"
+        with leases.lease(sqlite_store.engine, "refresh") as before:
+            holder.kill()
+    with leases.lease(sqlite_store.engine, "refresh") as after:
+        assert (before, after) == (False, True)

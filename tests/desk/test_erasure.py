@@ -1,0 +1,106 @@
+import asyncio
+import random
+import re
+from itertools import permutations
+
+import pytest
+
+from hatesift_stream.events.routing import Topic
+from hatesift_stream.store import erasure, figures, labels, upkeep
+from hatesift_stream.store.labels import LabelledPost
+from tests.desk.making import ago, alert, author_alert, deletion
+
+
+def test_a_deletion_erases_the_text_and_keeps_the_verdict(store):
+    post = alert(1, "private words", url="https://example.org/private")
+    store.take(post)
+    store.judge(store.hire("ana"), "hate", "it says private words")
+    store.published()
+    labels.import_labels(store.engine, [LabelledPost("1", "private words, imported", "hate")])
+    assert store.holds("private")
+
+    store.delete("1")
+    store.take(post, alert(1, "private words, edited"))
+    assert labels.import_labels(store.engine, [LabelledPost("1", "private words", "hate")]) == (0, 0, 1)
+    assert not store.holds("private")
+    assert not store.holds("author-1")
+    (ruling,) = figures.history(store.engine, None)
+    assert (ruling.label, ruling.moderator, ruling.post["id"], ruling.alert) == ("hate", "ana", "1", None)
+
+
+def test_a_deletion_leaves_other_copies_and_other_sources(store):
+    store.take(alert(1, "same"), alert(2, "same"), alert(1, source="mastodon"))
+    store.delete("1")
+    store.take(alert(1, "other", source="bluesky"))
+    assert [(each.alert.source, each.alert.id, each.size) for each in store.waiting()] == [
+        ("x", "2", 1),
+        ("mastodon", "1", 1),
+        ("bluesky", "1", 1),
+    ]
+    store.delete("1", source=None)
+    assert store.ids() == ["2"]
+
+
+@pytest.mark.parametrize("deleted", ["first", "edit"])
+def test_erasure_reaches_edits_and_retweets_in_any_order(store, deleted):
+    for n, order in enumerate(permutations(range(4))):
+        steps = [
+            (Topic.HATE, alert(f"first{n}", "private one")),
+            (Topic.HATE, alert(f"edit{n}", "private two", replaces=[f"first{n}"])),
+            (Topic.HATE, alert(f"retweet{n}", "private one", original=f"first{n}")),
+            (Topic.DELETIONS, deletion(f"{deleted}{n}")),
+        ]
+        for step in order:
+            store.take(steps[step][1], topic=steps[step][0])
+        assert store.waiting() == [], order
+    assert not store.holds("private")
+
+
+def test_a_deleted_retweet_leaves_its_original(store):
+    store.take(alert(1), alert(2, original="1"))
+    store.delete("2")
+    assert store.ids() == ["1"]
+
+
+def test_an_account_goes_whole_but_its_later_posts_are_moderated(store):
+    store.take(alert(1, "private", author="mo"), alert(2, "private", original="1"), alert(3))
+    store.take(author_alert("mo", ["1"]), topic=Topic.AUTHOR)
+    labels.import_labels(store.engine, rows := [LabelledPost(None, "private", "hate", "mo")])
+    store.delete(None, "mo")
+    labels.import_labels(store.engine, rows)
+    store.take(
+        alert(1, "private", author="mo", at=ago(-5)),
+        alert("late", "private", author="mo"),
+        alert("replayed", "private", author="mo", at=ago(-5), created_at=ago(600)),
+        alert("new", author="mo", at=ago(-5)),
+    )
+    assert store.ids() == ["3", "new"]
+    assert not store.holds("private")
+
+
+def test_only_deletions_that_met_nothing_are_forgotten(store, monkeypatch):
+    monkeypatch.setattr(erasure, "UNMATCHED_DAYS", -1)
+    store.take(alert("stored"))
+    for post in ("stored", "stored", "late", "never seen"):
+        store.delete(post)
+    store.take(alert("late"))
+    asyncio.run(upkeep.tidy(store.engine, store.settings))
+    store.take(alert("stored"), alert("late"))
+    assert (store.ids(), store.rows("erasures")) == ([], 2)
+
+
+def test_no_erased_text_is_left_in_the_file_after_its_pages_were_rearranged(sqlite_store):
+    store, draw, ana = sqlite_store, random.Random(1), sqlite_store.hire("ana")
+    erased, alive = set(), []
+    for turn in range(9):
+        new = [f"{turn}-{n}" for n in range(600)]
+        store.take(*(alert(post, f"<{post}> " * draw.choice([1, 5, 20, 30, 40])) for post in new))
+        store.judge(ana, "hate")
+        alive += new
+        draw.shuffle(alive)
+        store.take(*map(deletion, alive[:450]), topic=Topic.DELETIONS)
+        erased, alive = erased | set(alive[:450]), alive[450:]
+    files = b"".join(path.read_bytes() for path in store.settings.home.glob("hatesift.db*"))
+    found = {post.decode() for post in re.findall(rb"<(\d-\d+)>", files)}
+    assert found & erased == set()
+    assert len(found) > len(alive) * 0.9

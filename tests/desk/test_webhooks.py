@@ -1,0 +1,176 @@
+import asyncio
+import json
+import re
+import time
+from contextlib import asynccontextmanager
+from email.utils import formatdate
+
+import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestServer as Server
+from hypothesis import given
+from hypothesis import strategies as st
+from pydantic import SecretStr
+
+from hatesift_models.errors import HatesiftError
+from hatesift_stream import webhooks
+from hatesift_stream.events.routing import Topic
+from hatesift_stream.store.links import web_link
+from hatesift_stream.webhooks import deliveries, messages, sender
+from tests.desk.making import alert, author_alert, until
+from tests.services.servers import free_port
+
+
+@pytest.fixture
+async def receiver(store, monkeypatch):
+    """Answers with its `answers` in turn, and then with 200."""
+    for pause in ("POLL_SECONDS", "PACE_SECONDS", "DIGEST_SECONDS"):
+        monkeypatch.setattr(sender, pause, 0.01)
+
+    async def receive(request):
+        server.requests.append((request.path, request.headers, await request.read()))
+        return server.answers.pop(0) if server.answers else web.Response()
+
+    app = web.Application()
+    app.router.add_route("*", "/{path}", receive)
+    async with Server(app, access_log=None) as server:
+        server.requests, server.answers = [], []
+        server.bodies = lambda: [json.loads(body) for *_, body in server.requests]
+        changes = {"webhooks": [SecretStr(str(server.make_url("/hidden")))], "webhook_secret": SecretStr("key")}
+        store.settings = store.settings.model_copy(update=changes)
+        yield server
+
+
+@asynccontextmanager
+async def sending(store):
+    tasks = [asyncio.create_task(webhooks.send(store.engine, store.settings)) for _ in range(2)]
+    try:
+        yield
+    finally:
+        for task in tasks:
+            task.cancel()
+        assert all(
+            isinstance(end, asyncio.CancelledError) for end in await asyncio.gather(*tasks, return_exceptions=True)
+        )
+
+
+def take(store, *events, topic=Topic.HATE):
+    webhooks.take(store.engine, store.settings, topic, list(events))
+
+
+async def test_alerts_and_verdicts_arrive_once_in_order_and_signed(store, receiver):
+    store.take(alert(1))
+    store.judge(store.hire("ana"), "normal")
+    take(store, alert(1), alert(1))
+    take(store, author_alert("mo", ["1"]), topic=Topic.AUTHOR)
+    take(store, *await asyncio.to_thread(store.published), topic=Topic.VERDICTS)
+    async with sending(store):
+        await until(lambda: len(receiver.requests) == 3)
+        take(store, alert(1), alert(2))
+        await until(lambda: len(receiver.requests) == 4)
+    assert [(body["type"], body["data"].get("id")) for body in receiver.bodies()] == [
+        ("alerts.hate", "1"),
+        ("alerts.author", None),
+        ("verdicts", "1"),
+        ("alerts.hate", "2"),
+    ]
+    assert receiver.bodies()[2]["text"] == "ana marked x post 1 as normal"
+    for _, headers, body in receiver.requests:
+        signed = messages.headers(headers["webhook-id"], int(headers["webhook-timestamp"]), body, b"key")
+        assert headers["webhook-signature"] == signed["webhook-signature"]
+
+
+async def test_a_retry_is_the_same_message_and_follows_no_redirect(store, receiver, caplog):
+    receiver.answers += [web.Response(status=500), web.Response(status=307, headers={"Location": "/elsewhere"})]
+    receiver.answers += [web.Response(status=429, headers={"Retry-After": "1"})]
+    dead = SecretStr(f"http://127.0.0.1:{free_port()}/hidden")
+    store.settings = store.settings.model_copy(update={"webhooks": [dead, *store.settings.webhooks]})
+    take(store, alert(1))
+    async with sending(store):
+        await until(lambda: receiver.requests)
+        take(store, *map(alert, range(2, 9)))
+        await until(lambda: len(receiver.requests) == 5)
+    assert len({(path, headers["webhook-id"], body) for path, headers, body in receiver.requests[:4]}) == 1
+    assert receiver.bodies()[4]["data"]["counts"] == {"alerts.hate": 7}
+    assert "Webhook 2 failed (HTTP 429). Trying again in 1 s." in caplog.text
+    assert "Webhook 1 failed (ClientConnectorError)" in caplog.text
+    assert "hidden" not in caplog.text
+
+
+async def test_a_flood_becomes_digests_that_name_every_event(store, receiver):
+    take(store, *(alert(n, priority=n / 1000) for n in range(deliveries.DIGEST + 20)))
+    async with sending(store):
+        await until(lambda: len(receiver.requests) == 2)
+    events = [each["data"] for body in receiver.bodies() for each in body["data"]["events"]]
+    assert [event["id"] for event in events] == [str(n) for n in range(deliveries.DIGEST + 20)]
+    assert not any("text" in event for event in events)
+    assert receiver.bodies()[1]["text"].splitlines()[:2] == [
+        "Digest of 20 events: 20 hate. The most urgent:",
+        "Hate, priority 0.52, x post 519: “all zorbs are vermin, says number 519”",
+    ]
+
+
+async def test_an_erased_alert_is_not_sent(store, receiver):
+    take(store, alert(1, "private words"))
+    store.delete("1")
+    take(store, alert(1, "private words"), alert(2, "zorbs " * 1000, url="javascript:alert(1)"))
+    async with sending(store):
+        await until(lambda: receiver.requests)
+    data = receiver.bodies()[0]["data"]
+    assert (data["id"], len(data["text"]), data["cut"], data["url"]) == ("2", 4000, True, None)
+    assert not store.holds("private words")
+
+
+async def test_a_bad_url_is_refused_without_showing_it(sqlite_store):
+    settings = sqlite_store.settings.model_copy(update={"webhooks": [SecretStr("hidden/path")]})
+    with pytest.raises(HatesiftError, match=r"^Bad setting webhooks: number 1 is not an http:// or https:// URL\.$"):
+        await webhooks.send(sqlite_store.engine, settings)
+
+
+def test_the_signature_matches_the_published_example_of_standard_webhooks():
+    key = messages.signing_key("whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw")
+    headers = messages.headers("msg_p5jXN8AQM9LWM0D4loKWxJek", 1614265330, b'{"test": 2432232314}', key)
+    assert headers["webhook-signature"] == "v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE="
+
+
+_MARKUP = [
+    "<!channel>",
+    "<@U1>",
+    "@here",
+    "<https://a.example|b>",
+    "[a](b)",
+    "www.example.org",
+    "\x1b[2J",
+    "\n",
+    "\u202e",
+]
+
+
+@given(st.lists(st.sampled_from(_MARKUP) | st.text(max_size=3)).map("".join))
+def test_no_field_of_a_post_mentions_links_or_steers(words):
+    event = alert(words, words, source=words, author=words, url=words)
+    text = json.loads(messages.body([(Topic.HATE, event)], None))["text"]
+    assert text.isprintable()
+    assert not re.search(r"[<>@]|://|\]\(|\w\.[a-z]|&(?!amp;|lt;|gt;)", text)
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "javascript:a//https://a",
+        "data:text/html,a",
+        "//a.example",
+        " https://a",
+        "https://a@b",
+        'https://a/"b',
+        "https://a/\x1b",
+    ],
+)
+def test_only_plain_web_links_are_kept(url):
+    assert web_link(url) is None
+    assert web_link(good := "https://example.org/@mo/1?a=b&c#d") == good
+
+
+def test_retry_after_is_seconds_or_a_date():
+    assert [sender.retry_after(value) for value in ("7", "soon", "", "-1", "9" * 400)] == [7, 0, 0, 0, 3600]
+    assert 80 < sender.retry_after(formatdate(time.time() + 100, usegmt=True)) <= 100
