@@ -3,21 +3,22 @@
 import asyncio
 import json
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from sqlalchemy import Engine, func, select
 
 from hatesift_models.scorer import Score
+from hatesift_stream.events.outputs import digest, stamp
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.settings import Settings
 from hatesift_stream.store import moderators, outbox, queue, reviewing, verdicts
-from hatesift_stream.store.events import iso_time
 from hatesift_stream.store.items import View
-from hatesift_stream.store.schema import key, metadata
+from hatesift_stream.store.schema import metadata
 
 
 def ago(seconds):
-    return iso_time(time.time() - seconds)
+    return stamp(time.time() - seconds)
 
 
 def alert(post, text=None, **fields):
@@ -25,7 +26,7 @@ def alert(post, text=None, **fields):
     return {
         "schema": 1,
         "id": str(post),
-        "event_id": key(source, str(post), text),
+        "event_id": digest(source, str(post), text),
         "source": source,
         "author": f"author-{post}",
         "lang": "en",
@@ -45,22 +46,24 @@ def alert(post, text=None, **fields):
 
 def author_alert(author, ids, **fields):
     about = {"author": author, "count": len(ids), "window_hours": 24, "ids": ids, "reason": "repeated"}
-    return {"schema": 1, "event_id": key(author, *ids), "source": "x", "at": ago(0), "priority": 0.9} | about | fields
+    return (
+        {"schema": 1, "event_id": digest(author, *ids), "source": "x", "at": ago(0), "priority": 0.9} | about | fields
+    )
 
 
 def deletion(post, author=None, source="x"):
-    return {"schema": 1, "event_id": key(source, post, author), "id": post, "author": author, "source": source}
+    return {"schema": 1, "event_id": digest(source, post, author), "id": post, "author": author, "source": source}
 
 
 async def score_by_words(texts):
     """A model whose every opinion is known: `vermin` weighs most, `zorbs` a little."""
-    chances = [0.02 + 0.8 * ("vermin" in text) + 0.1 * ("zorbs" in text) for text in texts]
-    return [
-        Score("hate" if p > 0.5 else "normal", {"hate": p, "offensive": 0, "normal": 1 - p}, None, [p] * 5, p, [])
-        if text.strip()
-        else Score("unscored", reason="empty")
-        for p, text in zip(chances, texts, strict=True)
-    ]
+
+    def judge(text):
+        hate = 0.02 + 0.8 * ("vermin" in text) + 0.1 * ("zorbs" in text)
+        scores = {"hate": hate, "offensive": 0, "normal": 1 - hate}
+        return Score("hate" if hate > 0.5 else "normal", None, scores, members=[hate] * 5, stacked=hate)
+
+    return [judge(text) if text.strip() else Score("unscored", None, reason="empty") for text in texts]
 
 
 async def until(condition):
@@ -103,7 +106,8 @@ class Store:
         async def publish(batch):
             messages.extend(batch)
 
-        asyncio.run(outbox.relay_once(self.engine, publish))
+        with ThreadPoolExecutor(1) as pool:  # this thread may have a loop running
+            pool.submit(asyncio.run, outbox.relay_once(self.engine, publish)).result()
         assert all(each.topic == "verdicts" and each.key.decode() == json.loads(each.value)["id"] for each in messages)
         return [json.loads(each.value) for each in messages]
 

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, case, delete, select, update
 
+from hatesift_stream.events.outputs import digest
 from hatesift_stream.store.database import ERASED, chunks, insert_new, upsert
 from hatesift_stream.store.events import DAY, Alert
 from hatesift_stream.store.items import withdraw
-from hatesift_stream.store.schema import deliveries, erasures, handles, key, labels, posts, verdicts
+from hatesift_stream.store.schema import deliveries, erasures, handles, labels, posts, verdicts
 
 # Most deletions in a feed are of posts that never raised an alert. They are remembered for four times as long as
 # Kafka keeps an alert, and the others for good.
@@ -25,7 +26,7 @@ class Name(NamedTuple):
 
     @classmethod
     def of(cls, kind: str, source: str | None, name: str) -> "Name":
-        return cls(key(kind, name), key(source)[:8] if source else "")
+        return cls(digest(kind, name), digest(source)[:8] if source else "")
 
     def matches(self, source: str) -> bool:
         return not self.source or not source or self.source == source

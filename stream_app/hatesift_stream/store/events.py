@@ -4,16 +4,13 @@ import logging
 import re
 import time
 from collections.abc import Iterable
-from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
 from hatesift_models.errors import describe
-from hatesift_stream.events.outputs import Event
-from hatesift_stream.events.times import iso
+from hatesift_stream.events.outputs import Event, digest
 from hatesift_stream.settings import Settings
-from hatesift_stream.store.schema import key
 
 Kind = Literal["confident", "uncertain", "disagreement", "repeated", "sample", "language", "drift"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -30,7 +27,7 @@ class Stamped(BaseModel):
 
     @property
     def key(self) -> str:
-        return key(self.event_id)
+        return digest(self.event_id)
 
     @property
     def seconds(self) -> float:
@@ -114,7 +111,3 @@ def read_events(shape: type[S], events: Iterable[Event]) -> list[S]:
 def expiry(settings: Settings) -> float:
     """Unreviewed text from before this time is not kept."""
     return time.time() - settings.keep_text_days * DAY
-
-
-def iso_time(seconds: float) -> str:
-    return iso(datetime.fromtimestamp(seconds, UTC))

@@ -9,9 +9,10 @@ from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, insert
 
 from hatesift_models.labels import TARGETS
 from hatesift_models.text.normalise import normalise
+from hatesift_stream.events.outputs import digest
 from hatesift_stream.store.database import chunks, insert_new
 from hatesift_stream.store.events import Alert
-from hatesift_stream.store.schema import groups, items, key, languages, listings, posts
+from hatesift_stream.store.schema import groups, items, languages, listings, posts
 
 # A reply that was drawn at random, or that the model could not read, is no part of a pile-on.
 _FLAGGED = ("confident", "uncertain", "disagreement")
@@ -32,8 +33,8 @@ class View(NamedTuple):
 def text_key(alert: Alert) -> str:
     """Copies differ at most in case, spacing, mentions and links. The alerts about one author count as copies."""
     if alert.text is None:
-        return key("author", alert.source, alert.author)
-    return key("text", normalise(alert.text).casefold() or alert.text)
+        return digest("author", alert.source, alert.author)
+    return digest("text", normalise(alert.text).casefold() or alert.text)
 
 
 def gather(connection: Connection, alerts: Sequence[tuple[str, Alert]]) -> list[int]:
@@ -92,7 +93,9 @@ def views(alert: Alert) -> set[str]:
 
 def _groups(text: str, alert: Alert) -> list[str]:
     return (
-        [text, key("thread", alert.source, alert.reply_to)] if alert.reply_to and alert.reason in _FLAGGED else [text]
+        [text, digest("thread", alert.source, alert.reply_to)]
+        if alert.reply_to and alert.reason in _FLAGGED
+        else [text]
     )
 
 

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, Engine, select
 
+from hatesift_stream.events.outputs import digest
 from hatesift_stream.store.database import chunks, upsert, writing
 from hatesift_stream.store.erasure import Name, Traces, admit
-from hatesift_stream.store.schema import key, labels, moderators, posts, verdicts
+from hatesift_stream.store.schema import labels, moderators, posts, verdicts
 
 
 class Label(NamedTuple):
@@ -48,7 +49,7 @@ def import_labels(engine: Engine, rows: Iterable[LabelledPost]) -> Imported:
     with engine.connect() as connection:
         stored = _latest(connection)
     changed = {
-        key("label", *identity): row
+        digest("label", *identity): row
         for identity, row in {(row.id, row.text): row for row in rows}.items()
         if identity not in stored or stored[identity].label != row.label
     }

@@ -3,15 +3,13 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable, Sequence
 
-import orjson
 from sqlalchemy import Engine, delete, select, update
 from sqlalchemy.exc import DBAPIError
 
 from hatesift_models.errors import HatesiftError
 from hatesift_stream.events.outputs import Event
-from hatesift_stream.events.routing import Message, Topic
+from hatesift_stream.events.routing import Publish, Topic, message
 from hatesift_stream.store.database import describe_outage, writing
 from hatesift_stream.store.schema import outbox
 
@@ -20,7 +18,6 @@ RETRY_SECONDS = 3.0
 _CLAIM_SECONDS = 30
 _BATCH = 1000
 
-Publish = Callable[[Sequence[Message]], Awaitable[None]]
 log = logging.getLogger(__name__)
 
 
@@ -43,9 +40,7 @@ async def relay_once(engine: Engine, publish: Publish) -> int:
     published = False
     try:
         async with asyncio.timeout(_CLAIM_SECONDS - 5):
-            await publish(
-                [Message(Topic.VERDICTS, str(each["id"]).encode(), orjson.dumps(each)) for each in claimed.values()]
-            )
+            await publish([message(Topic.VERDICTS, str(each["id"]), each) for each in claimed.values()])
         published = True
     finally:
         await asyncio.to_thread(_settle, engine, list(claimed), published)

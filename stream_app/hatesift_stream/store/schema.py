@@ -1,7 +1,8 @@
-"""The tables. A change here needs a migration. Times are Unix seconds, and whatever is indexed is a short key."""
+"""The tables. A change here needs a migration. Times are Unix seconds.
 
-import hashlib
-import json
+Keys are digests: an id may be longer than an index allows, and the record of an erasure should not spell it out.
+"""
+
 from typing import Any
 
 import orjson
@@ -22,11 +23,6 @@ from sqlalchemy import (
 )
 
 SQLITE_PAGE_BYTES = 1024
-
-
-def key(*parts: str | None) -> str:
-    """Ids may be longer than an index allows, and the record of an erasure should not spell them out."""
-    return hashlib.blake2b(json.dumps(parts).encode(), digest_size=16).hexdigest()
 
 
 class Json(TypeDecorator[Any]):

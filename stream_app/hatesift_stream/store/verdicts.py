@@ -8,13 +8,12 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Engine, Row, exists, insert, select, update
 
-from hatesift_stream.events.outputs import SCHEMA
+from hatesift_stream.events.outputs import SCHEMA, digest, stamp
 from hatesift_stream.store import items as filing
 from hatesift_stream.store.database import writing
-from hatesift_stream.store.events import iso_time
 from hatesift_stream.store.moderators import Moderator
 from hatesift_stream.store.reviewing import ConflictError, hold, require_open
-from hatesift_stream.store.schema import key, moderators, outbox, posts, verdicts
+from hatesift_stream.store.schema import moderators, outbox, posts, verdicts
 
 SEEN = "seen"  # all that is said of an author alert: it labels nothing and is not published
 MAX_REASON = 500
@@ -126,11 +125,11 @@ def _ask_again(connection: Connection, moderator: int, action: str) -> None:
 
 def _announce(connection: Connection, what: str, moderator: Moderator, which: ColumnElement[bool]) -> None:
     """`label` is always the label that stands afterwards, so a consumer can simply keep the last one."""
-    at = iso_time(time.time())
+    at = stamp(time.time())
     events = [
         {
             "schema": SCHEMA,
-            "event_id": key(what, row.action, row.event),
+            "event_id": digest(what, row.action, row.event),
             **row.post,
             "action": what,
             "label": None if what == "undo" else row.label,

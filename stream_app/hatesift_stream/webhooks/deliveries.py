@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from sqlalchemy import Engine, select, update
 
-from hatesift_stream.events.outputs import Event
+from hatesift_stream.events.outputs import Event, digest
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.settings import Settings
 from hatesift_stream.store.database import insert_new, writing
 from hatesift_stream.store.erasure import Traces, admit
 from hatesift_stream.store.events import Alert, Stamped, expiry, read_events
 from hatesift_stream.store.links import web_link
-from hatesift_stream.store.schema import deliveries, hooks, key
+from hatesift_stream.store.schema import deliveries, hooks
 
 FLOOD = 5  # more than this many waiting go out as one digest
 DIGEST = 500
@@ -30,7 +30,7 @@ class Parcel(NamedTuple):
 
 
 def hook_key(url: str) -> str:
-    return key("hook", url)
+    return digest("hook", url)
 
 
 def take(engine: Engine, settings: Settings, topic: Topic, events: list[Event]) -> None:
