@@ -8,10 +8,10 @@ from collections.abc import Callable
 from typer import Typer
 
 from hatesift_models.errors import HatesiftError
-from hatesift_stream.cli import models, posts
+from hatesift_stream.cli import desk, models, posts
 
 _COMMANDS: list[Callable[..., None]] = [posts.demo, posts.score, posts.run, posts.worker, posts.ingest]
-_COMMANDS += [models.train, models.evaluate, models.experiment]
+_COMMANDS += [models.train, models.evaluate, models.experiment, desk.erase]
 
 app = Typer(
     help="Hatesift labels a stream of posts as hate, offensive or normal, and alerts moderators.",
@@ -26,6 +26,8 @@ for command in _COMMANDS:
 topics = Typer(help="Manage the Kafka topics.", no_args_is_help=True)
 topics.command("create")(posts.create_topics)
 app.add_typer(topics, name="topics")
+app.add_typer(desk.labels, name="labels")
+app.add_typer(desk.moderators, name="moderators")
 
 
 def main() -> None:

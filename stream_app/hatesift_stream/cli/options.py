@@ -16,6 +16,7 @@ FILE_HELP = "JSON Lines, a JSON array, CSV, TSV or a post per line, gzipped or n
 File = Annotated[Path, Argument(help=FILE_HELP)]
 FileFormat = Annotated[Format | None, Option("--format", help="What the file holds, if its name does not say.")]
 TextColumn = Annotated[str | None, Option(help="The column or field with the text.")]
+Encoding = Annotated[str | None, Option(help="The file's encoding, such as cp1252. Default: UTF-8.")]
 LabelColumn = Annotated[str | None, Option(help="The column or field with the label.")]
 LabelMap = Annotated[str | None, Option(help="What the labels mean, as in 0=hate,1=offensive,2=normal.")]
 Model = Annotated[str | None, Option(help="A version in the registry, or a bundle's folder. Default: the starter.")]

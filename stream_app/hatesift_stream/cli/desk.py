@@ -1,0 +1,129 @@
+"""Commands on the store behind the desk: labels, erasure and moderators."""
+
+import sys
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option, Typer
+
+from hatesift_models.errors import HatesiftError
+from hatesift_models.files.rows import InputFile
+from hatesift_stream.cli import options
+
+if TYPE_CHECKING:
+    from sqlalchemy import Engine
+
+labels = Typer(help="Move labelled posts in and out of the store that verdicts fill.", no_args_is_help=True)
+moderators = Typer(help="Manage who may sign in to the desk.", no_args_is_help=True)
+
+Name = Annotated[str, Argument(help="The moderator's name, as their verdicts show it.")]
+
+
+@labels.command("import")
+def import_labels(
+    file: options.File,
+    file_format: options.FileFormat = None,
+    text_column: options.TextColumn = None,
+    label_column: options.LabelColumn = None,
+    label_map: options.LabelMap = None,
+    encoding: options.Encoding = None,
+) -> None:
+    """Add a file's labelled posts, for the next refresh: all of them, or none."""
+    from hatesift_models.progress import note
+    from hatesift_offline.data.labelled import LabelOptions, read_examples
+    from hatesift_stream.store.labels import LabelledPost, import_labels
+
+    source = InputFile(file, file_format, text_column, encoding)
+    examples = read_examples(source, LabelOptions.parse(label_column, label_map))
+    with _database() as engine:
+        done = import_labels(engine, (LabelledPost(row.id, row.text, row.label, row.author) for row in examples))
+    known = f" {done.known:,} were there already or are repeats." if done.known else ""
+    erased = f" {done.erased:,} are of erased posts, and were left out." if done.erased else ""
+    note(f"Imported {done.new:,} of {len(examples):,} labels.{known}{erased}")
+
+
+@labels.command("export")
+def export_labels(
+    out: Annotated[Path, Option(help="JSON Lines, or CSV if the name ends in .csv. - is stdout.")],
+) -> None:
+    """Write the imported labels and the verdicts that stand."""
+    import orjson
+
+    from hatesift_models.files.spreadsheet import TableWriter
+    from hatesift_models.progress import note
+    from hatesift_stream.store.labels import LabelledPost, labelled_posts
+
+    if out.suffix.lower() in (".gz", ".tsv", ".txt", ".xlsx", ".parquet", ".db"):
+        raise HatesiftError(f"Labels are not written as {out.suffix}. End the name in .jsonl or .csv.")
+    with _database() as engine:
+        posts = labelled_posts(engine)
+    with open(sys.stdout.fileno(), "wb", closefd=False) if str(out) == "-" else out.open("wb") as stream:
+        if out.suffix.lower() == ".csv":
+            TableWriter(stream, LabelledPost._fields).write(posts)
+        else:
+            stream.writelines(orjson.dumps(post._asdict()) + b"\n" for post in posts)
+    note(f"Exported {len(posts):,} labels.")
+
+
+def erase(
+    post: Annotated[list[str] | None, Option(help="A post's id. May be repeated.")] = None,
+    author: Annotated[list[str] | None, Option(help="An author's id. May be repeated.")] = None,
+    source: Annotated[str | None, Option(help="The events' source, such as x. Default: any.")] = None,
+    broker: options.Broker = None,
+    redis: options.Redis = None,
+) -> None:
+    """Erase a post's text, or all of an author's, from every store. It lists what it cannot reach."""
+    from hatesift_models.progress import note
+    from hatesift_stream.desk.erasing import OUT_OF_REACH, Request, erase_everywhere
+
+    request = Request(post or [], author or [], source)
+    if not (post or author) or not all(name and name.isprintable() for name in (*request.posts, *request.authors)):
+        raise HatesiftError("Say what to erase with --post ID or --author ID.")
+    outcomes = list(erase_everywhere(options.settings(broker=broker, redis=redis), request))
+    for outcome in outcomes:
+        print(f"{outcome.store}: {'FAILED. ' if outcome.failed else ''}{outcome.message}")
+    print("Out of reach:", *(f"  - {line}" for line in OUT_OF_REACH), sep="\n")
+    if any(outcome.failed for outcome in outcomes):
+        note("hatesift: the erasure is not complete. Run it again when every store answers.")
+        raise Exit(1)
+
+
+@moderators.command("add")
+def add_moderator(
+    name: Name,
+    lead: Annotated[bool, Option("--lead", help="They may overturn verdicts and manage the team.")] = False,
+) -> None:
+    """Add a moderator and print their token, which is shown only this once."""
+    from hatesift_stream.store.moderators import add
+
+    with _database() as engine:
+        print(add(engine, name, lead))
+
+
+@moderators.command("list")
+def list_moderators() -> None:
+    """List the moderators, with their roles."""
+    from hatesift_stream.store.moderators import everyone
+
+    with _database() as engine:
+        for person in everyone(engine):
+            notes = {"lead": person.lead, "revoked": person.revoked, "kept out of training": not person.trains}
+            print(f"{person.name}\t{', '.join(word for word, holds in notes.items() if holds) or 'moderator'}")
+
+
+@moderators.command("revoke")
+def revoke_moderator(name: Name) -> None:
+    """End a moderator's token and sessions. Their verdicts stay."""
+    from hatesift_models.progress import note
+    from hatesift_stream.store.moderators import revoke
+
+    with _database() as engine:
+        revoke(engine, name)
+    note(f"Revoked {name}.")
+
+
+def _database() -> AbstractContextManager["Engine"]:
+    from hatesift_stream.store.database import using_database
+
+    return using_database(options.settings())
