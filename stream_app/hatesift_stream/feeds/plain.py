@@ -16,7 +16,7 @@ MARK = "$hatesift"  # a record that has it was read once already, so no mapping 
 MAX_FIELD_CHARACTERS = 2048
 MAX_REPLACED = 10
 _MAX_EXTRA_BYTES = 64 << 10
-_SOURCES = ("plain", "x", "bluesky", "mastodon")
+SOURCES = ("plain", "x", "bluesky", "mastodon")
 _DEFAULTS = Post._field_defaults
 _PLAIN, _BEYOND_PLAIN = Post._fields[:9], Post._fields[9:]
 _NOTHING_BEYOND = Post("", "")[9:]
@@ -77,9 +77,9 @@ def read_marked(fields: Fields, place: Place) -> Post | Deletion:
     if beyond == {}:
         return item
     match _DEFAULTS | beyond if isinstance(beyond, dict) else {}:
-        case {"source": source} if source in _SOURCES and isinstance(item, Deletion):
+        case {"source": source} if source in SOURCES and isinstance(item, Deletion):
             return item._replace(source=source)
-        case {"source": source, "extra": dict() | None as extra, "replaces": [*earlier]} if source in _SOURCES:
+        case {"source": source, "extra": dict() | None as extra, "replaces": [*earlier]} if source in SOURCES:
             return cast(Post, item)._replace(
                 source=source,
                 incomplete=beyond.get("incomplete") is True,
