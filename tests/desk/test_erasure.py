@@ -90,17 +90,16 @@ def test_only_deletions_that_met_nothing_are_forgotten(store, monkeypatch):
 
 
 def test_no_erased_text_is_left_in_the_file_after_its_pages_were_rearranged(sqlite_store):
-    store, draw, ana = sqlite_store, random.Random(1), sqlite_store.hire("ana")
-    erased, alive = set(), []
-    for turn in range(9):
+    """With `secure_delete` alone, about one text in a thousand is."""
+    store, draw, alive = sqlite_store, random.Random(0), []
+    for turn in range(12):
         new = [f"{turn}-{n}" for n in range(600)]
         store.take(*(alert(post, f"<{post}> " * draw.choice([1, 5, 20, 30, 40])) for post in new))
-        store.judge(ana, "hate")
         alive += new
         draw.shuffle(alive)
         store.take(*map(deletion, alive[:450]), topic=Topic.DELETIONS)
-        erased, alive = erased | set(alive[:450]), alive[450:]
-    files = b"".join(path.read_bytes() for path in store.settings.home.glob("hatesift.db*"))
-    found = {post.decode() for post in re.findall(rb"<(\d-\d+)>", files)}
-    assert found & erased == set()
-    assert len(found) > len(alive) * 0.9
+        alive = alive[450:]
+        files = b"".join(path.read_bytes() for path in store.settings.home.glob("hatesift.db*"))
+        found = {post.decode() for post in re.findall(rb"<(\d+-\d+)>", files)}
+        assert found <= set(alive)
+        assert len(found) > len(alive) * 0.9

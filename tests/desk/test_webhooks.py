@@ -24,6 +24,7 @@ from tests.services.servers import free_port
 @pytest.fixture
 async def receiver(store, monkeypatch):
     """Answers with its `answers` in turn, and then with 200."""
+    monkeypatch.setenv("no_proxy", "*")
     for pause in ("POLL_SECONDS", "PACE_SECONDS", "DIGEST_SECONDS"):
         monkeypatch.setattr(sender, pause, 0.01)
 
@@ -63,7 +64,7 @@ async def test_alerts_and_verdicts_arrive_once_in_order_and_signed(store, receiv
     store.judge(store.hire("ana"), "normal")
     take(store, alert(1), alert(1))
     take(store, author_alert("mo", ["1"]), topic=Topic.AUTHOR)
-    take(store, *await asyncio.to_thread(store.published), topic=Topic.VERDICTS)
+    take(store, *store.published(), topic=Topic.VERDICTS)
     async with sending(store):
         await until(lambda: len(receiver.requests) == 3)
         take(store, alert(1), alert(2))

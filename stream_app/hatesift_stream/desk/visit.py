@@ -14,7 +14,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse, Response
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from redis import Redis
 from sqlalchemy import Engine
-from starlette.datastructures import MultiDict
+from starlette.datastructures import QueryParams
 
 from hatesift_models.labels import LABELS
 from hatesift_models.scorer import MAX_TEXT_CHARACTERS, Score
@@ -59,7 +59,7 @@ class Visit:
     request: Request
     desk: Desk
     secret: str
-    form: MultiDict[str, str] = field(default_factory=MultiDict)
+    form: QueryParams = field(default_factory=QueryParams)
     moderator: Moderator | None = None
 
     @classmethod
@@ -139,13 +139,13 @@ async def _lead(visit: SignedIn) -> Visit:
 Lead = Annotated[Visit, Depends(_lead)]
 
 
-async def _read_form(request: Request) -> MultiDict[str, str]:
+async def _read_form(request: Request) -> QueryParams:
     body = bytearray()
     async for piece in request.stream():
         body += piece
         if len(body) > _FORM_BYTES or piece.count(b"&") > 100:
             raise HTTPException(413, "That form is too large.")
-    return MultiDict([(name, value.replace("\0", " ")) for name, value in parse_qsl(body.decode(errors="replace"))])
+    return QueryParams([(name, value.replace("\0", " ")) for name, value in parse_qsl(body.decode(errors="replace"))])
 
 
 def _cookie_name(request: Request) -> str:

@@ -93,7 +93,7 @@ items = Table(
     _required("priority", Double),
     Column("holder", Serial, index=True),
     Column("held_until", Double),
-    Column("checks", Serial),  # the verdict that this is a second review of
+    Column("checks", Serial, index=True),  # the verdict that this is a second review of
     Column("not_for", Serial),  # who gave that verdict
     sqlite_autoincrement=True,  # a stale page must not reach a new item
 )

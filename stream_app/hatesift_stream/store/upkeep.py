@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from sqlalchemy import Column, ColumnElement, Connection, Engine, delete, exists, select, tuple_
+from sqlalchemy import Column, Connection, Engine, delete, exists, select, tuple_, update
 from sqlalchemy.exc import DBAPIError
 
 from hatesift_stream.settings import Settings
@@ -39,11 +39,11 @@ async def tidy(engine: Engine, settings: Settings) -> None:
         partial(_expire_posts, cutoff),
         partial(_expire_second_reviews, cutoff),
         partial(_expire_deliveries, cutoff),
-        partial(_drop, handles.c.at, cutoff, ~exists().where(posts.c.event == handles.c.event)),
-        partial(_drop, erasures.c.until, now, None),
-        partial(_drop, sessions.c.until, now, None),
-        partial(_drop, skips.c.until, now, None),
-        partial(_drop, drift_windows.c.at, now - DRIFT_DAYS * DAY, None),
+        partial(_expire_handles, cutoff),
+        partial(_drop, erasures.c.until, now),
+        partial(_drop, sessions.c.until, now),
+        partial(_drop, skips.c.until, now),
+        partial(_drop, drift_windows.c.at, now - DRIFT_DAYS * DAY),
     ]
 
     def step(job: Callable[[Connection], int]) -> int:
@@ -57,15 +57,27 @@ async def tidy(engine: Engine, settings: Settings) -> None:
 
 
 def _expire_posts(cutoff: float, connection: Connection) -> int:
-    old = connection.scalars(select(posts.c.id).where(~posts.c.judged, posts.c.at < cutoff).limit(_STEP)).all()
-    withdraw(connection, posts.c.id.in_(old))
-    return connection.execute(delete(posts).where(posts.c.id.in_(old))).rowcount
+    old = connection.scalars(select(posts.c.event).where(~posts.c.judged, posts.c.at < cutoff).limit(_STEP)).all()
+    withdraw(connection, posts.c.event.in_(old))
+    connection.execute(delete(handles).where(handles.c.event.in_(old)))
+    return connection.execute(delete(posts).where(posts.c.event.in_(old))).rowcount
 
 
 def _expire_second_reviews(cutoff: float, connection: Connection) -> int:
-    waiting = select(posts.c.id).join(items, items.c.id == posts.c.item).where(posts.c.judged, posts.c.at < cutoff)
-    old = connection.scalars(waiting.limit(_STEP)).all()
+    seconds = select(items.c.id).where(items.c.checks > 0)
+    old = connection.scalars(
+        select(posts.c.id).where(posts.c.item.in_(seconds), posts.c.at < cutoff).limit(_STEP)
+    ).all()
     withdraw(connection, posts.c.id.in_(old))
+    return len(old)
+
+
+def _expire_handles(cutoff: float, connection: Connection) -> int:
+    """Those of a judged post stay for as long as its text, and are not looked at again."""
+    old = connection.scalars(select(handles.c.event).where(handles.c.at < cutoff).limit(_STEP)).all()
+    is_stored = exists().where(posts.c.event == handles.c.event)
+    connection.execute(delete(handles).where(handles.c.event.in_(old), ~is_stored))
+    connection.execute(update(handles).where(handles.c.event.in_(old)).values(at=None))
     return len(old)
 
 
@@ -78,7 +90,7 @@ def _expire_deliveries(cutoff: float, connection: Connection) -> int:
     return connection.execute(delete(deliveries).where(deliveries.c.id.in_([row.id for row in old]))).rowcount
 
 
-def _drop(column: Column[Any], cutoff: float, only: ColumnElement[bool] | None, connection: Connection) -> int:
+def _drop(column: Column[Any], cutoff: float, connection: Connection) -> int:
     identity = list(column.table.primary_key)
-    old = select(*identity).where(column < cutoff, *([] if only is None else [only])).limit(_STEP).correlate(None)
+    old = select(*identity).where(column < cutoff).limit(_STEP).correlate(None)
     return connection.execute(delete(column.table).where(tuple_(*identity).in_(old))).rowcount

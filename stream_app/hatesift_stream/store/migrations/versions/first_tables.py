@@ -76,6 +76,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
+    op.create_index("ix_items_checks", "items", ["checks"])
     op.create_index("ix_items_holder", "items", ["holder"])
     op.create_table(
         "labels",

@@ -1,0 +1,111 @@
+"""The desk's pages over a full queue, under every filter: python -m benchmarks.queue_speed [--postgres]"""
+
+import argparse
+import random
+import re
+import statistics
+import tempfile
+import time
+from contextlib import ExitStack
+from itertools import product
+from pathlib import Path
+
+import httpx
+from sqlalchemy import Engine
+
+from hatesift_models.labels import TARGETS
+from hatesift_stream.desk.access import one_time_link
+from hatesift_stream.settings import Settings
+from hatesift_stream.store.database import using_database, writing
+from hatesift_stream.store.events import KINDS
+from tests.desk.making import Store, alert
+from tests.desk.serving import mounted, serving
+from tests.services.postgres import postgres
+
+SEED_ITEMS = 10_000
+LANGUAGES = {"en": 950, "es": 49, "cy": 1}
+KIND_WEIGHTS = {"confident": 300, "uncertain": 600, "disagreement": 80, "sample": 15, "language": 4, "drift": 1}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--items", type=int, default=1_000_000)
+    parser.add_argument("--postgres", action="store_true", help="start a PostgreSQL server instead of using SQLite")
+    arguments = parser.parse_args()
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        url = str(stack.enter_context(postgres(folder))) if arguments.postgres else None
+        settings = Settings(home=folder, database=url)
+        store = Store(stack.enter_context(using_database(settings)), settings)
+        take(store, range(SEED_ITEMS))
+        multiply(store.engine, arguments.items // SEED_ITEMS)
+        print(f"{store.engine.name}: {store.rows('items'):,} items", flush=True)
+        if url is None:
+            print(f"File: {(folder / 'hatesift.db').stat().st_size / 1e9:.2f} GB")
+        with httpx.Client(base_url=stack.enter_context(serving(mounted(store))), follow_redirects=True) as client:
+            client.get(one_time_link(store.engine, "lee")).raise_for_status()
+            measure(client)
+        print(f"Alerts taken a second, in batches of 500: {take(store, range(SEED_ITEMS, 2 * SEED_ITEMS)):,.0f}")
+
+
+def take(store: Store, numbers: range) -> float:
+    draw = random.Random(numbers.start)
+    alerts = [
+        alert(
+            n,
+            priority=draw.random(),
+            reason=draw.choices(list(KIND_WEIGHTS), list(KIND_WEIGHTS.values()))[0],
+            lang=draw.choices(list(LANGUAGES), list(LANGUAGES.values()))[0],
+            targets=draw.sample(TARGETS, draw.choice([0, 1, 1, 2])),
+        )
+        for n in numbers
+    ]
+    start = time.perf_counter()
+    for first in range(0, len(alerts), 500):
+        store.take(*alerts[first : first + 500])
+    return len(alerts) / (time.perf_counter() - start)
+
+
+def multiply(engine: Engine, times: int) -> None:
+    """Copies the rows that real alerts made, under new keys: far quicker than taking a million."""
+    item, seed = f"item + n * {SEED_ITEMS}", f"<= {SEED_ITEMS}"
+    statements = [
+        f"items (id, size, priority) SELECT id + n * {SEED_ITEMS}, size, priority FROM copy, items WHERE id {seed}",
+        f"listings SELECT {item}, view, rank FROM copy, listings WHERE item {seed} ORDER BY 1, 2",
+        f"groups SELECT key || n, {item} FROM copy, groups WHERE item {seed} ORDER BY 1",
+        "posts (event, item, text_key, judged, at, alert) "
+        f"SELECT event || n, {item}, text_key || n, judged, at, alert FROM copy, posts WHERE item {seed}",
+        "handles SELECT key || n, event || n, source, own, at FROM copy, handles ORDER BY 1",
+    ]
+    with writing(engine) as connection:
+        connection.exec_driver_sql("CREATE TEMPORARY TABLE copy (n integer)")
+        for n in range(1, times):
+            connection.exec_driver_sql(f"INSERT INTO copy VALUES ({n})")
+        if engine.name == "sqlite":
+            connection.exec_driver_sql("PRAGMA cache_size = -1000000")
+        for statement in statements:
+            connection.exec_driver_sql(f"INSERT INTO {statement}")
+        if engine.name == "postgresql":
+            connection.exec_driver_sql("SELECT setval('items_id_seq', max(id)) FROM items; ANALYZE")
+    engine.dispose()  # and with it the large cache
+
+
+def measure(client: httpx.Client) -> None:
+    def timed(method: str, path: str, **options: object) -> tuple[httpx.Response, float]:
+        start = time.perf_counter()
+        return client.request(method, path, **options).raise_for_status(), 1000 * (time.perf_counter() - start)
+
+    views = product(("", *KINDS), ("", *TARGETS), ("", *LANGUAGES))
+    queue = [timed("GET", "/desk/?kind={}&target={}&lang={}".format(*view))[1] for view in views]
+    csrf = re.findall(r'name="csrf" value="(\w+)"', client.get("/desk/").text)[0]
+    page, verdicts = client.post("/desk/next", data={"csrf": csrf}), []
+    for _ in range(100):
+        form = {"csrf": csrf, "label": "hate", "text": re.findall(r'name="text" value="(\w+)"', page.text)}
+        page, took = timed("POST", f"{page.url.path}/verdict", data=form)
+        verdicts.append(took)
+    for name, times in {f"Queue page, {len(queue)} filters": queue, "Verdict and next item": verdicts}.items():
+        print(f"{name}: median {statistics.median(times):.0f} ms, slowest {max(times):.0f} ms", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,77 @@
+import csv
+import json
+
+import pytest
+from confluent_kafka import Consumer, TopicPartition
+
+from hatesift_stream.desk import erasing
+from hatesift_stream.drift.samples import Sample, Samples
+from hatesift_stream.kafka.embedded import EmbeddedBroker
+from hatesift_stream.redis_client import connect
+from hatesift_stream.store import labels
+from tests.command import events, hatesift, write_posts
+from tests.desk.making import alert
+from tests.services.servers import free_port
+
+
+@pytest.fixture(autouse=True)
+def own_home(monkeypatch, tmp_path):
+    monkeypatch.setenv("HATESIFT_HOME", str(tmp_path))
+
+
+def test_labels_go_in_whole_or_not_at_all_and_come_out_exactly(sqlite_store, tmp_path):
+    rows = [{"id": 2**70, "text": "=1+1", "label": "hate"}, {"text": 'two\n"lines"', "label": "not_hate"}]
+    bad = write_posts(tmp_path / "bad.jsonl", [*rows, {"text": "x", "label": "maybe"}])
+    assert "unknown labels" in hatesift("labels", "import", bad, status=1).stderr
+    assert "Imported 2 of 2" in hatesift("labels", "import", write_posts(tmp_path / "good.jsonl", rows)).stderr
+    sqlite_store.take(alert(1, "@ana zorbs"))
+    sqlite_store.judge(sqlite_store.hire("ana"), "offensive")
+
+    assert events(hatesift("labels", "export", "--out", "-").stdout) == [
+        {"id": str(2**70), "text": "=1+1", "label": "hate", "author": None, "moderator": None},
+        {"id": None, "text": 'two\n"lines"', "label": "not_hate", "author": None, "moderator": None},
+        {"id": "1", "text": "@ana zorbs", "label": "offensive", "author": "author-1", "moderator": "ana"},
+    ]
+    hatesift("labels", "export", "--out", table := tmp_path / "labels.csv")
+    with table.open(encoding="utf-8-sig", newline="") as lines:
+        assert [row["text"] for row in csv.DictReader(lines)] == ["'=1+1", 'two\n"lines"', "'@ana zorbs"]
+    assert "Imported 0 of 3" in hatesift("labels", "import", table).stderr
+
+
+def test_erase_does_what_it_can_and_says_what_it_cannot(sqlite_store):
+    sqlite_store.take(alert(1, "private one"), alert(2, "private two", author="mo"), alert(3))
+    labels.import_labels(sqlite_store.engine, [labels.LabelledPost("1", "private three", "hate")])
+    down = f"127.0.0.1:{free_port()}"
+    report = hatesift("erase", "--post", "1", "--author", "mo", "--redis", down, "--broker", down, status=1).stdout
+    for part in ("posts erased: 2, imported labels: 1", "Redis: FAILED", "Kafka: FAILED", "Out of reach", "backups"):
+        assert part in report
+    assert (sqlite_store.ids(), sqlite_store.holds("private")) == (["3"], False)
+    assert "--post ID" in hatesift("erase", status=1).stderr
+
+
+def test_erase_reaches_drift_samples_and_publishes_a_deletion(sqlite_store, monkeypatch):
+    redis = connect(sqlite_store.settings)
+    samples = Samples(redis, sqlite_store.settings.topic_prefix)
+    samples.add([Sample(alert(n, original=None, replaces=[]), [0.0]) for n in range(3)])
+    monkeypatch.setattr(erasing, "connect", lambda settings: redis)
+    with EmbeddedBroker(["hatesift.deletions"]) as broker:
+        settings = sqlite_store.settings.model_copy(update={"redis": "set", "broker": broker.address})
+        outcomes = list(erasing.erase_everywhere(settings, erasing.Request(["0"], ["author-1"], "x")))
+        consumer = Consumer({"bootstrap.servers": broker.address, "group.id": "test"})
+        consumer.assign([TopicPartition("hatesift.deletions", 0, 0)])
+        published = [json.loads(message.value()) for message in consumer.consume(2, timeout=60)]
+        consumer.close()
+    assert not any(outcome.failed for outcome in outcomes)
+    assert [sample.alert["id"] for sample in samples.all()] == ["2"]
+    assert {(each["source"], each["id"], each["author"]) for each in published} == {
+        ("x", "0", None),
+        ("x", None, "author-1"),
+    }
+
+
+def test_moderators_are_added_listed_and_revoked():
+    assert hatesift("moderators", "add", "ana", "--lead").stdout.startswith("hsm_")
+    assert "has a token already" in hatesift("moderators", "add", "ana", status=1).stderr
+    assert "printable" in hatesift("moderators", "add", "a\x1b[2J", status=1).stderr
+    hatesift("moderators", "revoke", "ana")
+    assert hatesift("moderators", "list").stdout == "ana\tlead, revoked\n"

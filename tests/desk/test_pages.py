@@ -1,0 +1,244 @@
+import asyncio
+import re
+import time
+from datetime import UTC, datetime
+
+import pytest
+from fakeredis import FakeRedis, FakeServer
+from fastapi.testclient import TestClient
+from hypothesis import given
+from hypothesis import strategies as st
+from selectolax.lexbor import LexborHTMLParser
+
+from hatesift_models.gate_report import Check, GateReport
+from hatesift_models.registry import Registry
+from hatesift_stream.alerts.tally import Period
+from hatesift_stream.desk import access, door, models, overview, review, team
+from hatesift_stream.desk.charts import Chart, Series
+from hatesift_stream.desk.words import PASSAGE_WORDS, highlight
+from hatesift_stream.events.routing import Topic
+from hatesift_stream.scoring.batcher import OverloadedError
+from hatesift_stream.store import moderators
+from hatesift_stream.store.database import using_database
+from tests.desk.making import Store, ago, alert, author_alert, score_by_words
+from tests.desk.serving import mounted
+
+ROUTES = [
+    (method, "/desk" + re.sub(r"{\w+}", "1", route.path))
+    for pages in (review, team, overview, models)
+    for route in pages.router.routes
+    for method in route.methods
+]
+HOSTILE = """"'><script>alert(1)</script><img src=x onerror=alert(1)>{{7*7}}"""
+
+
+class Visitor(TestClient):
+    def page(self, path, status=200):
+        response = self.get(f"/desk{path}")
+        assert response.status_code == status
+        return LexborHTMLParser(response.text)
+
+    def words(self, path):
+        return " ".join(self.page(path).css_first("main").text(separator=" ").split())
+
+    def submit(self, path, **form):
+        csrf = self.page("/sign-in").css_first("[name=csrf]").attributes["value"]
+        return self.post(f"/desk{path}", data={"csrf": csrf} | form)
+
+    def judge(self, label, **form):
+        opened = self.submit("/next")
+        texts = [box.attributes["value"] for box in LexborHTMLParser(opened.text).css("[name=text]")]
+        return self.submit(f"{opened.url.path.removeprefix('/desk')}/verdict", label=label, text=texts, **form)
+
+
+def visitor(store, name="ana", lead=False, **parts):
+    client = Visitor(mounted(store, **parts))
+    assert client.submit("/sign-in", token=moderators.add(store.engine, name, lead)).url.path == "/desk/"
+    return client
+
+
+def test_every_page_needs_a_sign_in(sqlite_store):
+    sqlite_store.take(alert(1))
+    stranger = Visitor(mounted(sqlite_store))
+    for method, path in ROUTES:
+        answer = stranger.get(path) if method == "GET" else stranger.submit(path.removeprefix("/desk"))
+        assert answer.url.path == "/desk/sign-in", path
+    assert stranger.submit("/sign-in", token="hsm_guess").status_code == 403
+
+
+def test_every_form_needs_its_own_sessions_token_and_origin(sqlite_store):
+    ana, bo = visitor(sqlite_store, lead=True), visitor(sqlite_store, "bo")
+    mine, theirs = (each.page("/").css_first("[name=csrf]").attributes["value"] for each in (ana, bo))
+    doors = [f"/desk{route.path}" for route in door.router.routes if "POST" in route.methods]
+    for path in [path for method, path in ROUTES if method == "POST"] + doors:
+        assert ana.post(path).status_code == 403
+        assert ana.post(path, data={"csrf": theirs}).status_code == 403
+        assert ana.post(path, data={"csrf": mine}, headers={"sec-fetch-site": "same-site"}).status_code == 403
+
+
+def test_only_a_lead_manages_people_and_sees_their_verdicts(sqlite_store):
+    sqlite_store.take(alert(1))
+    sqlite_store.judge(bo := sqlite_store.hire("bo"), "hate")
+    ana = visitor(sqlite_store)
+    ana.page("/team", 403)
+    for path in ("/team", "/team/revoke", "/team/training", "/verdicts/1/overturn"):
+        assert ana.submit(path, name="bo", label="normal").status_code == 403
+    assert "No verdicts yet" in ana.words(f"/verdicts?by={bo.id}")
+    assert "vermin" in visitor(sqlite_store, "lee", lead=True).words(f"/verdicts?by={bo.id}")
+
+
+def test_secrets_are_stored_hashed_and_revoking_ends_them(store):
+    token, ana = moderators.add(store.engine, "ana"), Visitor(mounted(store))
+    ana.submit("/sign-in", token=token)
+    assert ana.get("/desk/").url.path == "/desk/"
+    assert not any(store.holds(secret) for secret in (token, *ana.cookies.values()))
+    moderators.revoke(store.engine, "ana")
+    assert ana.get("/desk/").url.path == "/desk/sign-in"
+    moderators.add(store.engine, "ana")
+    assert ana.submit("/sign-in", token=token).status_code == 403
+
+
+def test_a_link_works_once_and_a_session_ends(store, monkeypatch):
+    replaced, link = (access.one_time_link(store.engine, "lee") for _ in range(2))
+    first, second = Visitor(mounted(store)), Visitor(mounted(store))
+    assert access.signed_in(store.engine, link.rpartition("/")[2]) is None
+    assert [first.get(replaced).status_code, first.get(link).status_code, second.get(link).status_code] == [
+        403,
+        200,
+        403,
+    ]
+    assert "Team" in first.words("/team")
+    assert moderators.count(store.engine) == 0
+    first.submit("/sign-out")
+    assert first.get("/desk/").url.path == "/desk/sign-in"
+    monkeypatch.setattr(access, "SESSION_SECONDS", -1)
+    assert first.submit("/sign-in", token=moderators.add(store.engine, "lee")).url.path == "/desk/sign-in"
+
+
+def test_the_cookie_is_secure_behind_https_and_named_by_port(sqlite_store):
+    def cookie(base):
+        return Visitor(mounted(sqlite_store), base_url=base).get("/desk/sign-in").headers["set-cookie"]
+
+    one, other = cookie("http://127.0.0.1:1"), cookie("http://127.0.0.1:2")
+    assert one.partition("=")[0] != other.partition("=")[0]
+    assert one.endswith("; HttpOnly; Path=/desk; SameSite=lax")
+    sqlite_store.settings = sqlite_store.settings.model_copy(update={"public_url": "https://desk.example"})
+    assert cookie("http://127.0.0.1:1").endswith("; Secure")
+
+
+def test_what_users_wrote_stays_text_on_every_page(store):
+    fields = dict.fromkeys(("author", "lang", "source", "model", "label"), HOSTILE)
+    store.take(*(alert(HOSTILE, f"{HOSTILE} {n}", url="javascript:a", targets=[HOSTILE], **fields) for n in range(2)))
+    store.take(author_alert(HOSTILE, [HOSTILE], priority=0), topic=Topic.AUTHOR)
+    moved = {"signals": [HOSTILE], "aspect": HOSTILE, "words": [HOSTILE], "ids": [HOSTILE]}
+    store.take({"event_id": "w", "alarm": True, "signals": {HOSTILE: 2}, "moved": moved}, topic=Topic.DRIFT)
+    lead = visitor(store, HOSTILE[:40], lead=True)
+    answers = [lead.judge("hate", reason=HOSTILE), lead.submit("/try", text=f"</textarea>{HOSTILE} vermin")]
+    answers += [lead.submit("/team", name=HOSTILE[:41]), lead.submit("/team/revoke", name=HOSTILE[:42])]
+    answers += [lead.get(f"/desk{path}") for path in ("/", "/verdicts", "/models", "/items/3")]
+    for answer in answers:
+        page = LexborHTMLParser(answer.text)
+        assert "<script>alert(1)" in page.css_first("main").text()
+        assert not page.css("body script, main img, style, [style], [onerror], [href^=javascript]")
+        assert answer.headers["content-security-policy"].startswith("default-src 'none'; script-src 'self';")
+        assert answer.headers["cache-control"] == "no-store"
+
+
+def test_bad_requests_get_a_page_that_says_why(store):
+    store.take(alert(1))
+    ana = visitor(store)
+    assert ana.judge("splendid").status_code == 400
+    assert ana.judge("hate", reason="x" * 501).status_code == 400
+    assert ana.submit("/items/1/verdict", label="hate").status_code == 400
+    assert ana.submit("/items/1/verdict", label="hate", text="\0").status_code == 409
+    assert ana.submit("/undo", action="\0").status_code == 409
+    assert [ana.submit("/try", text="x" * size).status_code for size in (100_001, 2_000_000)] == [413, 413]
+    for path, status in {"/items/9": 409, f"/items/{2**64}": 400, "/?lang=%00": 400, "/nowhere": 404}.items():
+        assert ana.page(path, status).css_first("[role=alert]").text()
+    assert (store.ids(moderators.everyone(store.engine)[0]), store.published()) == (["1"], [])
+
+
+def test_a_second_review_looks_like_a_first(sqlite_store):
+    sqlite_store.settings = sqlite_store.settings.model_copy(update={"second_review": 1})
+    sqlite_store.take(alert(1))
+    ana, bo = visitor(sqlite_store), visitor(sqlite_store, "bo")
+    first = (bo.words("/"), bo.words("/items/1"))
+    ana.judge("normal", reason="irony")
+    assert (bo.words("/"), bo.words("/items/2")) == first
+
+
+def test_a_busy_model_does_not_stop_verdicts(sqlite_store):
+    async def busy(texts):
+        raise OverloadedError
+
+    sqlite_store.take(alert(1))
+    ana = visitor(sqlite_store, score=busy)
+    assert (ana.submit("/try", text="hello").status_code, ana.judge("hate").status_code) == (503, 200)
+
+
+@pytest.mark.services
+def test_the_desk_says_when_the_database_is_down(postgres_settings, postgres_server):
+    with using_database(postgres_settings) as engine:
+        ana = visitor(Store(engine, postgres_settings))
+        postgres_server.stop()
+        try:
+            assert "database does not answer" in ana.page("/", 503).text()
+        finally:
+            postgres_server.start()
+        assert "0 waiting" in ana.words("/")
+
+
+def test_the_overview_shows_the_feed_and_what_is_missed(store, monkeypatch):
+    (down := FakeServer()).connected = False
+    assert "Redis does not answer" in visitor(store, "bo", redis=FakeRedis(server=down)).words("/overview")
+    start = datetime.fromtimestamp(time.time() // 600 * 600, UTC)
+    periods = [Period(start, {"hate": 30, "normal": 920, "unscored": 50}, 1.5)]
+    monkeypatch.setattr(overview, "read_tally", lambda redis, prefix, hours: periods)
+    ana = visitor(store)
+    store.take(*(alert(n, reason="sample", label="normal") for n in range(4)))
+    for label in ("hate", "normal", "normal", "offensive"):
+        ana.judge(label)
+    words = ana.words("/overview")
+    for part in ("Posts 1,000", "hate 3%", "model 75%", "posts 25% 4.6% to 70%", "unscored 5%", "lag 1.5 s"):
+        assert part in words
+
+
+def test_the_models_page_shows_drift_versions_and_reports(sqlite_store):
+    ana, settings = visitor(sqlite_store), sqlite_store.settings
+    assert "No drift signals yet" in ana.words("/models")
+    event = {"event_id": "w", "at": ago(5), "alarm": True, "signals": {"new_words": 1.7}, "moved": {"words": ["quorp"]}}
+    sqlite_store.take(event, topic=Topic.DRIFT)
+    checks = [Check(name="old skills", current=0.8, candidate=0.7, tolerance=0.02, passed=False)]
+    report = GateReport(parent="a", outcome="rejected", reason="It forgot too much.", labels=400, checks=checks)
+    Registry(settings.registry_url, settings.cache_dir).add_report(report)
+    words = ana.words("/models")
+    for part in ("new words 1.7", "quorp", "starter current", "forgot", "0.800 0.700 at most 0.020 worse failed"):
+        assert part in words
+
+
+async def test_the_words_that_drive_a_score_are_marked():
+    assert await highlight("they are  vermin", score_by_words) == [("they are  ", 0), ("vermin", 3)]
+    assert await highlight("the garden is lovely", score_by_words) == [("the garden is lovely", 0)]
+
+
+async def test_a_long_text_is_read_about_once():
+    read = []
+
+    async def counting(texts):
+        read.extend(texts)
+        return await score_by_words(texts)
+
+    pieces = await highlight("lovely " * 9000 + "vermin" + " lovely" * 5000, counting)
+    assert [piece for piece in pieces if piece[1]] == [("vermin", 3)]
+    assert sum(len(text.split()) for text in read) < 14_000 * 1.4 + PASSAGE_WORDS**2
+
+
+@given(st.lists(st.sampled_from(["vermin", "zorbs", " ", "\n"]) | st.text(), max_size=90).map("".join))
+def test_the_pieces_join_up_to_the_text(text):
+    assert "".join(words for words, _ in asyncio.run(highlight(text, score_by_words))) == text
+
+
+def test_bars_stack_and_lines_break_at_gaps():
+    series = [Series("a", "hate", [1, None, 1, 2]), Series("b", "normal", [2, None, None, None])]
+    assert dict(Chart("", "wxyz", series, bars=True).paths())["normal"] == "M2.50 75.00v-50.00h20.00v50.00z"
+    assert dict(Chart("", "wxyz", series).paths())["hate"] == "M12.50 50.00h0M62.50 50.00h0L87.50 0.00"
