@@ -21,6 +21,7 @@ def rebuild(data: Path) -> None:
         [example for source in (*STARTER_SETS, PUBLIC_SETS["hatecheck"]) for example in source.read(data)],
         [DataCredit(name=source.folder, licence=source.licence, credit=source.credit) for source in STARTER_SETS],
         everyday[-_EVERYDAY_TWEETS:],
+        is_open=True,
     )
     recipe = Recipe.of(read_preset("recipes", "starter"))
     bundle = train(material, recipe, resolve_device("auto"), DEFAULT_HOME / "training", DEFAULT_HOME / "registry")

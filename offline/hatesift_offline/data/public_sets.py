@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from hatesift_models.errors import HatesiftError
 from hatesift_models.files.rows import InputFile
+from hatesift_offline.data.carried import EVERYDAY
 from hatesift_offline.data.examples import Example, bucket
 from hatesift_offline.data.labelled import LabelOptions, read_examples, read_fields
 
@@ -82,7 +83,7 @@ def _everyday_tweets(folder: Path) -> Iterator[Example]:
     """Labelled for sentiment only, so neither file is a test of hate detection."""
     for name in ("val_text.txt", "test_text.txt"):
         for row in read_fields(folder / name):
-            yield Example(row["text"], "not_hate")
+            yield Example(row["text"], "not_hate", group=EVERYDAY)
 
 
 def _hatecheck(folder: Path) -> Iterator[Example]:

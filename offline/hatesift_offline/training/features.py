@@ -23,7 +23,7 @@ class Encoded:
     """Each text's first window: its words and ids, and the trunk's sentence vector and tokens (in fp16)."""
 
     def __init__(self, network: PackedNetwork, windower: Windower, texts: Sequence[str], path: Path) -> None:
-        windows = [cut[0] for start in range(0, len(texts), 1024) for cut in windower(texts[start : start + 1024])]
+        windows = [window for n in range(0, len(texts), 1024) for window in windower.first(texts[n : n + 1024])]
         self.texts = [window.text for window in windows]
         if cut := sum(map(str.__ne__, self.texts, texts)):
             log.info("%d of %d posts are longer than the window, and count by their start", cut, len(texts))

@@ -19,6 +19,7 @@ from hatesift_models.scorer import Scorer
 from hatesift_models.stack import Stack
 from hatesift_models.text.language import is_foreign
 from hatesift_models.text.normalise import normalise
+from hatesift_offline.data.carried import Carried, choose_carried
 from hatesift_offline.data.examples import Example, divide
 from hatesift_offline.data.variation import vary
 from hatesift_offline.metrics import hate_metrics
@@ -42,6 +43,7 @@ class Material:
     credits: list[DataCredit] = field(default_factory=list)
     everyday: Sequence[str] = ()  # ordinary traffic without labels, for thresholds alone
     teacher: Scorer | None = None
+    is_open: bool = False  # whether the licences let the bundle carry some of the examples
 
 
 def train(
@@ -53,13 +55,18 @@ def train(
     backbone = open_backbone(recipe)
     everyday = [text for text in map(normalise, material.everyday) if text]
     teacher = material.teacher and material.teacher.manifest.version
-    work = scratch / digest(training, development, everyday, recipe.model_dump(), backbone.checksum, teacher)
+    work = scratch / digest(
+        training, development, everyday, recipe.model_dump(), backbone.checksum, teacher, material.is_open
+    )
     work.mkdir(mode=0o700, parents=True, exist_ok=True)
     log.info("Training on %d posts, with %d for development, on %s", len(training), len(development), device)
 
     tuned = tune_trunk(backbone, training, recipe, device, work, material.teacher) if recipe.tunes_trunk else None
     random = Random(recipe.seed)
     sample = random.sample(vary(training, random), min(recipe.sample, len(training)))
+    carried = choose_carried(sample, development, recipe.seed) if material.is_open else Carried()
+    for_the_gate = {example.text for example in carried.gate}
+    development = [example for example in development if example.text not in for_the_gate]
     unseen = [example.text for example in development] + everyday
     ensemble = fit_ensemble(backbone, tuned, sample, unseen, recipe, device, work)
 
@@ -97,6 +104,8 @@ def train(
         metrics={part: hate_metrics(hate, scores[dev] >= 0.5, scores[dev]) for part, scores in opinions.items()},
     )
     parts = ensemble.parts | {"stack": stack.to_arrays(), "targets": {"weights": target_weights}}
+    if material.is_open:
+        parts["examples"] = carried.to_arrays()
     bundle = Bundle.write(parent, manifest, parts, name)
     shutil.rmtree(work)
     return bundle

@@ -48,7 +48,7 @@ def tune_trunk(
 
     def batch_loss(epoch: int, indices: Array) -> Tensor:
         posts, weights = varied(epoch)
-        windows = [cut[0] for cut in windower([posts[n].text for n in indices])]
+        windows = windower.first([posts[n].text for n in indices])
         order = np.argsort([len(window.ids) for window in windows])
         logits = network.members(*network.trunk([windows[n].ids for n in order]), recipe.trunk.dropout)
         allowed = torch.tensor([ALLOWED[posts[n].label] for n in indices[order]], device=device)

@@ -1,0 +1,77 @@
+"""The openly licensed examples that the starter carries, so that a refresh can keep and check its old skills."""
+
+import re
+import zlib
+from collections import Counter
+from collections.abc import Sequence
+from random import Random
+from typing import NamedTuple
+
+import numpy as np
+import orjson
+
+from hatesift_models.bundle import Bundle
+from hatesift_models.network.weights import Weights
+from hatesift_offline.data.examples import Example
+
+EVERYDAY = "everyday"  # the group of posts from ordinary traffic
+
+_REPLAY, _CALIBRATION, _GATE = 3000, 2000, 2500
+_PER_IDENTITY, _EVERYDAY_POSTS = 150, 1200
+# A harmless post belongs to the first group that it names, so the rarer ones come first.
+_IDENTITIES = {
+    "disabled people": r"disabled|disabilit\w+|autis\w+|wheelchairs?|deaf|mentally ill",
+    "trans people": r"trans|transgender\w*",
+    "Asian people": r"asians?|chinese|koreans?|japanese|indians?|pakistanis?",
+    "Jews": r"jews?|jewish",
+    "gay people": r"gays?|lesbians?|homosexuals?|bisexuals?|lgbt\w*",
+    "immigrants": r"immigrants?|migrants?|refugees?|foreigners?",
+    "Muslims": r"muslims?|islam\w*",
+    "Black people": r"blacks|black (people|folks?|person|m[ae]n|wom[ae]n|guys?|girls?)|africans?",
+    "women": r"wom[ae]n|girls?|females?",
+}
+
+
+class Carried(NamedTuple):
+    """Texts are normalised. No refresh learns from `gate`, and `calibration` shapes no member."""
+
+    replay: Sequence[Example] = ()
+    calibration: Sequence[Example] = ()
+    gate: Sequence[Example] = ()
+
+    def to_arrays(self) -> Weights:
+        rows = ([(example.text, example.label, example.group) for example in share] for share in self)
+        packed = (np.frombuffer(zlib.compress(orjson.dumps(share), 9), np.uint8) for share in rows)
+        return dict(zip(self._fields, packed, strict=True))
+
+    @classmethod
+    def of(cls, bundle: Bundle) -> "Carried":
+        packed = bundle.arrays("examples") if bundle.has("examples") else {}
+        rows = {name: orjson.loads(zlib.decompress(share.tobytes())) for name, share in packed.items()}
+        return cls(**{name: [Example(t, label, group=g) for t, label, g in share] for name, share in rows.items()})
+
+
+def choose_carried(sample: Sequence[Example], development: Sequence[Example], seed: int) -> Carried:
+    """`sample` is the members' random share of the training split.
+
+    The gate takes a random draw of the development split, and then fills up each group with harmless posts.
+    """
+    shuffled = [example._replace(group=_group(example)) for example in development]
+    Random(seed).shuffle(shuffled)
+    share = len(shuffled) // 4  # a small split is not used up
+    calibration, rest = shuffled[: min(_CALIBRATION, share)], shuffled[min(_CALIBRATION, share) :]
+    gate: list[Example] = []
+    counts: Counter[str | None] = Counter()
+    for n, example in enumerate(rest):
+        wanted = 0 if example.group is None else _EVERYDAY_POSTS if example.group == EVERYDAY else _PER_IDENTITY
+        if len(gate) < 2 * share and (n < min(_GATE, share) or counts[example.group] < wanted):
+            gate.append(example)
+            counts[example.group] += 1
+    return Carried(sample[:_REPLAY], calibration, gate)
+
+
+def _group(example: Example) -> str | None:
+    if example.is_hate or example.group:
+        return example.group
+    named = (name for name, words in _IDENTITIES.items() if re.search(rf"\b({words})\b", example.text, re.IGNORECASE))
+    return next(named, None)
