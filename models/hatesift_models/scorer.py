@@ -26,8 +26,7 @@ BATCHES_IN_FLIGHT = 2  # one is prepared in Python while the other is in the net
 _CLOSE_CALL = (0.03, 0.06)  # from another label: all fp32 up to the first distance, all int8 from the second
 
 T = TypeVar("T")
-# A text's probabilities, flat: fused scores, the members' mean, the stack's, each member's, each target's.
-# Its aspect and sketch stand between the last two.
+# All about a text, flat: fused scores, the members' mean, the stack's, each member's, aspect, sketch, each target's.
 Probabilities = list[float]
 
 
@@ -66,7 +65,7 @@ class Scorer:
         cache: Cache | None = None,
         timer: Callable[[str], AbstractContextManager[object]] = nullcontext,
     ) -> None:
-        self.bundle, self.manifest = bundle, bundle.manifest
+        self.manifest = bundle.manifest
         self.engine = engine
         self._cache = cache
         self._timer = timer
@@ -103,6 +102,11 @@ class Scorer:
             futures = (pool.submit(score, group) for group in groups)
             for (future,) in batches(futures, lambda _: 1, 1):
                 yield future.result()
+
+    def is_sound(self) -> bool:
+        """Whether a plain sentence gets scores, past the cache. It also warms every part of the model."""
+        windows = self._windower.first(["What a lovely day."])
+        return all(np.isfinite(self._table(windows, exact)[0]).all() for exact in (False, True))
 
     def _reason_to_skip(self, text: str, typed: str) -> str | None:
         if not text:

@@ -5,12 +5,19 @@ from contextlib import AbstractContextManager
 from prometheus_client import Counter, Gauge, Histogram, Info
 
 RECORDS = Counter("hatesift_records", "Records read from the input topics")
-POSTS = Counter("hatesift_posts", "Labeled events delivered", ["label"])
+POSTS = Counter("hatesift_posts", "Posts labeled", ["label"])
 EVENTS = Counter("hatesift_events", "Events delivered, by topic without its prefix", ["topic"])
-SKIPPED = Counter("hatesift_skipped", "Keep-alives, which yield no event")
+SKIPPED = Counter("hatesift_skipped", "Keep-alives and feed events that are not posts")
 LAG = Gauge("hatesift_consumer_lag", "Records not yet finished", ["topic", "partition"])
 CACHE = Counter("hatesift_cache_lookups", "Texts looked up in the score cache", ["result"])
 MODEL = Info("hatesift_model", "The bundle and the engine that score")
+SWAPS = Counter("hatesift_model_swaps", "Promoted models that were swapped in, or refused", ["result"])
+TAKEN = Counter("hatesift_role_events", "Events that a role has stored", ["role"])
+WAITING = Gauge("hatesift_role_waiting", "1 while a role waits for its store", ["role"])
+REVIEW_THRESHOLD = Gauge("hatesift_review_threshold", "Where the budget has put it; 0 without a budget")
+DRIFT = Gauge("hatesift_drift_signal", "The last window's effect sizes, where 1 is the limit", ["signal"])
+DRIFT_WINDOWS = Counter("hatesift_drift_windows", "Windows judged", ["result"])
+REQUESTS = Counter("hatesift_http_requests", "Answers of the API", ["status"])
 BATCH_POSTS = Histogram("hatesift_batch_posts", "Posts in a batch", buckets=[4**n for n in range(8)])
 BATCH_TOKENS = Histogram("hatesift_batch_tokens", "Estimated tokens in a batch", buckets=[4**n for n in range(2, 10)])
 STAGE_SECONDS = Histogram(
@@ -19,6 +26,11 @@ STAGE_SECONDS = Histogram(
     ["stage"],
     buckets=[0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10],
 )
+
+# A rule on a counter's increase misses the first one, unless the counter was there before at 0.
+for counter, values in ((SWAPS, ("done", "refused")), (DRIFT_WINDOWS, ("quiet", "alarm")), (EVENTS, ("dead-letter",))):
+    for value in values:
+        counter.labels(value)
 
 
 def timed(stage: str) -> AbstractContextManager[object]:

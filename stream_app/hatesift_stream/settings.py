@@ -32,7 +32,8 @@ class Settings(BaseSettings, env_prefix="HATESIFT_", env_ignore_empty=True, toml
     processes: int = Field(1, ge=1)
     roles: Annotated[list[Role], NoDecode] = Field(list(get_args(Role)), min_length=1)
     batch_tokens: int | None = Field(None, ge=1)
-    batch_wait_ms: float = Field(5, ge=0)
+    batch_wait_ms: float = Field(2, ge=0)
+    stall_seconds: float = Field(60, gt=0)
 
     fields: dict[PostField, str] = {}
     pass_through: Annotated[list[str], NoDecode] = []
@@ -83,7 +84,7 @@ class Settings(BaseSettings, env_prefix="HATESIFT_", env_ignore_empty=True, toml
     @classmethod
     def load(cls, **flags: Any) -> "Settings":
         try:
-            return cls(**{name: value for name, value in flags.items() if value is not None})
+            return cls(**_secret_files() | {name: value for name, value in flags.items() if value is not None})
         except ValidationError as error:
             raise HatesiftError(f"Bad setting {describe(error)}") from error
         except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
@@ -125,3 +126,18 @@ class Settings(BaseSettings, env_prefix="HATESIFT_", env_ignore_empty=True, toml
     @property
     def registry_url(self) -> str:
         return os.path.expanduser(self.registry or self.home / "registry")
+
+
+def _secret_files() -> dict[str, Any]:
+    """HATESIFT_TOKEN_FILE and the like, as container engines hand over secrets."""
+    secrets = (name for name, field in Settings.model_fields.items() if "SecretStr" in str(field.annotation))
+    found = {}
+    for name in secrets:
+        if path := os.environ.get(variable := f"HATESIFT_{name.upper()}_FILE"):
+            try:
+                found[name] = Path(path).read_text("utf-8-sig").strip()
+            except (OSError, UnicodeDecodeError) as error:
+                raise HatesiftError(f"Cannot read the file that {variable} names: {type(error).__name__}.") from None
+            if not found[name]:
+                raise HatesiftError(f"The file that {variable} names is empty.")
+    return found

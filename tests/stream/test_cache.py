@@ -5,7 +5,7 @@ import pytest
 
 from hatesift_models.registry import Registry
 from hatesift_models.scorer import Scorer
-from hatesift_stream.scoring import cache as cache_module
+from hatesift_stream import redis_client
 from hatesift_stream.scoring.cache import KEY, ScoreCache
 from tests import tiny
 
@@ -50,7 +50,7 @@ def test_it_is_bounded_and_never_answers_for_another_text(client):
 
 
 def test_scoring_goes_on_without_redis_and_returns_to_it(cached, scorer, server, client, monkeypatch):
-    monkeypatch.setattr(cache_module, "_PAUSE_SECONDS", 0)
+    monkeypatch.setattr(redis_client, "_PAUSE_SECONDS", 0)
     server.connected = False
     assert cached.score([tiny.HATEFUL]) == scorer.score([tiny.HATEFUL])
     server.connected = True

@@ -1,66 +1,54 @@
 import base64
-import json
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from hatesift_models.scorer import Score
-from hatesift_stream.events.alerts import AlertPolicy
-from hatesift_stream.events.posts import DeadLetter, Post
-from hatesift_stream.events.routing import Topic, route_outputs
+from hatesift_stream.events.routing import Topic
+from tests.scores import Bench, score
 
-POLICY = AlertPolicy(alert=0.8, review=0.4)
-
-
-def score(hate, stacked=None):
-    scores = {"hate": hate, "offensive": 0, "normal": 1 - hate}
-    return Score("hate" if hate >= 0.5 else "normal", scores, scores, [hate] * 5, hate if stacked is None else stacked)
-
-
-def outputs(item, *scores):
-    return {topic: (key, json.loads(value)) for topic, key, value in route_outputs([item], scores, "v1", POLICY)}
+AT = 1_700_000_000
 
 
 @pytest.mark.parametrize("size", [10, 100_000])
-def test_a_dead_letter_has_its_reason_place_and_bytes(size):
-    ((_, event),) = outputs(DeadLetter("broken", {"file": "a.jsonl", "line": 7}, b"x" * size)).values()
-    assert (event["reason"], event["place"]) == ("broken", {"file": "a.jsonl", "line": 7})
+async def test_a_dead_letter_has_its_reason_place_and_bytes(size):
+    (event,) = (await Bench().label([b"x" * size], []))[Topic.DEAD_LETTER]
+    assert "broken JSON" in event["reason"]
+    assert event["place"] == {"topic": "posts", "partition": 0, "offset": 0}
     assert base64.b64decode(event["bytes"]) == b"x" * min(size, 64 << 10)
     assert event["cut"] == (size == 100_000)
 
 
-def test_an_alert_is_the_labeled_event_plus_the_original_text():
-    published = outputs(Post("7", "ｔｅｘｔ", "ann"), score(0.9))
-    (key, labeled), (alert_key, alert) = published[Topic.LABELED], published[Topic.HATE]
-    assert key == alert_key == b"7"
+async def test_an_alert_is_the_labeled_event_plus_the_original_text():
+    published = await Bench().label([{"id": 7, "text": "ｔｅｘｔ", "author": "ann"}], [score(0.9)], AT)
+    (labeled,), (alert,) = published[Topic.LABELED], published[Topic.HATE]
     assert "text" not in labeled
-    assert alert == labeled | {"text": "ｔｅｘｔ", "priority": 0.9, "reason": "confident", "url": None}
+    assert (
+        alert.items() >= (labeled | {"text": "ｔｅｘｔ", "reason": "confident", "at": "2023-11-14T22:13:20Z"}).items()
+    )
 
 
-def test_the_event_id_follows_the_id_and_the_text():
-    posts = [Post("1", "a"), Post("1", "a", "another author"), Post("1", "edited"), Post("2", "a")]
-    ids = [outputs(post, score(0))[Topic.LABELED][1]["event_id"] for post in posts]
-    assert ids[0] == ids[1]
+async def test_the_event_id_follows_the_id_and_the_text_as_in_the_first_release():
+    posts = [
+        {"id": 1, "text": "a"},
+        {"id": 1, "text": "a", "author": "b"},
+        {"id": 1, "text": "c"},
+        {"id": 2, "text": "a"},
+    ]
+    ids = [event["event_id"] for event in (await Bench().label(posts, [score(0)] * 4))[Topic.LABELED]]
+    assert ids[0] == ids[1] == "532712eaa1ca5cec2f495ceef04996b0"
     assert len(set(ids)) == 3
 
 
-@pytest.mark.parametrize(
-    ("given_score", "alerts"),
-    [
-        (score(0.9), {Topic.HATE}),
-        (score(0.6), {Topic.REVIEW}),
-        (score(0.45), {Topic.REVIEW}),
-        (score(0.9, stacked=0.3), {Topic.REVIEW}),
-        (score(0.1, stacked=0.7), {Topic.REVIEW}),
-        (score(0.1), set()),
-        (Score("unscored", reason="empty"), set()),
-    ],
-)
-def test_where_a_post_is_sent(given_score, alerts):
-    assert outputs(Post("1", "a"), given_score).keys() == {Topic.LABELED, *alerts}
+async def test_chosen_fields_pass_through_to_labels_and_alerts():
+    bench = Bench(fields={"text": "comment.body"}, pass_through=["forum.id"])
+    published = await bench.label([{"comment": {"body": "a"}, "forum": {"id": 7}}], [score(0.9)])
+    assert [events[0]["extra"] for events in published.values()] == [{"forum.id": 7}] * 2
 
 
-@given(st.floats(0.5, 1), st.floats(0, 1), st.floats(0, 1), st.floats(0, 1))
-def test_hate_raises_an_alert_under_any_thresholds(hate, stacked, alert, review):
-    assert AlertPolicy(alert, review).reason(score(hate, stacked))
+async def test_a_deleted_account_has_no_id():
+    (event,) = (await Bench().label([{"op": "delete", "author": "ann"}], [], AT))[Topic.DELETIONS]
+    assert (event["id"], event["author"], event["source"]) == (None, "ann", "plain")
+
+
+@pytest.mark.parametrize("at", [-1, 1e15])
+async def test_a_record_with_no_time_or_an_absurd_one_is_labeled(at):
+    assert (await Bench().label([{"text": "a"}], [score(0.9)], at))[Topic.HATE][0]["at"].startswith("20")

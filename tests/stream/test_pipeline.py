@@ -12,8 +12,10 @@ from hatesift_stream.events.posts import Post
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.kafka.embedded import EmbeddedBroker
 from hatesift_stream.kafka.publisher import Publisher
-from hatesift_stream.pipeline.app import run_pipeline
-from hatesift_stream.pipeline.replay import replay
+from hatesift_stream.pipeline.folder import replay
+from hatesift_stream.pipeline.stores import Stores
+from hatesift_stream.pipeline.worker import working
+from hatesift_stream.scoring.service import Service
 from tests import tiny
 from tests.kafka import committed, eventually, produce, read, until_committed
 
@@ -29,21 +31,22 @@ def broker(request, settings):
 
 @asynccontextmanager
 async def running(settings, scorer, around_publish=lambda publish, messages: publish(messages)):
-    stop = asyncio.Event()
-    async with Publisher.connect(settings) as publisher:
-        task = asyncio.create_task(
-            run_pipeline(settings, scorer, lambda out: around_publish(publisher.publish, out), lambda _: stop.wait())
-        )
-        try:
-            yield task
-        finally:
-            stop.set()
-            await task
+    async with (
+        Publisher.connect(settings) as publisher,
+        Service(settings, scorer).running() as service,
+        working(
+            settings.model_copy(update={"roles": ["score"]}),
+            service,
+            Stores(settings),
+            lambda messages: around_publish(publisher.publish, messages),
+        ) as health,
+    ):
+        yield health
 
 
-def altered(scorer, score):
+def altered(scorer, score, is_sound=True):
     """In small batches, and with another `score`."""
-    return Mock(manifest=scorer.manifest, engine=Mock(batch_tokens=64), score=score)
+    return Mock(manifest=scorer.manifest, engine=Mock(batch_tokens=64), score=score, is_sound=lambda: is_sound)
 
 
 def numbered(count):
@@ -91,8 +94,8 @@ async def test_a_failure_stops_the_worker_and_a_restart_loses_nothing(broker, sc
 
     await produce(broker, numbered(40), partition=0)
     with pytest.raises(RuntimeError, match="on purpose"):
-        async with running(broker, altered(scorer, score), publish) as task:
-            await asyncio.wait([task])
+        async with running(broker, altered(scorer, score, is_sound=False), publish):
+            await asyncio.sleep(60)
     assert await committed(broker) <= 12
 
     async with running(broker, scorer):
@@ -100,7 +103,22 @@ async def test_a_failure_stops_the_worker_and_a_restart_loses_nothing(broker, sc
     assert await ids(broker) == {str(n) for n in range(40)}
 
 
-async def test_nothing_is_committed_past_a_batch_that_hangs_and_lag_shows_it(broker, scorer):
+async def test_a_post_that_always_fails_is_dead_lettered_and_one_that_fails_once_is_not(broker, scorer):
+    flaky = [f"{tiny.KIND} 30"]
+
+    def score(texts):
+        if f"{tiny.KIND} 12" in texts or (flaky and flaky[0] in texts and flaky.pop()):
+            raise RuntimeError("on purpose")
+        return scorer.score(texts)
+
+    await produce(broker, numbered(40), partition=0)
+    async with running(broker, altered(scorer, score)):
+        await until_committed(broker, 40)
+    assert await ids(broker) == {str(n) for n in range(40)} - {"12"}
+    assert [letter["place"]["offset"] for letter in await read(broker, "dead-letter")] == [12]
+
+
+async def test_nothing_is_committed_past_a_batch_that_hangs_and_lag_and_health_show_it(broker, scorer):
     release = threading.Event()
 
     def score(texts):
@@ -113,12 +131,15 @@ async def test_nothing_is_committed_past_a_batch_that_hangs_and_lag_shows_it(bro
         return (REGISTRY.get_sample_value("hatesift_consumer_lag", labels) or 0) >= 28
 
     await produce(broker, numbered(40), partition=0)
-    async with running(broker, altered(scorer, score)):
+    async with running(broker, altered(scorer, score)) as health:
         await eventually(lagging)
         await asyncio.sleep(1.5)  # several commit intervals
         assert await committed(broker) <= 12
+        assert health.stalled_seconds() > 1.5
         release.set()
         await until_committed(broker, 40)
+        assert health.is_ready()
+        assert health.stalled_seconds() < 1.5
     assert len(await read(broker, "labeled")) == 40
 
 

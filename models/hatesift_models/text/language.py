@@ -31,15 +31,20 @@ def is_foreign(text: str, known: Collection[str], typed: str = "") -> bool:
     if "en" in known and len(_ENGLISH.intersection(text.lower().split())) >= 2:
         return False
     languages = _languages(text)
-    if not languages or not languages.isdisjoint(known):
+    if not languages or not set(languages).isdisjoint(known):
         return False
     lines = "\n".join(map(normalise, typed.splitlines())) if "\n" in typed else text
     clauses = (clause for clause in _CLAUSE_END.split(lines) if len(clause.split()) >= _MIN_CLAUSE_WORDS)
-    return all(_languages(clause, guess=True).isdisjoint(known) for clause in clauses)
+    return all(set(_languages(clause, guess=True)).isdisjoint(known) for clause in clauses)
 
 
-def _languages(text: str, guess: bool = False) -> set[str]:
+def likely_languages(text: str) -> list[str]:
+    """The likeliest first."""
+    return _languages(normalise(text), guess=True)
+
+
+def _languages(text: str, guess: bool = False) -> list[str]:
     reliable, size, found = pycld2.detect(_REFUSED_BY_CLD2.sub(" ", text), isPlainText=True, bestEffort=guess)
     if not guess and not (reliable and size >= _MIN_LETTER_BYTES):
-        return set()
-    return {_READ_AS.get(code, code.partition("-")[0]) for _, code, share, _ in found if share and code != "un"}
+        return []
+    return [_READ_AS.get(code, code.partition("-")[0]) for _, code, share, _ in found if share and code != "un"]

@@ -1,17 +1,15 @@
 """The `hatesift` command."""
 
-import logging
-import os
-import sys
 from collections.abc import Callable
 
 from typer import Typer
 
-from hatesift_models.errors import HatesiftError
-from hatesift_stream.cli import desk, models, posts
+from hatesift_stream.cli import desk, models, posts, registry, services, upkeep
+from hatesift_stream.cli.process import plain_errors
 
-_COMMANDS: list[Callable[..., None]] = [posts.demo, posts.score, posts.run, posts.worker, posts.ingest]
-_COMMANDS += [models.train, models.evaluate, models.experiment, desk.erase]
+_COMMANDS: list[Callable[..., None]] = [services.demo, posts.score, posts.run, services.up, services.serve]
+_COMMANDS += [services.worker, services.ingest, upkeep.doctor]
+_COMMANDS += [models.train, models.evaluate, models.experiment, registry.refresh, desk.erase]
 
 app = Typer(
     help="Hatesift labels a stream of posts as hate, offensive or normal, and alerts moderators.",
@@ -24,22 +22,17 @@ app = Typer(
 for command in _COMMANDS:
     app.command(short_help=str(command.__doc__).partition(". ")[0].rstrip("."))(command)
 topics = Typer(help="Manage the Kafka topics.", no_args_is_help=True)
-topics.command("create")(posts.create_topics)
+topics.command("create")(upkeep.create_topics)
 app.add_typer(topics, name="topics")
+dead_letters = Typer(help="List and replay the records that could not be handled.", no_args_is_help=True)
+dead_letters.command("list")(upkeep.list_dead_letters)
+dead_letters.command("replay")(upkeep.replay_dead_letters)
+app.add_typer(dead_letters, name="dead-letters")
+app.add_typer(registry.models, name="models")
 app.add_typer(desk.labels, name="labels")
 app.add_typer(desk.moderators, name="moderators")
 
 
 def main() -> None:
-    # Batches already run side by side, so more threads in the tokenizer would only compete with them.
-    os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
-    for package in ("hatesift_stream", "hatesift_offline"):
-        logging.getLogger(package).setLevel(logging.INFO)
-    try:
+    with plain_errors():
         app(prog_name="hatesift")
-    except (HatesiftError, OSError) as error:
-        from hatesift_models.progress import note
-
-        note(f"hatesift: {error}")
-        sys.exit(1)

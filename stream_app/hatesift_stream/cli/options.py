@@ -11,7 +11,7 @@ from hatesift_models.files.rows import Format, InputFile
 if TYPE_CHECKING:
     from hatesift_stream.settings import Settings
 
-FILE_HELP = "JSON Lines, a JSON array, CSV, TSV or a post per line, gzipped or not. - is stdin."
+FILE_HELP = "JSON Lines, a JSON array, CSV, TSV, xlsx, Parquet or a post per line, gzipped or not. - is stdin."
 
 File = Annotated[Path, Argument(help=FILE_HELP)]
 FileFormat = Annotated[Format | None, Option("--format", help="What the file holds, if its name does not say.")]
@@ -19,7 +19,9 @@ TextColumn = Annotated[str | None, Option(help="The column or field with the tex
 Encoding = Annotated[str | None, Option(help="The file's encoding, such as cp1252. Default: UTF-8.")]
 LabelColumn = Annotated[str | None, Option(help="The column or field with the label.")]
 LabelMap = Annotated[str | None, Option(help="What the labels mean, as in 0=hate,1=offensive,2=normal.")]
-Model = Annotated[str | None, Option(help="A version in the registry, or a bundle's folder. Default: the starter.")]
+Model = Annotated[
+    str | None, Option(help="A version in the registry, or a bundle's folder. Default: the promoted one.")
+]
 Device = Annotated[str | None, Option(help="auto, cpu or cuda. Default: CUDA when present.")]
 Threads = Annotated[int | None, Option(help="CPU threads for the network. Default: one per core.")]
 Broker = Annotated[str | None, Option(help="Kafka's host:port, or several with commas between.")]

@@ -1,9 +1,11 @@
 """`hatesift demo`: plays the feed through the pipeline and draws what comes out."""
 
+import tempfile
 import time
 from collections import Counter, deque
 from collections.abc import Iterator
 from pathlib import Path
+from typing import get_args
 
 import orjson
 from rich.bar import Bar
@@ -18,9 +20,10 @@ from hatesift_stream.events.outputs import Event
 from hatesift_stream.events.posts import Item
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.feeds.reader import Reader
-from hatesift_stream.pipeline.replay import replay
-from hatesift_stream.scoring.loading import load_scorer
-from hatesift_stream.settings import Settings
+from hatesift_stream.pipeline.ingest import from_items
+from hatesift_stream.pipeline.site import Site
+from hatesift_stream.settings import Role, Settings
+from hatesift_stream.tasks import alongside, stop_signal
 
 FEED = Path(__file__).with_name("feed.jsonl")
 _COLOURS = {"normal": "green", "offensive": "yellow", "hate": "red", "unscored": "bright_black"}
@@ -63,13 +66,31 @@ class Board:
         return Panel(Group(counts, "", labels, "", alerts), title=self._title, subtitle="an invented feed", width=100)
 
 
-async def play(settings: Settings, rate: float) -> None:
-    def paced() -> Iterator[Item]:
-        for item in filter(None, Reader().file(InputFile(FEED))):
+async def play(settings: Settings, rate: float, stay: bool | None) -> None:
+    """In a home of its own, so that no invented post reaches a real queue or webhook."""
+
+    def paced() -> Iterator[Item | None]:
+        for item in Reader().file(InputFile(FEED)):
             yield item
             time.sleep(1 / rate)
 
-    scorer = load_scorer(settings, cached=True)
-    board = Board(f"Hatesift: model {scorer.manifest.version} on {scorer.engine.name}")
-    with Live(board, console=Console(), refresh_per_second=8):
-        await replay(paced(), settings, scorer, board.add)
+    console = Console()
+    with tempfile.TemporaryDirectory() as home:
+        apart = {"home": Path(home), "registry": settings.registry_url, "database": None, "webhooks": []}
+        apart |= {"redis": None, "public_url": None, "drift_minutes": 0, "roles": list(get_args(Role))}
+        site = Site(settings.model_copy(update=apart), or_any_port="port" not in settings.model_fields_set)
+        board = Board(f"Hatesift: model {site.service.scorer.manifest.version} on {site.service.scorer.engine.name}")
+        stop = stop_signal()
+        async with site.embedded(board.add) as feed:
+            print(f"The moderators' desk, by a link that works once: {site.link('demo')}", flush=True)
+
+            async def show() -> None:
+                with Live(board, console=console, refresh_per_second=8):
+                    await feed(from_items(paced()))
+                if console.is_terminal if stay is None else stay:
+                    print("The feed has ended. The desk stays open until Ctrl-C.", flush=True)
+                else:
+                    stop.set()
+
+            async with alongside(show()):
+                await stop.wait()

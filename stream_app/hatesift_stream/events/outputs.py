@@ -3,7 +3,7 @@
 import base64
 import hashlib
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -17,16 +17,32 @@ DEAD_LETTER_BYTES = 64 << 10
 Event = dict[str, Any]
 
 
+class Scored(NamedTuple):
+    post: Post
+    score: Score
+    labeled: Event
+    at: float  # the record's time
+    reason: str | None  # for an alert, if it gets one
+
+
 def now() -> str:
     return iso(datetime.now(UTC))
 
 
-def labeled_event(post: Post, score: Score, model: str, scored_at: str) -> Event:
+def stamp(seconds: float) -> str:
+    return iso(datetime.fromtimestamp(seconds, UTC))
+
+
+def digest(*parts: object) -> str:
+    return hashlib.blake2b(orjson.dumps(parts), digest_size=16).hexdigest()
+
+
+def labeled_event(post: Post, score: Score, scored_at: str) -> Event:
     """It carries no text, since it is kept long and read widely."""
     event = {
         "schema": SCHEMA,
         "id": post.id,
-        "event_id": _event_id(post.source, post.id, post.text),
+        "event_id": digest(post.source, post.id, post.text),
         "source": post.source,
         "author": post.author,
         "lang": post.lang,
@@ -38,22 +54,40 @@ def labeled_event(post: Post, score: Score, model: str, scored_at: str) -> Event
         "members": score.members,
         "stacked": score.stacked,
         "targets": score.targets or [],
-        "model": model,
+        "model": score.manifest.version,
     }
-    return event | {"reason": score.reason} if score.reason else event
+    if score.reason:
+        event["reason"] = score.reason
+    if post.incomplete:
+        event["incomplete"] = True
+    if post.extra:
+        event["extra"] = post.extra
+    return event
 
 
-def alert_event(labeled: Event, post: Post, reason: str) -> Event:
-    return labeled | {"text": post.text, "url": post.url, "priority": labeled["scores"]["hate"], "reason": reason}
+def alert_event(scored: Scored) -> Event:
+    """All but the priority, which depends on the author's other alerts."""
+    post = scored.post
+    return scored.labeled | {
+        "text": post.text,
+        "url": post.url,
+        "followers": post.followers,
+        "reply_to": post.reply_to,
+        "original": post.original,
+        "replaces": post.replaces,
+        "at": stamp(scored.at),
+        "reason": scored.reason,
+    }
 
 
-def deletion_event(deletion: Deletion) -> Event:
+def deletion_event(deletion: Deletion, at: float) -> Event:
     return {
         "schema": SCHEMA,
         "id": deletion.id,
-        "event_id": _event_id(deletion.source, deletion.id, None if deletion.id else deletion.author),
+        "event_id": digest(deletion.source, deletion.id, None if deletion.id else deletion.author),
         "source": deletion.source,
         "author": deletion.author,
+        "at": stamp(at),
     }
 
 
@@ -65,7 +99,3 @@ def dead_letter_event(letter: DeadLetter) -> Event:
         "bytes": base64.b64encode(letter.raw[:DEAD_LETTER_BYTES]).decode(),
         "cut": len(letter.raw) > DEAD_LETTER_BYTES,
     }
-
-
-def _event_id(source: str, post_id: str | None, text: str | None) -> str:
-    return hashlib.blake2b(orjson.dumps([source, post_id, text]), digest_size=16).hexdigest()

@@ -1,14 +1,12 @@
-"""What each item causes, and on which topic."""
+"""Which topic each event goes to, and under which key."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
 import orjson
 
-from hatesift_models.scorer import Score
-from hatesift_stream.events.alerts import AlertPolicy
-from hatesift_stream.events.outputs import alert_event, dead_letter_event, deletion_event, labeled_event, now
+from hatesift_stream.events.outputs import Event, dead_letter_event, deletion_event
 from hatesift_stream.events.posts import DeadLetter, Deletion, Item
 from hatesift_stream.feeds.reader import encode
 
@@ -36,30 +34,27 @@ class Message(NamedTuple):
     value: bytes
 
 
+Publish = Callable[[Sequence[Message]], Awaitable[None]]  # returns once the broker has them
+
+
+def message(topic: Topic, key: str, event: Event) -> Message:
+    return Message(topic, key.encode(), orjson.dumps(event))
+
+
 def route_input(item: Item) -> Message:
-    """A file's item on its way in. Keyed by id, so that an edit or a deletion follows its post."""
+    """An item on its way in. Keyed by id, so that an edit or a deletion follows its post."""
     if isinstance(item, DeadLetter):
-        return _dead_letter(item)
+        return route_dead_letter(item)
     return Message(Topic.POSTS, str(item.id or item.author).encode(), encode(item))
 
 
-def route_outputs(items: Iterable[Item], scores: Sequence[Score], model: str, policy: AlertPolicy) -> Iterator[Message]:
-    """`scores` are those of the posts among the items, in order."""
-    remaining, scored_at = iter(scores), now()
-    for item in items:
-        if isinstance(item, DeadLetter):
-            yield _dead_letter(item)
-        elif isinstance(item, Deletion):
-            yield Message(Topic.DELETIONS, str(item.id or item.author).encode(), orjson.dumps(deletion_event(item)))
-        else:
-            score, key = next(remaining), item.id.encode()
-            labeled = labeled_event(item, score, model, scored_at)
-            yield Message(Topic.LABELED, key, orjson.dumps(labeled))
-            if reason := policy.reason(score):
-                topic = Topic.HATE if reason == "confident" else Topic.REVIEW
-                yield Message(topic, key, orjson.dumps(alert_event(labeled, item, reason)))
+def route_alert(alert: Event) -> Message:
+    return message(Topic.HATE if alert["reason"] == "confident" else Topic.REVIEW, alert["id"], alert)
 
 
-def _dead_letter(letter: DeadLetter) -> Message:
-    key = ":".join(map(str, letter.place.values()))
-    return Message(Topic.DEAD_LETTER, key.encode(), orjson.dumps(dead_letter_event(letter)))
+def route_deletion(deletion: Deletion, at: float) -> Message:
+    return message(Topic.DELETIONS, str(deletion.id or deletion.author), deletion_event(deletion, at))
+
+
+def route_dead_letter(letter: DeadLetter) -> Message:
+    return message(Topic.DEAD_LETTER, ":".join(map(str, letter.place.values())), dead_letter_event(letter))

@@ -6,20 +6,24 @@ These classes override private methods, which is why the Faust, mode and aiokafk
 """
 
 import logging
+import time
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, cast
 
 from aiokafka import AIOKafkaConsumer
+from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from faust.transport.drivers import aiokafka as stock
 from faust.types import TP
 from faust.types.tuples import ConsumerMessage
 from mode import Service
 
 from hatesift_stream import metrics
+from hatesift_stream.kafka.clients import new_consumer
 from hatesift_stream.kafka.ledger import Batch, Ledger
+from hatesift_stream.settings import Settings
 
 FAUST_LOG = logging.getLogger("faust.driver")  # mode would file our subclasses' chatter under Hatesift's log
-FETCH_WAIT_MS = 50  # Faust's is 1,500, and the embedded broker always waits it out
+_LONGEST_BATCH_MS, _REBALANCE_MS = 1_000_000, 60_000  # as in Faust
 _POLL_SECONDS = 0.2  # commits queue behind a poll on the consumer's thread
 
 
@@ -27,9 +31,15 @@ class BatchThread(stock.AIOKafkaConsumerThread):
     logger = FAUST_LOG
 
     def _create_worker_consumer(self, transport: stock.Transport) -> AIOKafkaConsumer:
-        consumer = super()._create_worker_consumer(transport)
-        consumer._fetch_max_wait_ms = FETCH_WAIT_MS
-        return consumer
+        """Faust's own would read aborted transactions, and wait 1.5 s in an empty fetch."""
+        return new_consumer(
+            cast(BatchTransport, transport).settings,
+            group_id=self.app.conf.id,
+            partition_assignment_strategy=[RoundRobinPartitionAssignor],
+            max_poll_records=self.app.conf.broker_max_poll_records,
+            max_poll_interval_ms=_LONGEST_BATCH_MS,
+            rebalance_timeout_ms=_REBALANCE_MS,
+        )
 
     async def seek_to_committed(self) -> Mapping[TP, int]:
         """Faust drops what it fetches during a rebalance and seeks back, which aiokafka skips without a commit."""
@@ -51,7 +61,17 @@ class BatchConsumer(stock.Consumer):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         self.ledger = Ledger()
+        self._fetched = time.monotonic()
         super().__init__(*args, **kwargs)
+
+    @property
+    def idle_seconds(self) -> float:
+        return time.monotonic() - self._fetched
+
+    async def _wait_next_records(self, timeout: float) -> Any:
+        records = await super()._wait_next_records(timeout)
+        self._fetched = time.monotonic()
+        return records
 
     def _new_consumer_thread(self) -> BatchThread:
         return BatchThread(self, loop=self.loop, beacon=self.beacon)
@@ -103,3 +123,4 @@ class BatchConsumer(stock.Consumer):
 
 class BatchTransport(stock.Transport):
     Consumer = BatchConsumer
+    settings: Settings

@@ -6,10 +6,14 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from hatesift_models.progress import progress
+from hatesift_models.scorer import Scorer
 from hatesift_stream.events.posts import Item
 from hatesift_stream.events.routing import OUTPUTS, Topic
-from hatesift_stream.pipeline.replay import replay
+from hatesift_stream.pipeline.flow import Sink, flowing
+from hatesift_stream.pipeline.ingest import from_items, naming_first_fault
+from hatesift_stream.pipeline.stores import Stores
 from hatesift_stream.scoring.loading import load_scorer
+from hatesift_stream.scoring.service import Service
 from hatesift_stream.settings import Settings
 
 
@@ -17,7 +21,7 @@ def output_paths(folder: Path) -> dict[Topic, Path]:
     return {topic: folder / f"{topic}.jsonl" for topic in OUTPUTS}
 
 
-async def run_into(folder: Path, items: Iterable[Item], settings: Settings) -> Counter[Topic]:
+async def run_into(folder: Path, items: Iterable[Item | None], settings: Settings) -> Counter[Topic]:
     scorer = load_scorer(settings, cached=True)
     folder.mkdir(parents=True, exist_ok=True)
     written: Counter[Topic] = Counter()
@@ -30,5 +34,17 @@ async def run_into(folder: Path, items: Iterable[Item], settings: Settings) -> C
             written[topic] += len(events)
             bar.update(len(events) if topic is Topic.LABELED else 0)
 
-        await replay(items, settings, scorer, write)
+        await replay(naming_first_fault(items), settings, scorer, write)
     return written
+
+
+async def replay(items: Iterable[Item | None], settings: Settings, scorer: Scorer, sink: Sink) -> None:
+    """With one model throughout, and no trace in the live system's queue, records, windows or webhooks."""
+    apart = {"roles": ["score", "authors", "drift"], "redis": None, "database": None, "drift_minutes": 0}
+    settings = settings.model_copy(update={"model": scorer.manifest.version, **apart})
+    async with (
+        Service(settings, scorer).running() as service,
+        flowing(settings, service, Stores(settings), sink) as (flow, _),
+    ):
+        await flow.feed(from_items(items))
+        await flow.settle()

@@ -1,37 +1,78 @@
-"""`hatesift ingest`: items into the posts topic, and what cannot be read into the dead letters."""
+"""A file or a live feed as chunks for the posts topic, and `hatesift ingest`, which sends them there."""
 
 import asyncio
 from collections import Counter
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncGenerator, Callable, Iterable, Iterator
+from contextlib import aclosing
+from functools import partial
+from typing import NamedTuple
 
 from hatesift_models.batches import batches
-from hatesift_models.progress import progress
-from hatesift_stream.events.posts import Item
-from hatesift_stream.events.routing import Message, Topic, route_input
+from hatesift_models.progress import note, progress
+from hatesift_stream import metrics
+from hatesift_stream.events.posts import DeadLetter, Item
+from hatesift_stream.events.routing import Message, Publish, Topic, route_input
+from hatesift_stream.feeds.live import CHUNK_BYTES, Feed
 from hatesift_stream.kafka.publisher import Publisher
 from hatesift_stream.kafka.topics import create_topics
 from hatesift_stream.settings import Settings
 
-_CHUNK_BYTES = 256 << 10
+
+class Chunk(NamedTuple):
+    messages: list[Message]
+    on_safe: Callable[[], None] = lambda: None  # moves a feed's cursor past them
+
+
+Source = AsyncGenerator[Chunk, None]
 
 
 def size(message: Message) -> int:
     return len(message.key) + len(message.value)
 
 
-async def chunks(items: Iterable[Item]) -> AsyncIterator[list[Message]]:
-    groups = batches(map(route_input, items), size, _CHUNK_BYTES)
-    while chunk := await asyncio.to_thread(next, groups, None):
-        yield chunk
+def naming_first_fault(items: Iterable[Item | None]) -> Iterator[Item | None]:
+    """A file in the wrong encoding, say, would otherwise show only as a count of dead letters."""
+    is_first = True
+    for item in items:
+        if is_first and isinstance(item, DeadLetter):
+            note(f"The first dead letter is {item.place['file']}, line {item.place['line']}: {item.reason}")
+            is_first = False
+        yield item
 
 
-async def ingest(items: Iterable[Item], settings: Settings) -> Counter[Topic]:
-    await create_topics(settings)
+async def from_items(items: Iterable[Item | None]) -> Source:
+    groups = batches(map(route_input, _without_skipped(items)), size, CHUNK_BYTES)
+    while group := await asyncio.to_thread(next, groups, None):
+        yield Chunk(group)
+
+
+async def from_feed(feed: Feed) -> Source:
+    async with aclosing(feed.chunks()) as chunks:
+        async for chunk in chunks:
+            yield Chunk(list(map(route_input, chunk.items)), partial(feed.save, chunk))
+
+
+async def ingest(source: Source, publish: Publish) -> Counter[Topic]:
     sent: Counter[Topic] = Counter()
-    async with Publisher.connect(settings) as publisher:
+    async with aclosing(source):
         with progress(None, "Ingesting", unit="record") as bar:
-            async for chunk in chunks(items):
-                await publisher.publish(chunk)
-                sent.update(message.topic for message in chunk)
-                bar.update(len(chunk))
+            async for messages, on_safe in source:
+                await publish(messages)
+                on_safe()
+                sent.update(message.topic for message in messages)
+                bar.update(len(messages))
     return sent
+
+
+async def ingest_into_kafka(source: Source, settings: Settings) -> Counter[Topic]:
+    await create_topics(settings)
+    async with Publisher.connect(settings) as publisher:
+        return await ingest(source, publisher.publish)
+
+
+def _without_skipped(items: Iterable[Item | None]) -> Iterator[Item]:
+    for item in items:
+        if item is None:
+            metrics.SKIPPED.inc()
+        else:
+            yield item

@@ -11,6 +11,12 @@ from dataclasses import dataclass, field
 from hatesift_models.scorer import BATCHES_IN_FLIGHT, Score, estimate_tokens
 from hatesift_stream import metrics
 
+_WAITING_BATCHES = 24  # for callers who cannot be slowed down: on a CPU, about twenty seconds of work
+
+
+class OverloadedError(Exception):
+    pass
+
 
 @dataclass
 class _Request:
@@ -24,10 +30,21 @@ class Batcher:
     """A batch starts when `budget` tokens are waiting, or when its first text has waited `wait` seconds."""
 
     def __init__(self, score: Callable[[Sequence[str]], list[Score]], budget: int, wait: float) -> None:
-        self._score, self._budget, self._wait = score, budget, wait
+        self._score, self.budget, self._wait = score, budget, wait
         self._waiting: deque[tuple[_Request, int, str]] = deque()
         self._tokens = 0
         self._changed = asyncio.Condition()
+        self._started: list[float] = []  # of the batches that are with the model
+        self._finished = time.monotonic()
+
+    @property
+    def stuck_seconds(self) -> float:
+        """How long the oldest batch has been with the model."""
+        return time.monotonic() - self._started[0] if self._started else 0
+
+    @property
+    def idle_seconds(self) -> float:
+        return time.monotonic() - self._finished
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator["Batcher"]:
@@ -44,20 +61,31 @@ class Batcher:
 
     async def submit(self, texts: Sequence[str]) -> asyncio.Future[list[Score]]:
         """Waits for room, then returns the future of the texts' scores."""
+        async with self._changed:
+            await self._changed.wait_for(lambda: not texts or self._tokens < self.budget)
+            return self._enqueue(texts)
+
+    async def score(self, texts: Sequence[str]) -> list[Score]:
+        """Raises `OverloadedError` rather than wait for room, since each caller who waits holds memory."""
+        async with self._changed:
+            if self._tokens >= _WAITING_BATCHES * self.budget:
+                raise OverloadedError
+            answer = self._enqueue(texts)
+        return await answer
+
+    def _enqueue(self, texts: Sequence[str]) -> asyncio.Future[list[Score]]:
         request = _Request(len(texts), asyncio.get_running_loop().create_future())
         if not texts:
             request.answer.set_result([])
-            return request.answer
-        async with self._changed:
-            await self._changed.wait_for(lambda: self._tokens < self._budget)
-            self._waiting.extend((request, index, text) for index, text in enumerate(texts))
-            self._tokens += sum(map(estimate_tokens, texts))
-            self._changed.notify_all()
+        self._waiting.extend((request, index, text) for index, text in enumerate(texts))
+        self._tokens += sum(map(estimate_tokens, texts))
+        self._changed.notify_all()
         return request.answer
 
     async def _work(self, pool: ThreadPoolExecutor) -> None:
         while True:
             batch = await self._take()
+            self._started.append(started := time.monotonic())
             try:
                 scoring = asyncio.get_running_loop().run_in_executor(pool, self._score, [text for *_, text in batch])
                 for (request, index, _), score in zip(batch, await scoring, strict=True):
@@ -72,6 +100,8 @@ class Batcher:
                 for request, _, _ in batch:
                     if not request.answer.done():
                         request.answer.set_exception(error)
+            self._started.remove(started)
+            self._finished = time.monotonic()
 
     async def _take(self) -> list[tuple[_Request, int, str]]:
         async with self._changed:
@@ -83,7 +113,7 @@ class Batcher:
                     pass
             batch = [self._waiting.popleft()]
             tokens = estimate_tokens(batch[0][2])
-            while self._waiting and tokens + (cost := estimate_tokens(self._waiting[0][2])) <= self._budget:
+            while self._waiting and tokens + (cost := estimate_tokens(self._waiting[0][2])) <= self.budget:
                 batch.append(self._waiting.popleft())
                 tokens += cost
             self._tokens -= tokens
@@ -97,4 +127,4 @@ class Batcher:
         """Seconds until a batch is due, or None with nothing waiting."""
         if not self._waiting:
             return None
-        return 0 if self._tokens >= self._budget else self._waiting[0][0].arrived + self._wait - time.monotonic()
+        return 0 if self._tokens >= self.budget else self._waiting[0][0].arrived + self._wait - time.monotonic()

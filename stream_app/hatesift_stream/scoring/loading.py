@@ -2,7 +2,7 @@
 
 from hatesift_models.network.engine import load_engine
 from hatesift_models.registry import Registry
-from hatesift_models.scorer import Scorer
+from hatesift_models.scorer import Cache, Scorer
 from hatesift_stream import metrics
 from hatesift_stream.settings import Settings
 
@@ -11,11 +11,13 @@ def load_scorer(settings: Settings, *, cached: bool = False) -> Scorer:
     bundle = Registry(settings.registry_url, settings.cache_dir).find(settings.model)
     engine = load_engine(bundle, settings.device, settings.threads, settings.cache_dir)
     engine.batch_tokens = settings.batch_tokens or engine.batch_tokens
-    metrics.MODEL.info({"version": bundle.manifest.version, "engine": engine.name})
-    cache = None
-    if cached and settings.cache_size:
-        from hatesift_stream.scoring.cache import ScoreCache, connect  # `score` starts sooner without redis
-
-        client = connect(settings.redis.get_secret_value() if settings.redis else None)
-        cache = ScoreCache(client, bundle.checksum + engine.name, settings.cache_size)
+    cache = _cache(settings, bundle.checksum + engine.name) if cached and settings.cache_size else None
     return Scorer(bundle, engine, cache, metrics.timed)
+
+
+def _cache(settings: Settings, model: str) -> Cache:
+    # `score` starts sooner without redis.
+    from hatesift_stream.redis_client import SCORING_TIMEOUT, connect
+    from hatesift_stream.scoring.cache import ScoreCache
+
+    return ScoreCache(connect(settings, SCORING_TIMEOUT), model, settings.cache_size)

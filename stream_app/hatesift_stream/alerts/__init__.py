@@ -1,0 +1,1 @@
+"""Which posts and authors moderators hear of, and in what order."""

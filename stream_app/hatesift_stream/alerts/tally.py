@@ -1,0 +1,89 @@
+"""Counts of all workers' posts by ten minutes of record time, for the overview and the review budget."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from redis import Redis
+
+from hatesift_models.labels import LABELS
+from hatesift_models.scorer import Score
+
+PERIOD_SECONDS = 600
+_A_DAY = 144
+_KEPT_SECONDS = 8 * 86_400
+_STEPS = 100
+_LOWEST_STEP = 10  # spare capacity is not spent on posts that are plainly harmless
+
+
+class Period(NamedTuple):
+    start: datetime
+    labels: dict[str, int]
+    lag_seconds: float
+
+
+class Tally:
+    def __init__(self, redis: Redis, prefix: str) -> None:
+        self._redis, self._prefix = redis, prefix
+        self._unsent: defaultdict[int, Counter[str]] = defaultdict(Counter)
+        self._latest = 0
+
+    def add(self, scores: Sequence[Score], at: float) -> None:
+        self._latest = int(at // PERIOD_SECONDS)
+        counts = self._unsent[self._latest]
+        counts.update([score.label for score in scores])
+        unsure = (score.scores["hate"] for score in scores if score.scores and score.label != "hate")
+        counts.update([str(step) for hate in unsure if (step := int(hate * _STEPS)) >= _LOWEST_STEP])
+        counts["lag_ms"] += int(max(time.time() - at, 0) * 1000) * len(scores)
+
+    def take(self) -> dict[int, Counter[str]]:
+        unsent, self._unsent = self._unsent, defaultdict(Counter)
+        return unsent
+
+    def send(self, periods: dict[int, Counter[str]]) -> None:
+        commands = self._redis.pipeline(transaction=False)
+        for period, counts in periods.items():
+            for name, count in counts.items():
+                commands.hincrby(_key(self._prefix, period), name, count)
+            commands.expire(_key(self._prefix, period), _KEPT_SECONDS)
+        commands.execute()
+
+    def floor(self, budget: int) -> float | None:
+        """The lowest review threshold at which the last day's posts would have raised `budget` alerts at most."""
+        periods = _read(self._redis, self._prefix, range(self._latest - _A_DAY + 1, self._latest + 1))
+        if not periods:
+            return None
+        counts = sum(periods.values(), Counter[str]())
+        room = budget * (self._latest - min(periods) + 1) / _A_DAY - counts["hate"]
+        for step in range(_STEPS - 1, _LOWEST_STEP - 1, -1):
+            if (room := room - counts[str(step)]) < 0:
+                return (step + 1) / _STEPS
+        return _LOWEST_STEP / _STEPS
+
+
+def read_tally(redis: Redis, prefix: str, hours: float) -> list[Period]:
+    """Those with traffic, oldest first."""
+    now = int(time.time() // PERIOD_SECONDS)
+    found = []
+    for period, counts in _read(redis, prefix, range(now - int(hours * 3600 / PERIOD_SECONDS) + 1, now + 1)).items():
+        labels = {label: counts[label] for label in (*LABELS, "unscored")}
+        start = datetime.fromtimestamp(period * PERIOD_SECONDS, UTC)
+        found.append(Period(start, labels, counts["lag_ms"] / 1000 / max(sum(labels.values()), 1)))
+    return found
+
+
+def _read(redis: Redis, prefix: str, periods: range) -> dict[int, Counter[str]]:
+    commands = redis.pipeline(transaction=False)
+    for period in periods:
+        commands.hgetall(_key(prefix, period))
+    return {
+        period: Counter({name.decode(): int(count) for name, count in counts.items()})
+        for period, counts in zip(periods, commands.execute(), strict=True)
+        if counts
+    }
+
+
+def _key(prefix: str, period: int) -> str:
+    return f"{prefix}tally:{period}"

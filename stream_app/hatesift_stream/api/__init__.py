@@ -1,0 +1,1 @@
+"""Everything that answers over HTTP, but for the desk's own pages."""

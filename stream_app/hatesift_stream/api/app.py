@@ -1,0 +1,28 @@
+"""The API and the desk as one application."""
+
+from importlib.metadata import version
+
+from fastapi.responses import RedirectResponse
+from fastapi_offline import FastAPIOffline
+from starlette.types import ASGIApp
+
+from hatesift_stream.api.errors import explain_errors
+from hatesift_stream.api.guard import Guard
+from hatesift_stream.api.health import Health, health_routes
+from hatesift_stream.api.openapi import SECURITY
+from hatesift_stream.api.perspective import perspective_routes
+from hatesift_stream.api.posts import Enqueue, post_routes
+from hatesift_stream.scoring.batcher import Batcher
+from hatesift_stream.settings import Settings
+
+
+def create_app(settings: Settings, batcher: Batcher, health: Health, enqueue: Enqueue | None, desk: ASGIApp) -> ASGIApp:
+    app = FastAPIOffline(title="Hatesift", version=version("hatesift"), redoc_url=None)
+    app.include_router(post_routes(settings, batcher, enqueue))
+    app.include_router(perspective_routes(settings, batcher))
+    app.include_router(health_routes(settings, health))
+    app.add_route("/", lambda _: RedirectResponse("/desk/"), include_in_schema=False)
+    app.mount("/desk", desk)
+    explain_errors(app)
+    app.openapi().setdefault("components", {})["securitySchemes"] = SECURITY
+    return Guard(app, settings)

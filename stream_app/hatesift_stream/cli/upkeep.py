@@ -1,0 +1,64 @@
+"""Commands that look after an installation."""
+
+import sys
+from typing import Annotated
+
+from typer import Exit, Option
+
+from hatesift_stream.cli import options
+
+
+def create_topics(
+    broker: options.Broker = None,
+    partitions: Annotated[
+        int | None, Option(help="Per topic; the most workers that can share it. Default: 12.")
+    ] = None,
+    replication: Annotated[int | None, Option(help="Default: 3, or as many brokers as there are.")] = None,
+) -> None:
+    """Create the topics that are missing."""
+    import asyncio
+
+    from hatesift_models.progress import note
+    from hatesift_stream.kafka.topics import create_topics
+
+    created = asyncio.run(
+        create_topics(options.settings(broker=broker, partitions=partitions, replication=replication))
+    )
+    note(f"Created {', '.join(created)}" if created else "All topics exist.")
+
+
+def list_dead_letters(broker: options.Broker = None) -> None:
+    """Print those that wait, as JSON Lines."""
+    import asyncio
+
+    from hatesift_stream.kafka.dead_letters import list_letters
+
+    async def show() -> None:
+        async for letter in list_letters(options.settings(broker=broker)):
+            sys.stdout.buffer.write(letter + b"\n")
+
+    asyncio.run(show())
+
+
+def replay_dead_letters(broker: options.Broker = None) -> None:
+    """Read them again with today's settings, and put those that are posts back on the posts topic."""
+    import asyncio
+
+    from hatesift_models.progress import note
+    from hatesift_stream.events.routing import Topic
+    from hatesift_stream.kafka.dead_letters import replay_letters
+
+    sent = asyncio.run(replay_letters(options.settings(broker=broker)))
+    note(f"Replayed: {sent[Topic.POSTS]:,}. Still unreadable: {sent[Topic.DEAD_LETTER]:,}.")
+
+
+def doctor() -> None:
+    """Check the settings, broker, topics, Redis, database, device and model, and say how to mend each."""
+    from hatesift_stream.doctor import examine
+
+    all_well = True
+    for part, is_well, finding in examine():
+        print(f"{'ok' if is_well else 'FAIL':<5}{part:<10}{finding}", flush=True)
+        all_well &= is_well
+    if not all_well:
+        raise Exit(1)

@@ -1,0 +1,58 @@
+"""What moved, and which posts a moderator's verdict would teach the most about."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from hatesift_models.network.weights import Array
+from hatesift_stream.drift.detector import Finding
+from hatesift_stream.drift.samples import Sample
+from hatesift_stream.drift.signals import direction, shares, surges
+from hatesift_stream.drift.summary import Summary, word_cell, words
+from hatesift_stream.events.outputs import Event
+
+ASKED = 40
+_CANDIDATES = 80
+_WORDS, _EXAMPLES = 12, 10
+_LEAST_USES = 3  # a rarer word only shares its cell with the one that surged
+
+
+def explain(finding: Finding, window: Summary, about: Event, samples: Sequence[Sample]) -> tuple[Event, list[Sample]]:
+    """An alarm's `moved`, and the posts to ask about."""
+    pairs = {name: (finding.reference[name], table) for name, table in window.items() if name in finding.reference}
+    rises = surges(*pairs["words"])
+    used = [words(sample.alert["text"]) for sample in samples]
+    uses = Counter(word for each in used for word in sorted(each) if rises[word_cell(word)])
+    new_words = [word for word, count in uses.most_common(_WORDS) if count >= _LEAST_USES]
+
+    aspect = None
+    if aspects := pairs.get(f"aspects:{about['model']}"):
+        aspect = about["aspects"][np.argmax(shares(aspects[1]) - shares(aspects[0]))].removeprefix("all but ")
+
+    asked = []
+    if samples:
+        sketches = np.array([sample.sketch for sample in samples])
+        along = sum(sketches @ direction(*pair) for name, pair in pairs.items() if name.startswith("vectors:"))
+        drifted = _ranks(along + np.zeros(len(samples))) + [not each.isdisjoint(new_words) for each in used]
+        uncertain = _ranks([sample.alert["scores"]["hate"] for sample in samples])  # all are below the threshold
+        candidates = np.argsort(-(drifted + uncertain / 4), kind="stable")[:_CANDIDATES]
+        asked = [samples[candidates[n]] for n in _far_apart(sketches[candidates])]
+    ids = [sample.alert["id"] for sample in asked[:_EXAMPLES]]
+    return {"signals": finding.confirmed, "aspect": aspect, "words": new_words, "ids": ids}, asked
+
+
+def _ranks(values: Array | list[float]) -> Array:
+    order = np.argsort(values, kind="stable")
+    return np.argsort(order) / len(order)
+
+
+def _far_apart(points: Array) -> list[int]:
+    """The first point, then each time the one farthest from all that were chosen. Copies are left out."""
+    chosen, distances = [0], np.full(len(points), np.inf)
+    while len(chosen) < ASKED:
+        distances = np.minimum(distances, np.linalg.norm(points - points[chosen[-1]], axis=1))
+        if not distances.any():
+            break
+        chosen.append(int(distances.argmax()))
+    return sorted(chosen)

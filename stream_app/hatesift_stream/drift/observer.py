@@ -1,0 +1,83 @@
+"""The scoring worker's half: its posts go to Redis in parts, eight of which make a window."""
+
+import random
+from collections import deque
+from collections.abc import Sequence
+
+import orjson
+import safetensors.numpy
+from redis import Redis
+
+from hatesift_models.network.weights import Array
+from hatesift_stream.alerts.policy import priority
+from hatesift_stream.drift.samples import KEPT_SECONDS, Sample, Samples
+from hatesift_stream.drift.summary import summarise
+from hatesift_stream.events.outputs import Event, Scored, alert_event
+from hatesift_stream.settings import Settings
+
+PART_POSTS, WINDOW_PARTS = 250, 8
+_SAMPLED = 60  # of a part, so that the samples span the two windows that confirm a change
+_WAITING_PARTS = 256
+
+
+def pack(header: Event, tables: dict[str, Array]) -> bytes:
+    return orjson.dumps(header) + b"\n" + safetensors.numpy.save(tables)
+
+
+def unpack(data: bytes) -> tuple[Event, dict[str, Array]]:
+    header, _, tables = data.partition(b"\n")
+    return orjson.loads(header), dict(safetensors.numpy.load(tables))
+
+
+def parts_key(prefix: str) -> str:
+    return f"{prefix}drift:parts"
+
+
+class Observer:
+    """Record time is divided into slots, each for one part from whichever worker comes first.
+
+    So a window spans `drift_minutes` however fast the feed is. With 0 minutes, every post counts.
+    """
+
+    def __init__(self, redis: Redis, settings: Settings) -> None:
+        self._redis, self._prefix = redis, settings.topic_prefix
+        self._slot_seconds = settings.drift_minutes * 60 / WINDOW_PARTS
+        self._samples = Samples(redis, settings.topic_prefix)
+        self._filling: list[Scored] = []
+        self._ready: deque[list[Scored]] = deque(maxlen=_WAITING_PARTS)
+        self._tried: deque[int | None] = deque(maxlen=64)
+
+    def add(self, posts: Sequence[Scored]) -> None:
+        self._filling += posts
+        while len(self._filling) >= PART_POSTS:
+            part, self._filling = self._filling[:PART_POSTS], self._filling[PART_POSTS:]
+            if (slot := self._slot(part)) is None or slot not in self._tried:
+                self._tried.append(slot)
+                self._ready.append(part)
+
+    def send(self) -> None:
+        while self._ready:
+            part = self._ready.popleft()
+            slot = self._slot(part)
+            if slot is None or self._redis.set(f"{self._prefix}drift:slot:{slot}", b"", ex=KEPT_SECONDS, nx=True):
+                self._send(part)
+
+    def _send(self, posts: list[Scored]) -> None:
+        unasked = [each for each in posts if each.score.sketch and not each.reason]
+        self._samples.add(list(map(_sample, random.Random(0).sample(unasked, min(_SAMPLED, len(unasked))))))
+        manifest, key = posts[-1].score.manifest, parts_key(self._prefix)
+        about = {"at": posts[-1].at, "model": manifest.version, "aspects": manifest.aspects}
+        summary = summarise([each.post.text for each in posts], [each.score for each in posts])
+        commands = self._redis.pipeline()
+        commands.rpush(key, pack(about, summary))
+        commands.ltrim(key, -_WAITING_PARTS, -1)
+        commands.expire(key, 30 * KEPT_SECONDS)
+        commands.execute()
+
+    def _slot(self, part: list[Scored]) -> int | None:
+        return int(part[-1].at // self._slot_seconds) if self._slot_seconds else None
+
+
+def _sample(each: Scored) -> Sample:
+    urgency = priority(each.score, "drift", each.post.followers, 0)
+    return Sample(alert_event(each._replace(reason="drift")) | {"priority": urgency}, each.score.sketch or [])

@@ -1,0 +1,67 @@
+"""How far a window lies from the reference. Each signal is an effect size, scaled so that 1 is the limit.
+
+With thousands of posts every p-value is tiny, so chance is not tested for but subtracted.
+"""
+
+import numpy as np
+
+from hatesift_models.network.weights import Array
+from hatesift_stream.drift.summary import Summary, size
+
+_LEAST_POSTS = 200
+_VECTOR_LIMIT = 0.2  # the mean's move, in standard deviations of single posts
+_MIX_LIMIT = 0.06  # Hellinger distance
+_WORD_LIMIT = 0.08  # surging words per post
+_WORD_SHARE, _WORD_SURGE = 0.01, 5
+_VERDICT_LIMIT = 0.25  # rise in the share of verdicts that go against the model
+_RIDGE = 1e-3  # a feed of one text has no spread to measure by
+
+
+def signals(reference: Summary, window: Summary) -> dict[str, float]:
+    """0 for a signal that has no reference yet."""
+    found: dict[str, float] = {}
+    for name, now in window.items():
+        signal, before = name.partition(":")[0], reference.get(name)
+        measure = {"vectors": _vectors, "words": _words, "moderators": _verdicts}.get(signal, _mix)
+        is_known = before is not None and (signal == "moderators" or min(size(before), size(now)) >= _LEAST_POSTS)
+        found[signal] = max(found.get(signal, 0), round(measure(reference[name], now), 3) if is_known else 0.0)
+    return found
+
+
+def surges(before: Array, now: Array) -> Array:
+    """For each word's cell, how much its share of posts rose, if it is now common and was rare."""
+    old, new = shares(before), shares(now)
+    return np.where((new >= _WORD_SHARE) & (new >= _WORD_SURGE * (old + 1 / size(before))), new - old, 0)
+
+
+def shares(table: Array) -> Array:
+    return np.asarray(table[1:] / size(table))
+
+
+def direction(before: Array, now: Array) -> Array:
+    """The weights under which a sketch scores higher the more it is like the new posts, and unlike the old."""
+    old = shares(before[0])
+    covariance = before[1:, 1:] / size(before) - np.outer(old, old)
+    return np.linalg.solve(covariance + _RIDGE * np.eye(len(old)), shares(now[0]) - old)
+
+
+def _vectors(before: Array, now: Array) -> float:
+    move = shares(now[0]) - shares(before[0])
+    return _beyond_chance(direction(before, now) @ move, len(move), before, now) / _VECTOR_LIMIT
+
+
+def _mix(before: Array, now: Array) -> float:
+    squared = np.square(np.sqrt(shares(now)) - np.sqrt(shares(before))).sum() / 2
+    return _beyond_chance(squared, (len(now) - 2) / 8, before, now) / _MIX_LIMIT
+
+
+def _words(before: Array, now: Array) -> float:
+    return float(surges(before, now).sum() / _WORD_LIMIT)
+
+
+def _verdicts(before: Array, now: Array) -> float:
+    return max(float(shares(now)[0] - shares(before)[0]), 0) / _VERDICT_LIMIT
+
+
+def _beyond_chance(squared: float, chance_per_post: float, before: Array, now: Array) -> float:
+    return float(max(squared - chance_per_post * (1 / size(before) + 1 / size(now)), 0) ** 0.5)

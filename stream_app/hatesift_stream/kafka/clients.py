@@ -1,0 +1,65 @@
+"""What every connection to the broker has in common."""
+
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer
+
+from hatesift_models.errors import HatesiftError
+from hatesift_stream.settings import Settings
+
+FETCH_WAIT_MS = 50  # the embedded broker always waits it out
+
+
+def client_options(settings: Settings) -> dict[str, Any]:
+    if settings.broker is None:
+        raise HatesiftError("This needs a Kafka broker: give --broker or HATESIFT_BROKER. `hatesift run` needs none.")
+    tls = settings.broker_tls or settings.broker_ca or settings.broker_certificate
+    options: dict[str, Any] = {
+        "bootstrap_servers": settings.broker,
+        "client_id": "hatesift",
+        "security_protocol": ("SASL_" if settings.broker_sasl else "") + ("SSL" if tls else "PLAINTEXT"),
+        "ssl_context": _tls(settings) if tls else None,
+    }
+    credentials = (settings.broker_sasl, settings.broker_username, settings.broker_password)
+    if any(credentials):
+        if not (all(credentials) and settings.broker_password):
+            raise HatesiftError("SASL needs all of the settings broker_sasl, broker_username and broker_password.")
+        options["sasl_mechanism"], options["sasl_plain_username"] = credentials[:2]
+        options["sasl_plain_password"] = settings.broker_password.get_secret_value()
+    return options
+
+
+def new_consumer(settings: Settings, **options: Any) -> AIOKafkaConsumer:
+    """It commits only when told to, and never sees what a transaction took back."""
+    defaults = {
+        "enable_auto_commit": False,
+        "auto_offset_reset": "earliest",
+        "isolation_level": "read_committed",
+        "fetch_max_wait_ms": FETCH_WAIT_MS,
+        "session_timeout_ms": 10_000,  # how long a killed worker's partitions wait
+        "heartbeat_interval_ms": 1000,
+    }
+    return AIOKafkaConsumer(**client_options(settings) | defaults | options)
+
+
+@asynccontextmanager
+async def consuming(settings: Settings, **options: Any) -> AsyncIterator[AIOKafkaConsumer]:
+    consumer = new_consumer(settings, **options)
+    try:
+        await consumer.start()
+        yield consumer
+    finally:
+        await consumer.stop()  # also when cancelled halfway through its start
+
+
+def _tls(settings: Settings) -> ssl.SSLContext:
+    try:
+        context = ssl.create_default_context(cafile=settings.broker_ca)
+        if settings.broker_certificate:
+            context.load_cert_chain(settings.broker_certificate)
+    except OSError as error:
+        raise HatesiftError(f"Cannot read broker_ca or broker_certificate as a PEM file: {error}") from error
+    return context

@@ -1,0 +1,87 @@
+"""Reading the dead letters, and giving them another try. A consumer group remembers which have had theirs."""
+
+import base64
+from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import orjson
+from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
+
+from hatesift_models.files.records import BadRecordError, decode_object
+from hatesift_stream.events.outputs import Event
+from hatesift_stream.events.posts import DeadLetter, Item
+from hatesift_stream.events.routing import Message, Topic, route_input
+from hatesift_stream.feeds.reader import Reader
+from hatesift_stream.kafka.clients import consuming
+from hatesift_stream.kafka.publisher import Publisher
+from hatesift_stream.kafka.topics import group_name, partitions_of
+from hatesift_stream.settings import Settings
+
+Records = list[ConsumerRecord[bytes, bytes]]
+
+
+async def list_letters(settings: Settings) -> AsyncIterator[bytes]:
+    async with _waiting(settings) as (_, batches):
+        async for _, records in batches:
+            for record in records:
+                yield record.value or b""
+
+
+async def replay_letters(settings: Settings) -> Counter[Topic]:
+    """Those that can be read now go to the posts topic, and the others back to the end of their own."""
+    sent: Counter[Topic] = Counter()
+    async with _waiting(settings) as (consumer, batches), Publisher.connect(settings) as publisher:
+        async for partition, records in batches:
+            messages = [message for record in records if (message := await _again(settings, record))]
+            await publisher.publish(messages)
+            await consumer.commit({partition: records[-1].offset + 1})
+            sent.update(message.topic for message in messages)
+    return sent
+
+
+@asynccontextmanager
+async def _waiting(
+    settings: Settings,
+) -> AsyncIterator[tuple[AIOKafkaConsumer, AsyncIterator[tuple[TopicPartition, Records]]]]:
+    partitions = await partitions_of(settings, settings.topic_prefix + Topic.DEAD_LETTER)
+    async with consuming(settings, group_id=group_name(settings, "dead-letter")) as consumer:
+        consumer.assign(partitions)
+        ends = await consumer.end_offsets(partitions)
+
+        async def batches() -> AsyncIterator[tuple[TopicPartition, Records]]:
+            for partition, end in sorted(ends.items()):
+                while await consumer.position(partition) < end:
+                    fetched = (await consumer.getmany(partition, timeout_ms=1000)).get(partition, [])
+                    if records := [record for record in fetched if record.offset < end]:
+                        yield partition, records
+
+        yield consumer, batches()
+
+
+async def _again(settings: Settings, record: ConsumerRecord[bytes, bytes]) -> Message | None:
+    try:
+        item = await _reread(settings, orjson.loads(record.value or b""))
+        if not isinstance(item, DeadLetter):
+            return item and route_input(item)
+    except (BadRecordError, ValueError, KeyError, TypeError):
+        pass
+    return Message(Topic.DEAD_LETTER, record.key or b"", record.value or b"")
+
+
+async def _reread(settings: Settings, letter: Event) -> Item | None:
+    place, raw = letter["place"], base64.b64decode(letter["bytes"])
+    if place.get("topic") in [settings.topic_prefix + topic for topic in Topic if topic is not Topic.POSTS]:
+        raise BadRecordError("an event that a role could not take is no post")
+    if letter["cut"] and "topic" in place:
+        raw = await _original(settings, TopicPartition(place["topic"], place["partition"]), place["offset"])
+    # The place gives a post without an id the one that it would have had.
+    return Reader.of(settings).payload(decode_object(raw), ":".join(map(str, place.values())))
+
+
+async def _original(settings: Settings, partition: TopicPartition, offset: int) -> bytes:
+    async with consuming(settings) as consumer:
+        consumer.assign([partition])
+        consumer.seek(partition, offset)
+        records = (await consumer.getmany(timeout_ms=5000, max_records=1)).get(partition)
+    return records[0].value if records and records[0].offset == offset else b""

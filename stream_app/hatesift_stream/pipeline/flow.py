@@ -1,0 +1,145 @@
+"""The whole pipeline in one process, for `run`, `demo` and `up`.
+
+The embedded broker drops what nobody has read in time. So the feeder waits for the agent, and the
+agent waits until its outputs are with the roles and the sink.
+"""
+
+import asyncio
+import secrets
+from collections import Counter, deque
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import aclosing, asynccontextmanager
+
+from aiokafka import TopicPartition
+
+from hatesift_models.errors import HatesiftError
+from hatesift_stream.events.routing import OUTPUTS, Message, Topic
+from hatesift_stream.kafka.clients import consuming
+from hatesift_stream.kafka.embedded import EmbeddedBroker
+from hatesift_stream.kafka.ledger import Batch
+from hatesift_stream.kafka.publisher import Publisher
+from hatesift_stream.kafka.topics import create_topics, delete_topics
+from hatesift_stream.pipeline.agent import Agent
+from hatesift_stream.pipeline.app import App, running
+from hatesift_stream.pipeline.groups import hand_over
+from hatesift_stream.pipeline.ingest import Source, size
+from hatesift_stream.pipeline.labeller import REPORT_SECONDS, Labeller
+from hatesift_stream.pipeline.roles import Drift, chores_of, chosen_roles
+from hatesift_stream.pipeline.stores import Stores
+from hatesift_stream.scoring.service import Service
+from hatesift_stream.settings import Settings
+from hatesift_stream.tasks import alongside, every
+
+Sink = Callable[[Topic, list[bytes]], None]
+_UNFINISHED_BYTES = 1 << 20
+
+
+@asynccontextmanager
+async def flowing(
+    settings: Settings, service: Service, stores: Stores, sink: Sink = lambda *_: None
+) -> AsyncIterator[tuple["Flow", App]]:
+    async with _private_topics(settings) as private, Publisher.connect(private) as publisher:
+        flow = Flow(private, service, stores, publisher, sink)
+        agent = Agent(flow.labeller.start, flow.publish, flow.on_done)
+        async with (
+            alongside(flow.read_outputs()),
+            running(agent, private, service.batcher.budget) as app,
+            alongside(every(REPORT_SECONDS, flow.labeller.report), *chores_of(flow.roles)),
+        ):
+            yield flow, app
+
+
+@asynccontextmanager
+async def _private_topics(settings: Settings) -> AsyncIterator[Settings]:
+    """One partition each, which keeps the order. On a real broker they never meet the live topics."""
+    private = settings.model_copy(update={"input_topics": [], "group": None, "partitions": 1, "start": "earliest"})
+    if settings.broker is None:
+        with EmbeddedBroker(settings.topic_prefix + topic for topic in Topic) as broker:
+            unsecured = {name: None for name in Settings.model_fields if name.startswith("broker_")}
+            yield private.model_copy(update={"broker": broker.address, **unsecured})
+    else:
+        private.topic_prefix += f"run-{secrets.token_hex(4)}."
+        await create_topics(private)
+        try:
+            yield private
+        finally:
+            await delete_topics(private)
+
+
+class Flow:
+    def __init__(self, settings: Settings, service: Service, stores: Stores, publisher: Publisher, sink: Sink) -> None:
+        self._settings, self._publisher, self._sink = settings, publisher, sink
+        self.labeller = Labeller(settings, service.batcher, stores)
+        self.roles = chosen_roles(settings, stores, self.publish)
+        self._sent: Counter[Topic] = Counter()
+        self._taken: Counter[Topic] = Counter()  # posts by the agent, outputs by the roles and the sink
+        self._unfinished: deque[tuple[int, int, Callable[[], None]]] = deque()  # a chunk's end, bytes and `on_safe`
+        self._sending, self._feeding, self._moved = asyncio.Lock(), asyncio.Lock(), asyncio.Event()
+        self._is_read = True
+
+    async def feed(self, source: Source) -> None:
+        """Returns when all that it caused is taken. If a file breaks off, what came before is finished first."""
+        try:
+            async with aclosing(source):
+                async for messages, on_safe in source:
+                    async with self._feeding:
+                        await self.publish(messages)
+                        self._unfinished.append((self._sent[Topic.POSTS], sum(map(size, messages)), on_safe))
+                        self._advance(Topic.POSTS, 0, 0)
+                        while sum(count for _, count, _ in self._unfinished) > _UNFINISHED_BYTES:
+                            await self._until_taken(Topic.POSTS, self._unfinished[0][0])
+        except HatesiftError:
+            await self._until_taken(Topic.POSTS, self._sent[Topic.POSTS])
+            raise
+        await self._until_taken(Topic.POSTS, self._sent[Topic.POSTS])
+
+    async def settle(self) -> None:
+        """Does at once what is otherwise done every second."""
+        await self.labeller.report()
+        for role in self.roles:
+            if isinstance(role, Drift):
+                await role.close_windows()
+
+    async def publish(self, messages: Sequence[Message]) -> None:
+        await self._send(messages)
+        for topic in OUTPUTS:  # in this order, the author alerts that other alerts cause are waited for too
+            await self._until_taken(topic, self._sent[topic])
+
+    def on_done(self, batch: Batch) -> None:
+        self._advance(Topic.POSTS, batch.records[0].offset, batch.end)
+
+    async def read_outputs(self) -> None:
+        topics = {TopicPartition(self._settings.topic_prefix + topic, 0): topic for topic in OUTPUTS}
+        try:
+            async with consuming(self._settings) as consumer:
+                consumer.assign(list(topics))
+                while True:
+                    for partition, records in (await consumer.getmany(timeout_ms=1000)).items():
+                        topic = topics[partition]
+                        for role in (role for role in self.roles if topic in role.topics):
+                            await self._send(await hand_over(role, topic, records))
+                        self._sink(topic, [record.value for record in records])
+                        self._advance(topic, records[0].offset, records[-1].offset + 1)
+        finally:  # the agent must not wait for a reader that is gone, or it could never stop
+            self._is_read = False
+            self._moved.set()
+
+    async def _send(self, messages: Sequence[Message]) -> None:
+        async with self._sending:  # so that the counts are the topics' offsets
+            await self._publisher.publish(messages)
+            self._sent.update(message.topic for message in messages)
+
+    def _advance(self, topic: Topic, start: int, end: int) -> None:
+        if start > self._taken[topic]:
+            raise RuntimeError(f"the broker dropped records of {topic} before they were read")
+        self._taken[topic] = max(self._taken[topic], end)
+        while self._is_read and self._unfinished and self._unfinished[0][0] <= self._taken[Topic.POSTS]:
+            self._unfinished.popleft()[2]()
+        self._moved.set()
+
+    async def _until_taken(self, topic: Topic, count: int) -> None:
+        while self._taken[topic] < count:
+            if not self._is_read:
+                raise HatesiftError("The pipeline has stopped.")
+            self._moved.clear()
+            await self._moved.wait()

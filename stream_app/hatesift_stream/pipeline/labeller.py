@@ -1,0 +1,99 @@
+"""A batch of records to the events that it causes. It needs only the broker: whatever it asks of Redis may fail."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Awaitable
+from functools import partial
+
+from aiokafka import ConsumerRecord
+
+from hatesift_models.scorer import Score
+from hatesift_stream import metrics
+from hatesift_stream.alerts.authors import AuthorRecords
+from hatesift_stream.alerts.policy import AlertPolicy, priority
+from hatesift_stream.alerts.tally import Tally
+from hatesift_stream.drift.observer import Observer
+from hatesift_stream.events.outputs import Scored, alert_event, labeled_event, now
+from hatesift_stream.events.posts import DeadLetter, Deletion, Item, Post
+from hatesift_stream.events.routing import Message, Topic, message, route_alert, route_dead_letter, route_deletion
+from hatesift_stream.feeds.reader import Reader
+from hatesift_stream.kafka.ledger import Batch
+from hatesift_stream.pipeline.agent import Finish
+from hatesift_stream.pipeline.stores import Stores
+from hatesift_stream.redis_client import BestEffort
+from hatesift_stream.scoring.batcher import Batcher
+from hatesift_stream.scoring.service import FAILED
+from hatesift_stream.settings import Settings
+
+REPORT_SECONDS = 1
+
+
+class Labeller:
+    def __init__(self, settings: Settings, batcher: Batcher, stores: Stores) -> None:
+        self._batcher, self._budget = batcher, settings.review_budget
+        self._reader, self._policy = Reader.of(settings), AlertPolicy.of(settings)
+        self._authors, self._ask = AuthorRecords(stores.impatient_redis, settings), BestEffort("authors' records")
+        self._tally, self._observer = Tally(stores.redis, settings.topic_prefix), Observer(stores.redis, settings)
+        self._tell, self._reporting = BestEffort("the tally and drift"), asyncio.Lock()
+
+    async def start(self, batch: Batch) -> Finish:
+        with metrics.timed("parse"):
+            read, (topic, partition) = self._reader.record, batch.partition
+            items = [read(record.value, topic, partition, record.offset) for record in batch.records]
+        metrics.RECORDS.inc(len(items))
+        metrics.SKIPPED.inc(items.count(None))
+        scores = await self._batcher.submit([item.text for item in items if isinstance(item, Post)])
+        return partial(self._finish, batch, items, scores)
+
+    async def report(self) -> None:
+        """Tells Redis what was scored since the last time, and learns what the budget allows."""
+        async with self._reporting:
+            if counts := self._tally.take():
+                await asyncio.to_thread(self._tell, partial(self._report, counts))
+
+    def _report(self, counts: dict[int, Counter[str]]) -> None:
+        self._tally.send(counts)
+        with metrics.timed("drift"):
+            self._observer.send()
+        if self._budget:
+            self._policy.floor = self._tally.floor(self._budget)
+            metrics.REVIEW_THRESHOLD.set(self._policy.floor or 0)
+
+    async def _finish(self, batch: Batch, items: list[Item | None], scoring: Awaitable[list[Score]]) -> list[Message]:
+        scores, messages, scored = iter(await scoring), [], []
+        with metrics.timed("events"):
+            scored_at, latest = now(), time.time()
+            for record, item in zip(batch.records, items, strict=True):
+                # A producer may set any time, or none.
+                at = at if 0 <= (at := (record.timestamp or 0) / 1000) <= latest else latest
+                if isinstance(item, Post):
+                    if (score := next(scores)).reason == FAILED:
+                        messages.append(route_dead_letter(_poison(record)))
+                        continue
+                    labeled = labeled_event(item, score, scored_at)
+                    scored.append(Scored(item, score, labeled, at, self._policy.reason(score, labeled["event_id"])))
+                    messages.append(message(Topic.LABELED, item.id, labeled))
+                elif item is not None:
+                    messages.append(route_deletion(item, at) if isinstance(item, Deletion) else route_dead_letter(item))
+            if scored:
+                self._tally.add([each.score for each in scored], scored[-1].at)
+                self._observer.add(scored)
+                for label, count in Counter([each.score.label for each in scored]).items():
+                    metrics.POSTS.labels(label).inc(count)
+        return await self._alerts([each for each in scored if each.reason]) + messages
+
+    async def _alerts(self, flagged: list[Scored]) -> list[Message]:
+        alerts, records = list(map(alert_event, flagged)), {}
+        if signed := [alert for alert in alerts if alert["author"]]:
+            counts = await asyncio.to_thread(self._ask, partial(self._authors.other_hate, signed))
+            records = {alert["event_id"]: count for alert, count in zip(signed, counts or [], strict=False)}
+        for each, alert in zip(flagged, alerts, strict=True):
+            other_hate = records.get(alert["event_id"], 0)
+            alert["priority"] = priority(each.score, alert["reason"], each.post.followers, other_hate)
+        return list(map(route_alert, alerts))
+
+
+def _poison(record: ConsumerRecord[bytes, bytes]) -> DeadLetter:
+    place = {"topic": record.topic, "partition": record.partition, "offset": record.offset}
+    return DeadLetter("the text makes scoring fail", place, record.value or b"")

@@ -1,0 +1,129 @@
+"""`hatesift serve` and `hatesift up`: the API and the desk, alone or with the whole pipeline behind them."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from functools import partial
+
+from sqlalchemy.exc import DBAPIError
+
+from hatesift_models.errors import HatesiftError
+from hatesift_models.progress import note
+from hatesift_stream.api.app import create_app
+from hatesift_stream.api.health import Health
+from hatesift_stream.api.posts import Enqueue
+from hatesift_stream.api.server import bind, serving
+from hatesift_stream.desk.access import one_time_link
+from hatesift_stream.desk.app import create_desk
+from hatesift_stream.events.posts import Deletion, Post
+from hatesift_stream.events.routing import Publish, route_input
+from hatesift_stream.kafka.publisher import Publisher
+from hatesift_stream.kafka.topics import create_topics
+from hatesift_stream.pipeline.flow import Sink, flowing
+from hatesift_stream.pipeline.ingest import Source, from_items, ingest
+from hatesift_stream.pipeline.stores import Stores
+from hatesift_stream.pipeline.worker import health_of, working
+from hatesift_stream.scoring.loading import load_scorer
+from hatesift_stream.scoring.service import Service
+from hatesift_stream.settings import Settings
+from hatesift_stream.store import moderators
+from hatesift_stream.store.database import describe_outage
+from hatesift_stream.store.outbox import relay
+from hatesift_stream.tasks import alongside, stop_signal
+
+Feed = Callable[[Source], Awaitable[object]]
+_ENQUEUE_SECONDS = 10
+
+
+class Site:
+    """Everything that can be found wrong before the model loads is found here."""
+
+    def __init__(self, settings: Settings, or_any_port: bool = False) -> None:
+        self._settings, self._stores = settings, Stores(settings)
+        self._listener = bind(settings, settings.port, or_any_port)
+        try:
+            self.has_moderators = moderators.count(self._stores.database) > 0
+        except DBAPIError as error:
+            raise HatesiftError(f"Cannot reach the database: {describe_outage(error)}") from error
+        self.service = Service(settings, load_scorer(settings, cached=True))
+        self.address = ""
+
+    def link(self, name: str) -> str:
+        return self.address + one_time_link(self._stores.database, name)
+
+    @asynccontextmanager
+    async def alone(self) -> AsyncIterator[None]:
+        health = Health(lambda: self.service.batcher.stuck_seconds)
+        async with self.service.running():
+            if self._settings.broker is None:
+                async with self._serving(health, None):
+                    yield
+            else:
+                async with (
+                    Publisher.connect(self._settings) as publisher,
+                    alongside(relay(self._stores.database, publisher.publish)),
+                    self._serving(health, partial(_enqueue, publisher.publish)),
+                ):
+                    yield
+
+    @asynccontextmanager
+    async def embedded(self, sink: Sink = lambda *_: None) -> AsyncIterator[Feed]:
+        """Yields what feeds the pipeline. The broker is in memory, so a post is safe only once it has been scored."""
+        async with (
+            self.service.running(),
+            flowing(self._settings, self.service, self._stores, sink) as (flow, app),
+            self._serving(health_of(app, self.service), lambda items: flow.feed(from_items(items))),
+        ):
+            yield flow.feed
+
+    @asynccontextmanager
+    async def on_kafka(self) -> AsyncIterator[Feed]:
+        await create_topics(self._settings)
+        async with (
+            self.service.running(),
+            Publisher.connect(self._settings) as publisher,
+            working(self._settings, self.service, self._stores, publisher.publish) as health,
+            self._serving(health, partial(_enqueue, publisher.publish)),
+        ):
+            yield lambda source: ingest(source, publisher.publish)
+
+    @asynccontextmanager
+    async def _serving(self, health: Health, enqueue: Enqueue | None) -> AsyncIterator[None]:
+        settings, stores, batcher = self._settings, self._stores, self.service.batcher
+        desk = create_desk(settings, stores.database, batcher.score, stores.redis)
+        async with serving(create_app(settings, batcher, health, enqueue, desk), self._listener) as address:
+            self.address = (settings.public_url or address).rstrip("/")
+            yield
+
+
+async def serve(settings: Settings) -> None:
+    site, stop = Site(settings), stop_signal()
+    async with site.alone():
+        _announce(site)
+        await stop.wait()
+
+
+async def up(settings: Settings, source: Source) -> None:
+    site, stop = Site(settings), stop_signal()
+    async with site.on_kafka() if settings.broker else site.embedded() as feed:
+        _announce(site)
+        if not site.has_moderators:
+            note(f"This link signs you in once, as a lead: {site.link('operator')}")
+
+        async def follow() -> None:
+            await feed(source)
+            note("The file has been read. The desk stays open until Ctrl-C.")
+
+        async with alongside(follow()):
+            await stop.wait()
+
+
+def _announce(site: Site) -> None:
+    note(f"The desk is at {site.address}/desk/ and the API's documentation at {site.address}/docs")
+    if not site.has_moderators:
+        note("Give each moderator a token: hatesift moderators add NAME")
+
+
+async def _enqueue(publish: Publish, items: list[Post | Deletion]) -> None:
+    async with asyncio.timeout(_ENQUEUE_SECONDS):
+        await publish(list(map(route_input, items)))

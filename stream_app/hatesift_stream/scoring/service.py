@@ -1,0 +1,87 @@
+"""The batcher with a model behind it, which the agent, the API and the desk share. It follows promotions."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+
+from hatesift_models.errors import HatesiftError
+from hatesift_models.registry import Registry
+from hatesift_models.scorer import Score, Scorer
+from hatesift_stream import metrics
+from hatesift_stream.scoring.batcher import Batcher
+from hatesift_stream.scoring.loading import load_scorer
+from hatesift_stream.settings import Settings
+from hatesift_stream.tasks import alongside, every
+
+FAILED = "error"  # the reason of a text that makes the model raise
+_POLL_SECONDS, _RETRY_SECONDS = 2, 60
+
+log = logging.getLogger(__name__)
+
+
+class Service:
+    def __init__(self, settings: Settings, scorer: Scorer) -> None:
+        self._settings = settings
+        self._refused: tuple[str | None, float] = (None, 0)
+        self.batcher = Batcher(self._score, scorer.engine.batch_tokens, settings.batch_wait_ms / 1000)
+        self._serve(scorer)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator["Service"]:
+        """A model that the settings name stays."""
+        following = [] if self._settings.model else [every(_POLL_SECONDS, self.follow_promotion)]
+        async with self.batcher.running(), alongside(*following):
+            yield self
+
+    async def follow_promotion(self) -> None:
+        """The old model serves while the new one is loaded and tried, and goes on serving if that fails."""
+        version = None
+        try:
+            registry = Registry(self._settings.registry_url, self._settings.cache_dir)
+            version = await asyncio.to_thread(registry.promoted)
+            if version not in (None, self.scorer.manifest.version) and not self._was_just_refused(version):
+                self._serve(await asyncio.to_thread(self._load, version))
+                log.info("Now scoring with model %s", version)
+                metrics.SWAPS.labels("done").inc()
+        except Exception as error:
+            if not self._was_just_refused(version):
+                log.error("Model %s serves on: %s", self.scorer.manifest.version, error)
+                metrics.SWAPS.labels("refused").inc()
+                self._refused = version, time.monotonic() + _RETRY_SECONDS
+
+    def _was_just_refused(self, version: str | None) -> bool:
+        return version == self._refused[0] and time.monotonic() < self._refused[1]
+
+    def _load(self, version: str | None) -> Scorer:
+        scorer = load_scorer(self._settings.model_copy(update={"model": version}), cached=True)
+        if not scorer.is_sound():
+            raise HatesiftError(f"{version} gives scores that are not numbers.")
+        return scorer
+
+    def _serve(self, scorer: Scorer) -> None:
+        self.scorer = scorer
+        metrics.MODEL.info({"version": scorer.manifest.version, "engine": scorer.engine.name})
+
+    def _score(self, texts: Sequence[str]) -> list[Score]:
+        return score_around_poison(self.scorer, texts)
+
+
+def score_around_poison(scorer: Scorer, texts: Sequence[str], retries: int = 1) -> list[Score]:
+    """A text that makes the model raise, alone and twice, costs only itself. A model that is broken raises."""
+    try:
+        return scorer.score(texts)
+    except MemoryError:
+        raise
+    except Exception as error:
+        if not scorer.is_sound():
+            raise
+        cause = type(error).__name__  # its message may quote the text
+    if len(texts) > 1:
+        halves = texts[: len(texts) // 2], texts[len(texts) // 2 :]
+        return [score for half in halves for score in score_around_poison(scorer, half)]
+    if retries:
+        return score_around_poison(scorer, texts, retries - 1)
+    log.error("A text of %d characters makes scoring raise %s", len(texts[0]), cause)
+    return [Score("unscored", scorer.manifest, reason=FAILED)]

@@ -1,0 +1,59 @@
+"""Scores made to order, and the labeller on a batch of them, for tests that need no model."""
+
+import asyncio
+import json
+import time
+from collections import defaultdict
+from functools import cache
+from types import SimpleNamespace
+
+from hatesift_models.bundle import Bundle
+from hatesift_models.fusion import Thresholds
+from hatesift_models.registry import STARTER
+from hatesift_models.scorer import Score
+from hatesift_stream.kafka.ledger import Batch
+from hatesift_stream.pipeline.labeller import Labeller
+from hatesift_stream.pipeline.stores import Stores
+from hatesift_stream.settings import Settings
+
+
+@cache
+def manifest(version="v1", trunk="t1"):
+    changes = {"version": version, "thresholds": Thresholds(review=0.4, hate=0.5, alert=0.8)}
+    changes |= {"checksums": {"trunk.safetensors": trunk}, "aspects": [f"all but cluster {n}" for n in range(5)]}
+    return Bundle.open(STARTER).manifest.model_copy(update=changes)
+
+
+def score(hate, stacked=None, **more):
+    scores = {"hate": hate, "offensive": 0, "normal": 1 - hate}
+    label, stacked = "hate" if hate >= 0.5 else "normal", hate if stacked is None else stacked
+    return Score(label, manifest(), scores, scores, [hate] * 5, stacked, [], None, 0, [0.0] * 32)._replace(**more)
+
+
+def unscored(reason):
+    return Score("unscored", manifest(), reason=reason)
+
+
+class Bench:
+    def __init__(self, stores=None, **settings):
+        self.settings = Settings.load(**{"review_sample": 0} | settings)
+        self.stores = stores or Stores(self.settings)
+        self.labeller = Labeller(self.settings, self, self.stores)
+
+    async def submit(self, texts):
+        return asyncio.sleep(0, self._scores)
+
+    async def label(self, posts, scores, at=None):
+        """Each topic's events."""
+        self._scores, millis = scores, (at or time.time()) * 1000
+        values = (post if isinstance(post, bytes) else json.dumps(post).encode() for post in posts)
+        records = [SimpleNamespace(value=value, offset=n, timestamp=millis) for n, value in enumerate(values)]
+        finish = await self.labeller.start(Batch(("posts", 0), records))
+        return by_topic(await finish())
+
+
+def by_topic(messages):
+    events = defaultdict(list)
+    for topic, _, value in messages:
+        events[topic].append(json.loads(value))
+    return events

@@ -1,0 +1,139 @@
+import random
+import time
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hatesift_stream.alerts.authors import AuthorRecords
+from hatesift_stream.alerts.policy import AlertPolicy
+from hatesift_stream.alerts.tally import PERIOD_SECONDS, read_tally
+from hatesift_stream.events.routing import Topic
+from tests.scores import Bench, by_topic, score, unscored
+
+HOUR = 3600
+LAST_WEEK = time.time() - 200 * HOUR
+
+
+def posts(count, **fields):
+    return [{"id": n, "text": "a", **fields} for n in range(count)]
+
+
+@pytest.mark.parametrize(
+    ("given_score", "alerts"),
+    [
+        (score(0.9), {Topic.HATE}),
+        (score(0.6), {Topic.REVIEW}),
+        (score(0.45), {Topic.REVIEW}),
+        (score(0.9, stacked=0.3), {Topic.REVIEW}),
+        (score(0.1, stacked=0.7), {Topic.REVIEW}),
+        (score(0.1), set()),
+        (unscored("empty"), set()),
+        (unscored("language"), set()),
+    ],
+)
+async def test_where_a_post_is_sent(given_score, alerts):
+    assert (await Bench().label(posts(1), [given_score])).keys() == {Topic.LABELED, *alerts}
+
+
+@given(st.floats(0.5, 1), *[st.floats(0, 1)] * 4)
+def test_hate_raises_an_alert_under_any_thresholds_and_budget(hate, stacked, alert, review, floor):
+    assert AlertPolicy(alert, review, floor=floor).reason(score(hate, stacked), "f" * 32)
+
+
+async def test_a_setting_sends_other_languages_to_review_but_not_empty_posts():
+    alerts = (await Bench(review_unscored=True).label(posts(2), [unscored("empty"), unscored("language")]))[
+        Topic.REVIEW
+    ]
+    assert [(alert["id"], alert["reason"]) for alert in alerts] == [("1", "language")]
+
+
+async def test_a_small_sample_of_unflagged_posts_is_reviewed_and_a_replay_draws_the_same():
+    draws = [(await Bench(review_sample=0.02).label(posts(5000), [score(0.01)] * 5000))[Topic.REVIEW] for _ in range(2)]
+    assert 70 < len(draws[0]) < 130
+    assert [(alert["id"], "sample") for alert in draws[0]] == [(alert["id"], alert["reason"]) for alert in draws[1]]
+
+
+async def test_priority_rises_with_score_reach_and_the_authors_record():
+    bench = Bench()
+    await bench.label([{"id": f"old {n}", "text": "a", "author": "known"} for n in range(2)], [score(0.9)] * 2)
+    cases = [{}, {}, {"followers": 50_000}, {"author": "known"}, {"author": "new"}]
+    published = await bench.label([{"text": "a"} | case for case in cases], [score(0.85), *[score(0.9)] * 4])
+    weaker, plain, reaching, known, new = (alert["priority"] for alert in published[Topic.HATE])
+    assert 0 < weaker < plain == new < min(reaching, known) <= 1
+
+
+async def test_alerts_go_out_while_redis_is_down():
+    bench = Bench(redis="redis://127.0.0.1:1")
+    assert len((await bench.label(posts(3, author="ann"), [score(0.9)] * 3))[Topic.HATE]) == 3
+    await bench.labeller.report()
+
+
+async def author_alerts(hours, ids=None, repeats=1, bench=None, **fields):
+    bench, found = bench or Bench(), []
+    for post, hour in [*zip(ids or range(len(hours)), hours, strict=True)] * repeats:
+        record = {"id": post, "text": f"at {hour}", "author": "ann", **fields}
+        alerts = (await bench.label([record], [score(0.9)], LAST_WEEK + hour * HOUR))[Topic.HATE]
+        found += by_topic(AuthorRecords(bench.stores.redis, bench.settings).take(Topic.HATE, alerts))[Topic.AUTHOR]
+    return found
+
+
+@pytest.mark.parametrize(
+    ("hours", "alerts"),
+    [
+        ([0, 1], 0),
+        ([0, 1, 2], 1),
+        ([2, 0, 1], 1),
+        ([0, 20, 40], 0),
+        ([0, 40, 20], 0),
+        (range(9), 1),
+        (range(0, 60, 6), 2),
+    ],
+)
+async def test_repeated_hate_within_a_window_of_record_time_alerts_once(hours, alerts):
+    assert len(await author_alerts(hours)) == alerts
+
+
+async def test_neither_repeats_nor_edits_count_against_an_author():
+    assert await author_alerts([0, 1], repeats=3) == []
+    assert await author_alerts([0, 1, 2], ids=["same"] * 3) == []
+    first, again = await author_alerts([0, 1, 2], repeats=2)
+    assert first["event_id"] == again["event_id"]
+    assert (first["count"], again["count"], first["ids"]) == (3, 3, ["0", "1", "2"])
+
+
+async def test_an_archives_own_dates_decide_the_window():
+    bench = Bench()
+    for year in (2001, 2002, 2003):
+        assert await author_alerts([0], [year], bench=bench, created_at=f"{year}-01-01T00:00:00Z") == []
+
+
+async def test_a_deleted_account_is_forgotten():
+    bench = Bench()
+    await author_alerts([0, 1], bench=bench)
+    deletions = (await bench.label([{"op": "delete", "author": "ann"}], []))[Topic.DELETIONS]
+    AuthorRecords(bench.stores.redis, bench.settings).take(Topic.DELETIONS, deletions)
+    assert bench.stores.redis.keys("*author*") == []
+
+
+@pytest.mark.parametrize("budget", [1440, 14_400])
+async def test_the_budget_moves_the_threshold_until_alerts_fit(budget):
+    bench, draw, alerts = Bench(review_budget=budget), random.Random(0), []
+    for period in range(6):
+        scores = [score(draw.uniform(0, 0.5)) for _ in range(300)] + [score(0.9)] * 4
+        published = await bench.label(posts(304), scores, LAST_WEEK + period * PERIOD_SECONDS)
+        await bench.labeller.report()
+        assert len(published[Topic.HATE]) == 4
+        alerts.append(4 + len(published[Topic.REVIEW]))
+    assert alerts[0] == pytest.approx(64, abs=20)
+    assert sum(alerts[1:]) / 5 == pytest.approx(budget / 144, rel=0.15, abs=6)
+
+
+async def test_the_tally_adds_up_all_workers_labels_and_lag():
+    first = Bench()
+    for bench in (first, Bench(first.stores)):
+        await bench.label(posts(3), [score(0.9), score(0.1), unscored("empty")], time.time() - 1000)
+        await bench.labeller.report()
+    periods = read_tally(first.stores.redis, "hatesift.", hours=1)
+    assert [sum(period.labels[label] for period in periods) for label in ("hate", "normal", "unscored")] == [2, 2, 2]
+    assert periods[0].lag_seconds == pytest.approx(1000, abs=60)
