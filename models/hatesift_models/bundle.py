@@ -68,6 +68,14 @@ class Manifest(BaseModel, frozen=True):
             raise HatesiftError(f"The bundle {place} is damaged: {MANIFEST} is not a manifest.") from error
 
     @property
+    def trunk_checksum(self) -> str:
+        """Bundles that agree in this give the same sentence vectors."""
+        # Members that own more than the last layer have a file each, and a part in the vectors.
+        files = self.checksums
+        shaping = [files[name] for name in sorted(files) if re.fullmatch(r"(trunk|member\d+)\.safetensors", name)]
+        return _sha256("".join([self.backbone.checksum, *shaping]).encode())
+
+    @property
     def checksum(self) -> str:
         """The same with or without a copy of the backbone, which has a checksum of its own."""
         return _sha256(self.model_dump_json(exclude={"version": True, "checksums": {_BACKBONE}}).encode())
@@ -121,14 +129,6 @@ class Bundle:
     @property
     def checksum(self) -> str:
         return self.manifest.checksum
-
-    @property
-    def trunk_checksum(self) -> str:
-        """Bundles that agree in this give the same sentence vectors."""
-        # Members that own more than the last layer have a file each, and a part in the vectors.
-        files = self.manifest.checksums
-        shaping = [files[name] for name in sorted(files) if re.fullmatch(r"(trunk|member\d+)\.safetensors", name)]
-        return _sha256("".join([self.manifest.backbone.checksum, *shaping]).encode())
 
     @property
     def parts(self) -> dict[str, Path]:

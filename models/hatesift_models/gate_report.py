@@ -28,3 +28,4 @@ class GateReport(BaseModel, frozen=True):
     checks: list[Check] = []
     unchecked: list[str] = []  # what the parent carries no examples for
     labels_digest: str = ""  # tells whether the labels have changed since
+    alarm: datetime | None = None  # the latest drift alarm when it began

@@ -1,10 +1,11 @@
 """The fusion and its thresholds, from predictions on posts that no part of the model learnt from."""
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import brentq, minimize
 from sklearn.metrics import precision_recall_curve
 
-from hatesift_models.fusion import Fusion, Thresholds, opinions
+from hatesift_models.fusion import Fusion, Thresholds, opinions, sigmoid
+from hatesift_models.labels import HATE
 from hatesift_models.network.weights import Array
 
 HATE_THRESHOLD = 0.5  # the scores are calibrated, so this reads "more likely than not"
@@ -13,19 +14,36 @@ REVIEW_RECALL = 0.9
 _EVERYDAY_SHARES = (0.005, 0.0015)  # the most of ordinary traffic that is labeled hate, and alerted as confident
 # Small or easy development data would otherwise give thresholds that flood or starve a queue.
 _REVIEW_RANGE, _ALERT_RANGE = (0.3, 0.45), (0.7, 0.95)
+_EVEN = Fusion(ensemble=0.5, stacked=0.5, bias=0)
+_SOFTNESS = 0.05
 
 
-def fit_fusion(ensemble: Array, stacked: Array, hate: Array) -> Fusion:
+def fit_fusion(ensemble: Array, stacked: Array, hate: Array, near: Fusion = _EVEN) -> Fusion:
     """A logistic regression whose two weights stay positive: more hate from either never lowers the score."""
     inputs = np.column_stack([opinions(ensemble, stacked), np.ones(len(hate))])
-    even = np.array([0.5, 0.5, 0])
+    prior = np.array([near.ensemble, near.stacked, near.bias])
 
     def loss(weights: Array) -> float:
         margins = np.where(hate, 1, -1) * (inputs @ weights)
-        return float(np.logaddexp(0, -margins).sum() + np.square(weights - even).sum())
+        return float(np.logaddexp(0, -margins).sum() + np.square(weights - prior).sum())
 
-    weights = minimize(loss, even, bounds=[(0, None), (0, None), (None, None)]).x
+    weights = minimize(loss, prior, bounds=[(0, None), (0, None), (None, None)]).x
     return Fusion(ensemble=weights[0], stacked=weights[1], bias=weights[2])
+
+
+def match_flags(fusion: Fusion, ensemble: Array, stacked: Array, earlier: Array, threshold: float) -> Fusion:
+    """Moves the bias until as many of these posts are flagged as by their `earlier` scores.
+
+    New labels come from a queue, whose share of hate says little about the feed's. They must not move the whole scale.
+    """
+
+    def flagged(scores: Array) -> float:
+        return float(sigmoid((scores - threshold) / _SOFTNESS).mean())  # steadier than a count
+
+    def moved(bias: float) -> Fusion:
+        return fusion.model_copy(update={"bias": bias})
+
+    return moved(brentq(lambda bias: flagged(moved(bias)(ensemble, stacked)[:, HATE]) - flagged(earlier), -100, 100))
 
 
 def fit_thresholds(scores: Array, hate: Array, everyday: Array) -> Thresholds:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hatesift_models.bundle import Bundle
 from hatesift_models.network.backbone import Backbone
 from hatesift_models.network.packed import PackedNetwork
 from hatesift_models.network.weights import Array, Weights, from_deltas, is_shared, to_deltas
@@ -44,9 +45,7 @@ def fit_ensemble(
     windower = Windower(backbone.tokenizer, recipe.window)
     seen = Encoded(network, windower, [example.text for example in examples], work / "training.npy")
     unseen = Encoded(network, windower, unseen_texts, work / "development.npy")
-    trunk = to_deltas(
-        {key: weight for key, weight in (tuned or {}).items() if is_shared(key, shared)}, backbone.weights
-    )
+    trunk = trunk_deltas(tuned or {}, backbone, recipe)
 
     lessons = plan_lessons(examples, seen.vectors, recipe.members, recipe.seed)
     labels = [example.label for example in examples]
@@ -67,7 +66,7 @@ def fit_ensemble(
     return Ensemble(
         [lesson.name for lesson in lessons],
         {"trunk": trunk, "aspects": aspect_centres(lessons, seen_vectors)}
-        | _member_parts(own, side_by_side=shared == architecture.trunk_layers),
+        | member_parts(own, side_by_side=shared == architecture.trunk_layers),
         (seen.texts, seen_vectors),
         (unseen.texts, unseen_vectors),
         np.mean(predictions, 0),
@@ -75,7 +74,21 @@ def fit_ensemble(
     )
 
 
-def _member_parts(members: list[Weights], side_by_side: bool) -> dict[str, Weights]:
+def trunk_deltas(tuned: Weights, backbone: Backbone, recipe: Recipe) -> Weights:
+    shared = shared_layers(recipe, backbone.architecture)
+    return to_deltas({name: weight for name, weight in tuned.items() if is_shared(name, shared)}, backbone.weights)
+
+
+def member_deltas(bundle: Bundle) -> list[Weights]:
+    """The reverse of `member_parts`."""
+    count = len(bundle.manifest.aspects)
+    if not bundle.has("members"):
+        return [bundle.arrays(f"member{n}") for n in range(count)]
+    side_by_side = bundle.arrays("members")
+    return [{name: rows[n : n + 1] for name, rows in side_by_side.items()} for n in range(count)]
+
+
+def member_parts(members: list[Weights], side_by_side: bool) -> dict[str, Weights]:
     if not side_by_side:
         return {f"member{n}": deltas for n, deltas in enumerate(members)}
     return {"members": {name: np.concatenate([deltas[name] for deltas in members]) for name in members[0]}}

@@ -2,24 +2,28 @@
 
 import zlib
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import orjson
 import xgboost
 from gensim.models import Word2Vec
+from scipy.optimize import minimize
 from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.metrics import log_loss
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.preprocessing import StandardScaler
 
+from hatesift_models.fusion import sigmoid
 from hatesift_models.network.weights import Array, Weights
-from hatesift_models.stack import BaseLearners, WordVectors, stems
+from hatesift_models.stack import BaseLearners, Stack, WordVectors, stems
 from hatesift_offline.recipe import Stacking
 
 FOLDS = 5
 _RARE_WORD = 3  # also keeps one post's names and numbers out of the bundle
 # How much the meta-learner may lean on the raw features, next to the base learners' margins.
 _FEATURE_WEIGHTS = (0.003, 0.01, 0.03)
+_RELUCTANCE = 60
 
 
 def fit_word_vectors(texts: Sequence[str], settings: Stacking, seed: int) -> WordVectors:
@@ -96,6 +100,23 @@ def fit_meta_learner(base: BaseLearners, features: Array, hate: Array, seed: int
         return _unscaled(model.fit(scaled, hate), scaler.mean_, scale), unseen
 
     return min(map(attempt, _FEATURE_WEIGHTS), key=lambda result: log_loss(hate, result[1]))
+
+
+def adapt_meta_learner(stack: Stack, features: Array, hate: Array) -> Stack:
+    """Corrects the meta-learner's weights on the features. The penalty draws them to where they were, not to zero."""
+    scaler = StandardScaler().fit(features)
+    scaled = scaler.transform(features).astype(np.float64)
+    before = np.hstack([stack.base.predict(features), features]) @ stack.meta[:-1] + stack.meta[-1]
+
+    def loss(change: Array) -> tuple[float, Array]:
+        margins = before + scaled @ change
+        value = np.logaddexp(0, margins).sum() - margins @ hate + _RELUCTANCE * change @ change / 2
+        return value, scaled.T @ (sigmoid(margins) - hate) + _RELUCTANCE * change
+
+    change = minimize(loss, np.zeros(features.shape[1]), jac=True, method="L-BFGS-B").x / scaler.scale_
+    meta = stack.meta.copy()
+    meta[-1 - len(change) :] += np.append(change, -change @ scaler.mean_)
+    return replace(stack, meta=meta)
 
 
 def _unscaled(model: LogisticRegression | SGDClassifier, mean: Array, scale: Array) -> Array:

@@ -12,13 +12,14 @@ from torch import Tensor
 from hatesift_models.labels import LABELS
 from hatesift_models.network.backbone import Backbone
 from hatesift_models.network.packed import PackedNetwork
-from hatesift_models.network.weights import Array, Weights, from_deltas, to_deltas
+from hatesift_models.network.weights import Array, Weights, from_deltas, is_shared, to_deltas
 from hatesift_models.scorer import Scorer
 from hatesift_models.text.windows import Windower
 from hatesift_offline.data.examples import ALLOWED, Example
 from hatesift_offline.data.variation import vary
 from hatesift_offline.recipe import Recipe
 from hatesift_offline.training.descent import descend, label_weights, partial_label_loss
+from hatesift_offline.training.members import shared_layers
 
 _TEACHER_SHARE = 0.5
 
@@ -33,13 +34,24 @@ def with_head(backbone: Backbone, seed: int) -> Weights:
 
 
 def tune_trunk(
-    backbone: Backbone, examples: Sequence[Example], recipe: Recipe, device: str, work: Path, teacher: Scorer | None
+    backbone: Backbone,
+    examples: Sequence[Example],
+    recipe: Recipe,
+    device: str,
+    work: Path,
+    teacher: Scorer | None,
+    start: Weights | None = None,
 ) -> Weights:
-    """The tuned weights, rounded as a bundle stores them, so that later stages learn from what is served."""
-    network = PackedNetwork(backbone.architecture, with_head(backbone, recipe.seed), device)
+    """The tuned weights, rounded as a bundle stores them, so that later stages learn from what is served.
+
+    From a `start`, only the shared layers move, so that the members above them still fit.
+    """
+    network = PackedNetwork(backbone.architecture, start or with_head(backbone, recipe.seed), device)
     windower = Windower(backbone.tokenizer, recipe.window)
     # Frozen embeddings keep the bundle small, and keep rare words where pretraining put them.
-    parameters = [tensor for name, tensor in network.tensors.items() if not name.startswith("embeddings.")]
+    names = [name for name in network.tensors if not name.startswith("embeddings.")]
+    shared = shared_layers(recipe, backbone.architecture)
+    parameters = [network.tensors[name] for name in names if start is None or is_shared(name, shared)]
 
     @lru_cache(maxsize=1)
     def varied(epoch: int) -> tuple[list[Example], Array]:

@@ -1,4 +1,4 @@
-"""Commands that train and measure models: the only door from this package to the offline one."""
+"""Commands that train and measure models."""
 
 import shutil
 from pathlib import Path
@@ -13,6 +13,11 @@ from hatesift_stream.cli import options
 Data = Annotated[list[Path], Argument(help="Files with a text and a label for each post.")]
 
 
+def refuse_filled(out: Path) -> None:
+    if out.exists() and (out.is_file() or any(out.iterdir())):
+        raise HatesiftError(f"{out} is not an empty folder, and a bundle is never overwritten.")
+
+
 def train(
     data: Data,
     recipe: Annotated[str | None, Option(help="A preset, or a TOML file with changes to the default recipe.")] = None,
@@ -25,6 +30,7 @@ def train(
     text_column: options.TextColumn = None,
     label_column: options.LabelColumn = None,
     label_map: options.LabelMap = None,
+    encoding: options.Encoding = None,
     device: options.Device = None,
 ) -> None:
     """Train a bundle and print its name for --model. Run it again to resume after an interruption."""
@@ -42,19 +48,21 @@ def train(
         {} if backbone is None else {"backbone": backbone},
         {} if epochs is None else {"trunk": {"epochs": epochs}},
     )
-    if out and out.exists() and (out.is_file() or any(out.iterdir())):
-        raise HatesiftError(f"{out} is not an empty folder, and a bundle is never overwritten.")
+    if out:
+        refuse_filled(out)
     registry = None if out else Registry(settings.registry_url, settings.cache_dir)
     if registry:
         registry.promoted()  # one that cannot be reached is named now, not after the training
     files, labels = (
-        [InputFile(path, file_format, text_column) for path in data],
+        [InputFile(path, file_format, text_column, encoding) for path in data],
         LabelOptions.parse(label_column, label_map),
     )
     examples = [example for file in files for example in read_examples(file, labels)]
 
     ordinary = (
-        [row.fields["text"] for row in whole_rows(InputFile(everyday, file_format, text_column))] if everyday else []
+        [row.fields["text"] for row in whole_rows(InputFile(everyday, file_format, text_column, encoding))]
+        if everyday
+        else []
     )
 
     from hatesift_offline.training.train import Material, train  # torch takes seconds: mistakes are named first
@@ -81,6 +89,7 @@ def evaluate(
     text_column: options.TextColumn = None,
     label_column: options.LabelColumn = None,
     label_map: options.LabelMap = None,
+    encoding: options.Encoding = None,
     model: options.Model = None,
     device: options.Device = None,
     threads: options.Threads = None,
@@ -93,7 +102,9 @@ def evaluate(
     from hatesift_stream.scoring.loading import load_scorer
 
     labels = LabelOptions.parse(label_column, label_map)
-    examples = [row for path in data for row in read_examples(InputFile(path, file_format, text_column), labels)]
+    examples = [
+        row for path in data for row in read_examples(InputFile(path, file_format, text_column, encoding), labels)
+    ]
     examples = [example for example in examples if split is None or example.split == (split_name(split) or split)]
     if not examples:
         raise HatesiftError(f"No row has {split} in a column called split." if split else "Every row is skipped.")
@@ -113,6 +124,7 @@ def experiment(
     text_column: options.TextColumn = None,
     label_column: options.LabelColumn = None,
     label_map: options.LabelMap = None,
+    encoding: options.Encoding = None,
     device: options.Device = None,
 ) -> None:
     """Run one of the papers' experiments and write its report. Run it again to resume after an interruption."""
@@ -129,7 +141,7 @@ def experiment(
         examples, outside = read_public(plan.data, data), read_public(plan.also_test, data) if plan.also_test else []
     else:
         labels = LabelOptions.parse(label_column, label_map)
-        examples, outside = read_examples(InputFile(data, file_format, text_column), labels), []
+        examples, outside = read_examples(InputFile(data, file_format, text_column, encoding), labels), []
         plan = plan.on_own_data(data.name)
     out.mkdir(parents=True, exist_ok=True)
     try:

@@ -1,0 +1,141 @@
+"""One fit of members and stack on some of the labels. Cross-validation and the candidate run the same."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from hatesift_models.bundle import Bundle
+from hatesift_models.network.backbone import Backbone
+from hatesift_models.network.packed import PackedNetwork
+from hatesift_models.network.weights import Array, Weights, from_deltas, to_deltas
+from hatesift_models.stack import Stack
+from hatesift_models.text.windows import Windower
+from hatesift_offline.data.carried import Carried
+from hatesift_offline.data.examples import Example
+from hatesift_offline.recipe import Recipe
+from hatesift_offline.training.aspects import Lesson, plan_lessons
+from hatesift_offline.training.ensemble import member_deltas, trunk_deltas
+from hatesift_offline.training.features import Encoded
+from hatesift_offline.training.members import Member
+from hatesift_offline.training.stacking import adapt_meta_learner
+from hatesift_offline.training.trunk import tune_trunk
+
+_TUNING = {
+    "members": {"epochs": 1, "batch_size": 32, "learning_rate": 5e-4, "weighted_loss": False, "dropout": 0},
+    "trunk": {"epochs": 2, "batch_size": 32, "learning_rate": 5e-5, "weighted_loss": False, "dropout": 0},
+}
+_SHOWINGS, _PASSES = 5000, (2, 15)  # a member sees about this many labels, in so many passes over them
+_NEW_ASPECT = 2  # labels are this many times as common in a new aspect as among all posts, or else nearly all of it
+
+
+class Model(NamedTuple):
+    """Weights are deltas on the backbone. `posts` went through this trunk."""
+
+    trunk: Weights
+    members: list[Weights]
+    stack: Stack
+    posts: Encoded
+
+
+class Learner:
+    """Posts go by their index: the labels come first, then the replay share, then the calibration share.
+
+    Every fit starts from the origin: the members and meta-learner as they were before any refresh. A series of
+    refreshes thus cannot creep away from the old skills, and a label that was withdrawn leaves no trace in them.
+    """
+
+    def __init__(self, parent: Bundle, labels: Sequence[Example], device: str, work: Path) -> None:
+        carried = Carried.of(parent)
+        self._examples = [*labels, *carried.replay, *carried.calibration]
+        edges = np.cumsum([len(labels), len(carried.replay)])
+        self.labels, self.replay, self.calibration = np.split(np.arange(len(self._examples)), edges)
+        self.hate = np.array([example.is_hate for example in self._examples])
+        self._backbone, self._device, self._work = Backbone.of(parent), device, work
+
+        # Labels come without follower counts.
+        method = "gmm" if parent.manifest.aspect_method == "influential" else parent.manifest.aspect_method
+        self.recipe = Recipe.of(parent.manifest.recipe, _TUNING, {"members": {"method": method}})
+        trunk, stack = parent.arrays("trunk"), Stack.from_arrays(parent.arrays("stack"))
+        self.current = Model(trunk, member_deltas(parent), stack, self._encode(trunk, work))
+        self.origin = _origin(parent, self.current)
+        self.lessons = self._plan()
+
+    def fit(self, labels: Array, full: bool) -> Model:
+        work, draw = Path(tempfile.mkdtemp(dir=self._work)), np.random.default_rng(self.recipe.seed)
+        model = self.origin
+        if full and self.recipe.shared_layers != 0:
+            trunk = self._tune_trunk(np.append(labels, draw.permutation(self.replay)[: len(labels)]), work)
+            model = model._replace(trunk=trunk, posts=self._encode(trunk, work))
+
+        shown = np.tile(labels, np.clip(round(_SHOWINGS / len(self.labels)), *_PASSES))
+        names, members = [example.label for example in self._examples], []
+        for n, lesson in enumerate(self.lessons):
+            replayed = np.resize(draw.permutation(self.replay), len(shown) if len(self.replay) else 0)
+            course = np.append(shown, replayed)
+            member = self._member(model.trunk, model.members[n % len(model.members)])
+            if len(course := course[lesson.learns[course]]):
+                member.fit(model.posts, names, course, course[:0], self.recipe.seed + n, work / f"member{n + 1}.pt")
+            members.append(to_deltas(member.own_weights(), self._backbone.weights))
+
+        model, taught = model._replace(members=members), np.append(labels, self.replay)
+        features = model.stack.words.features(*self._stack_inputs(model, taught))
+        return model._replace(stack=adapt_meta_learner(model.stack, features, self.hate[taught]))
+
+    def opinions(self, model: Model, posts: Array) -> tuple[Array, Array]:
+        """The members' mean and the stack's probability."""
+        members = (self._member(model.trunk, own) for own in model.members)
+        mean = np.mean([member.predict(model.posts, posts) for member in members], 0)
+        return mean, model.stack.predict(*self._stack_inputs(model, posts))
+
+    def vectors(self, model: Model) -> Array:
+        return np.asarray(np.mean([self._member(model.trunk, own).vectors(model.posts) for own in model.members], 0))
+
+    def _plan(self) -> list[Lesson]:
+        """A mixture gets one more member for as long as the labels form a cluster of their own."""
+        count = len(self.labels) + len(self.replay)
+        examples, vectors, members = self._examples[:count], self.current.posts.vectors[:count], self.recipe.members
+        if members.method == "gmm" and len(self.replay):
+            more = members.model_copy(update={"count": members.count + 1})
+            lessons = plan_lessons(examples, vectors, more, self.recipe.seed)
+            least = min(max(_NEW_ASPECT * len(self.labels) / count, 0.5), 0.95)
+            if any(lesson.aspect[self.labels].sum() > least * lesson.aspect.sum() for lesson in lessons):
+                return lessons
+        return plan_lessons(examples, vectors, members, self.recipe.seed)
+
+    def _tune_trunk(self, posts: Array, work: Path) -> Weights:
+        start = from_deltas(self.origin.trunk | self.origin.members[0], self._backbone.weights, 1)
+        examples = [self._examples[n] for n in posts.tolist()]
+        tuned = tune_trunk(self._backbone, examples, self.recipe, self._device, work, None, start)
+        return trunk_deltas(tuned, self._backbone, self.recipe)
+
+    def _encode(self, trunk: Weights, work: Path) -> Encoded:
+        backbone = self._backbone
+        network = PackedNetwork(backbone.architecture, from_deltas(trunk, backbone.weights, 1), self._device)
+        texts = [example.text for example in self._examples]
+        return Encoded(network, Windower(backbone.tokenizer, self.recipe.window), texts, work / "posts.npy")
+
+    def _member(self, trunk: Weights, own: Weights) -> Member:
+        weights = from_deltas(trunk | own, self._backbone.weights, 1)
+        return Member(self._backbone.architecture, weights, self.recipe, self._device)
+
+    def _stack_inputs(self, model: Model, posts: Array) -> tuple[list[str], Array]:
+        return [model.posts.texts[n] for n in posts.tolist()], self.vectors(model)[posts]
+
+
+def origin_arrays(origin: Model) -> Weights:
+    """The bundle's part `origin`."""
+    members = {name: np.stack([member[name] for member in origin.members]) for name in origin.members[0]}
+    return members | {"meta": origin.stack.meta}
+
+
+def _origin(parent: Bundle, current: Model) -> Model:
+    if not parent.has("origin"):
+        return current
+    arrays = parent.arrays("origin")
+    stack = replace(current.stack, meta=arrays.pop("meta"))
+    members = [dict(zip(arrays, own, strict=True)) for own in zip(*arrays.values(), strict=True)]
+    return current._replace(members=members, stack=stack)

@@ -1,0 +1,1 @@
+"""Starts a refresh when the feed has drifted, and on schedule."""
