@@ -1,6 +1,7 @@
 """The desk's pages over a full queue, under every filter: python -m benchmarks.queue_speed [--postgres]"""
 
 import argparse
+import os
 import random
 import re
 import statistics
@@ -88,6 +89,7 @@ def multiply(engine: Engine, times: int) -> None:
         if engine.name == "postgresql":
             connection.exec_driver_sql("SELECT setval('items_id_seq', max(id)) FROM items; ANALYZE")
     engine.dispose()  # and with it the large cache
+    os.sync()  # else the first pages would be timed against gigabytes of writes
 
 
 def measure(client: httpx.Client) -> None:
@@ -95,16 +97,20 @@ def measure(client: httpx.Client) -> None:
         start = time.perf_counter()
         return client.request(method, path, **options).raise_for_status(), 1000 * (time.perf_counter() - start)
 
-    views = product(("", *KINDS), ("", *TARGETS), ("", *LANGUAGES))
-    queue = [timed("GET", "/desk/?kind={}&target={}&lang={}".format(*view))[1] for view in views]
+    views = list(product(("", *KINDS), ("", *TARGETS), ("", *LANGUAGES)))
+    first, again = (
+        [timed("GET", "/desk/?kind={}&target={}&lang={}".format(*view))[1] for view in views] for _ in range(2)
+    )
     csrf = re.findall(r'name="csrf" value="(\w+)"', client.get("/desk/").text)[0]
     page, verdicts = client.post("/desk/next", data={"csrf": csrf}), []
     for _ in range(100):
         form = {"csrf": csrf, "label": "hate", "text": re.findall(r'name="text" value="(\w+)"', page.text)}
         page, took = timed("POST", f"{page.url.path}/verdict", data=form)
         verdicts.append(took)
-    for name, times in {f"Queue page, {len(queue)} filters": queue, "Verdict and next item": verdicts}.items():
-        print(f"{name}: median {statistics.median(times):.0f} ms, slowest {max(times):.0f} ms", flush=True)
+    results = {f"Queue page, {len(views)} filters": first, "The same again": again, "Verdict and next item": verdicts}
+    for name, times in results.items():
+        cuts = statistics.quantiles(times, n=100, method="inclusive")
+        print(f"{name}: median {cuts[49]:.0f} ms, 99% {cuts[98]:.0f} ms, slowest {max(times):.0f} ms", flush=True)
 
 
 if __name__ == "__main__":

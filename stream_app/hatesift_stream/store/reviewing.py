@@ -3,7 +3,7 @@
 import time
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Engine, Select, delete, exists, func, or_, select, update
+from sqlalchemy import Connection, Engine, Select, delete, func, select, union_all, update
 
 from hatesift_models.errors import HatesiftError
 from hatesift_stream.store.database import insert_new, writing
@@ -138,14 +138,12 @@ def hold(connection: Connection, moderator: int, item: int | None) -> None:
 
 
 def _available(moderator: int, view: View) -> Select[Any]:
-    """Subqueries, not joins, so that no planner prefers anything to a walk down the listings' index."""
-    unheld = or_(items.c.holder.is_(None), items.c.holder == moderator, items.c.held_until <= time.time())
-    free = select(unheld & items.c.not_for.is_distinct_from(moderator))
-    skipped = exists().where(
-        skips.c.item == listings.c.item, skips.c.moderator == moderator, skips.c.until > time.time()
+    """One walk down the listings' index, past a few exceptions. Unlike `IS NOT NULL`, `> 0` uses an index."""
+    now = time.time()
+    exceptions = union_all(
+        select(items.c.id).where(items.c.holder > 0, items.c.holder != moderator, items.c.held_until > now),
+        select(items.c.id).where(items.c.checks > 0, items.c.not_for == moderator),
+        select(skips.c.item).where(skips.c.moderator == moderator, skips.c.until > now),
     )
-    return (
-        select(listings.c.item)
-        .where(listings.c.view == view.key, free.where(items.c.id == listings.c.item).scalar_subquery(), ~skipped)
-        .order_by(listings.c.rank, listings.c.item)
-    )
+    listed = select(listings.c.item).where(listings.c.view == view.key, listings.c.item.not_in(exceptions))
+    return listed.order_by(listings.c.rank, listings.c.item)
