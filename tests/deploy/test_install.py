@@ -1,0 +1,139 @@
+"""The package as users install it, away from the checkout. Its dependencies are borrowed from this environment."""
+
+import ast
+import os
+import re
+import subprocess
+import sys
+import sysconfig
+import tomllib
+import venv
+import zipfile
+from importlib.metadata import packages_distributions
+from pathlib import Path
+from urllib.parse import urljoin
+
+import httpx
+import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from tests.command import events, write_posts
+from tests.deploy.files import ROOT, copy, output, project_files
+from tests.services.servers import free_port
+
+PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
+PACKAGES = PYPROJECT["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]
+ALONE = ["--no-deps", "--no-build-isolation", "--no-index", "--no-cache-dir"]
+POSTS = [{"id": "1", "text": "What a lovely day"}, {"id": "2", "text": "See you at the match tonight"}]
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.partition(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield node.module.partition(".")[0]
+
+
+def test_all_that_the_source_imports_is_declared():
+    """The research extra counts only in the experiments, and in the plots of their reports."""
+    project, providers, undeclared = PYPROJECT["project"], packages_distributions(), set()
+    own = {*sys.stdlib_module_names, *(Path(package).name for package in PACKAGES)}
+    for path in (path for package in PACKAGES for path in (ROOT / package).rglob("*.py")):
+        extra = project["optional-dependencies"]["research"] if path.parent.name in ("experiments", "reports") else []
+        declared = {canonicalize_name(Requirement(line).name) for line in project["dependencies"] + extra}
+        for module in set(imports(path)) - own:
+            if declared.isdisjoint(map(canonicalize_name, providers.get(module, []))):
+                undeclared.add(f"{module} in {path.relative_to(ROOT)}")
+    assert undeclared == set()
+
+
+def build_wheel(source, folder):
+    output(sys.executable, "-m", "pip", "wheel", *ALONE, "--wheel-dir", folder, source)
+    return next(folder.glob("*.whl"))
+
+
+def install(requirement, folder):
+    """Gives the command. Python reads no .pth file in a borrowed folder, so the checkout stays out of reach."""
+    venv.create(folder, symlinks=True)
+    python = folder / "bin/python"
+    packages = output(python, "-c", "import sysconfig; print(sysconfig.get_path('purelib'))").strip()
+    Path(packages, "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    assert output(python, "-c", "import importlib.util as u; print(u.find_spec('hatesift_stream'))") == "None\n"
+    output(python, "-m", "pip", "install", *ALONE, "--ignore-installed", requirement)
+    return folder / "bin/hatesift"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def no_python_path():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("PYTHONPATH", raising=False)
+        yield
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    return build_wheel(ROOT, tmp_path_factory.mktemp("dist"))
+
+
+@pytest.fixture(scope="module")
+def from_wheel(wheel, tmp_path_factory):
+    return install(wheel, tmp_path_factory.mktemp("venv"))
+
+
+@pytest.fixture
+def from_git(tmp_path):
+    """From a repository of its own, so that changes count before they are committed."""
+    clone = copy(project_files(), tmp_path / "clone")
+    git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
+    for arguments in (["init"], ["add", "."], ["commit", "--message", "Everything"]):
+        output(*git, *arguments, cwd=clone)
+    return install(f"git+{clone.as_uri()}", tmp_path / "venv")
+
+
+def labels_from_a_run(hatesift, folder, **variables):
+    output(
+        hatesift, "run", write_posts(folder / "posts.jsonl", POSTS), "--out", folder / "out", env=os.environ | variables
+    )
+    return {event["id"]: event["label"] for event in events((folder / "out/labeled.jsonl").read_text())}
+
+
+@pytest.mark.services
+def test_the_wheel_holds_every_file_also_when_the_image_builds_it(wheel, tmp_path):
+    context = copy(re.findall(r"^!(.*)", (ROOT / ".dockerignore").read_text(), re.M), tmp_path / "context")
+    expected = {name.partition("/")[2] for name in project_files(*PACKAGES)}
+    for built in (wheel, build_wheel(context, tmp_path / "dist")):
+        with zipfile.ZipFile(built) as archive:
+            assert {name for name in archive.namelist() if ".dist-info/" not in name} == expected
+
+
+@pytest.mark.services
+@pytest.mark.parametrize("way", ["from_wheel", "from_git"])
+def test_it_runs_a_file_and_serves_the_desk(way, request, tmp_path, monkeypatch):
+    hatesift, port = request.getfixturevalue(way), free_port()
+    monkeypatch.setenv("HATESIFT_HOME", str(tmp_path / "home"))
+    assert labels_from_a_run(hatesift, tmp_path) == {"1": "normal", "2": "normal"}
+
+    with subprocess.Popen([hatesift, "serve", "--port", str(port)], stderr=subprocess.PIPE, text=True) as server:
+        try:
+            assert any("The desk is at" in line for line in server.stderr)
+            page = httpx.get(f"http://127.0.0.1:{port}/desk/", follow_redirects=True).raise_for_status()
+            assert 'name="token"' in page.text
+            style = re.search(r'href="([^"]*\.css[^"]*)"', page.text)[1]
+            assert httpx.get(urljoin(str(page.url), style)).status_code == 200
+        finally:
+            server.kill()
+    assert (tmp_path / "home/hatesift.db").exists()
+
+
+@pytest.mark.services
+def test_an_exported_bundle_needs_no_hub(from_wheel, tmp_path):
+    output(from_wheel, "models", "export", "starter", "--out", tmp_path / "bundle")
+    no_hub = {
+        "HF_HUB_OFFLINE": "1",
+        "HF_HUB_CACHE": str(tmp_path / "hub"),
+        "HATESIFT_CACHE_DIR": str(tmp_path / "cache"),
+    }
+    labels = labels_from_a_run(from_wheel, tmp_path, HATESIFT_MODEL=str(tmp_path / "bundle"), **no_hub)
+    assert labels == {"1": "normal", "2": "normal"}
