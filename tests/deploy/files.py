@@ -8,6 +8,10 @@ import yaml
 
 ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy"
+# Without a developer's own secrets.
+DEPLOY_FILES = [
+    path.relative_to(ROOT) for path in DEPLOY.rglob("*") if path.is_file() and path.parent.name != "secrets"
+]
 
 
 def load(name):
@@ -26,9 +30,3 @@ def copy(paths, folder):
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (shutil.copytree if (ROOT / path).is_dir() else shutil.copy)(ROOT / path, folder / path)
     return folder
-
-
-def project_files(*folders):
-    """Those that a commit of everything would hold. A developer's own secrets are not among them."""
-    names = output("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", *folders, cwd=ROOT)
-    return [name for name in names.split("\0") if (ROOT / name).is_file()]

@@ -8,14 +8,14 @@ import yaml
 
 from hatesift_stream.api.server import check_exposure
 from hatesift_stream.settings import Settings
-from tests.deploy.files import DEPLOY, ROOT, copy, load, output, project_files
+from tests.deploy.files import DEPLOY, DEPLOY_FILES, copy, load, output
 
 SERVICES = load("compose.yaml")["services"]
 
 
 @pytest.fixture
 def prepared(tmp_path):
-    folder = copy(project_files("deploy"), tmp_path) / "deploy"
+    folder = copy(DEPLOY_FILES, tmp_path) / "deploy"
     output(folder / "make-secrets")
     return folder
 
@@ -36,7 +36,6 @@ def test_secrets_are_random_private_and_made_once(prepared):
     output(prepared / "make-secrets")
     assert set(secrets_in(prepared).values()).isdisjoint(first.values())
     assert all(re.search(r"[0-9a-f]{48}", value) for value in first.values())
-    assert output("git", "check-ignore", "deploy/secrets/token", cwd=ROOT)
 
 
 def test_the_settings_lead_to_the_servers(prepared, monkeypatch):

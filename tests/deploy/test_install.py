@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 import sysconfig
+import tempfile
 import tomllib
 import venv
 import zipfile
@@ -19,7 +20,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from tests.command import events, write_posts
-from tests.deploy.files import ROOT, copy, output, project_files
+from tests.deploy.files import ROOT, copy, output
 from tests.services.servers import free_port
 
 PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
@@ -47,6 +48,14 @@ def test_all_that_the_source_imports_is_declared():
             if declared.isdisjoint(map(canonicalize_name, providers.get(module, []))):
                 undeclared.add(f"{module} in {path.relative_to(ROOT)}")
     assert undeclared == set()
+
+
+def project_files(*folders):
+    """Those that a commit of everything would hold, also where the project came without its history."""
+    with tempfile.TemporaryDirectory() as empty:
+        output("git", "init", "--bare", empty)
+        git = ["git", "--git-dir", empty, "--work-tree", "."]
+        return output(*git, "ls-files", "-z", "--others", "--exclude-standard", *folders, cwd=ROOT).split("\0")[:-1]
 
 
 def build_wheel(source, folder):

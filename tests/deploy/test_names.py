@@ -16,9 +16,9 @@ from hatesift_stream import metrics
 from hatesift_stream.cli.main import app
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.settings import Settings
-from tests.deploy.files import DEPLOY, ROOT, load, project_files
+from tests.deploy.files import DEPLOY, DEPLOY_FILES, ROOT, load
 
-TEXT = "\n".join((ROOT / name).read_text() for name in project_files("deploy", "docs/deploying.md"))
+TEXT = "\n".join((ROOT / name).read_text() for name in (*DEPLOY_FILES, "docs/deploying.md"))
 RULES = load("prometheus/alerts.yaml")["groups"][0]["rules"]
 PANELS = json.loads((DEPLOY / "grafana/dashboard.json").read_text())["panels"]
 QUERIES = {rule["alert"]: (rule["expr"], rule["annotations"]["summary"]) for rule in RULES} | {
