@@ -3,7 +3,7 @@ BIN := .venv/bin
 # XGBoost on macOS needs an OpenMP library, and torch ships one. Linux ignores the variable.
 OPENMP := DYLD_FALLBACK_LIBRARY_PATH="$$(echo .venv/lib/python*/site-packages/torch/lib)"
 
-.PHONY: demo test test-services lint bench starter
+.PHONY: demo test test-services lint chaos bench bench-gpu starter
 
 demo: .venv/installed
 	$(BIN)/hatesift demo
@@ -11,7 +11,7 @@ demo: .venv/installed
 test: .venv/installed
 	$(OPENMP) $(BIN)/pytest
 
-# Needs Java 17, Maven and redis-server.
+# Needs Java 17, Maven, Redis, PostgreSQL, Chromium, promtool, Docker Compose, and kustomize or kubectl: see .ci/run.
 test-services: .venv/installed .services/kafka
 	$(OPENMP) $(BIN)/pytest -m services
 
@@ -21,9 +21,17 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-# make bench POSTS=tweets.csv
-bench: .venv/installed
-	$(BIN)/python benchmarks/throughput.py "$(POSTS)"
+# Three brokers, Redis and PostgreSQL under every fault, with 200,000 posts. Its short form is among the services' tests.
+chaos: .venv/installed .services/kafka
+	$(OPENMP) $(BIN)/pytest -m services --long-chaos --capture=no tests/services/test_chaos.py
+
+# make bench POSTS=tweets.csv. Needs Java 17, Maven and Redis.
+bench: .venv/installed .services/kafka .services/quix/installed
+	$(BIN)/python -m benchmarks "$(POSTS)"
+
+# The CUDA path alone, which needs no server.
+bench-gpu: .venv/installed
+	$(BIN)/python -m benchmarks "$(POSTS)" --only host gpu
 
 # make starter DATA=folder, laid out as docs/starter.md says
 starter: .venv/installed
@@ -39,3 +47,8 @@ starter: .venv/installed
 	rm -rf $@ $@.partial
 	mvn --batch-mode --quiet --file $< dependency:copy-dependencies -DoutputDirectory="$(CURDIR)/$@.partial"
 	mv $@.partial $@
+
+.services/quix/installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install quixstreams==3.28.1
+	touch $@
