@@ -16,6 +16,10 @@ hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis_settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--long-chaos", action="store_true", help="200,000 posts and outages of a minute")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def home(tmp_path_factory):
     """Keeps the developer's own settings, registry and cache out of the tests."""
@@ -60,14 +64,14 @@ def starter():
 
 
 @pytest.fixture
-async def kafka(settings, kafka_address):
+async def kafka(settings, cluster):
     """Settings with fresh topics on Apache Kafka."""
-    changes = {"broker": kafka_address, "topic_prefix": f"test-{secrets.token_hex(4)}.", "partitions": 4}
+    changes = {"broker": cluster.address(), "topic_prefix": f"test-{secrets.token_hex(4)}.", "partitions": 4}
     await create_topics(settings := settings.model_copy(update=changes))
     return settings
 
 
 @pytest.fixture(scope="session")
-def kafka_address(tmp_path_factory):
-    with servers.kafka(tmp_path_factory.mktemp("kafka")) as address:
-        yield address
+def cluster(tmp_path_factory):
+    with servers.kafka(tmp_path_factory.mktemp("kafka")) as cluster:
+        yield cluster

@@ -6,6 +6,28 @@ from contextlib import asynccontextmanager
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 
+from hatesift_stream.kafka.publisher import Publisher
+from hatesift_stream.pipeline.roles import Authors, Queue
+from hatesift_stream.pipeline.stores import Stores
+from hatesift_stream.pipeline.worker import working
+from hatesift_stream.scoring.service import Service
+
+
+@asynccontextmanager
+async def running(settings, scorer, around_publish=lambda publish, messages: publish(messages)):
+    """The scoring role, in this process."""
+    async with (
+        Publisher.connect(settings) as publisher,
+        Service(settings, scorer).running() as service,
+        working(
+            settings.model_copy(update={"roles": ["score"]}),
+            service,
+            Stores(settings),
+            lambda messages: around_publish(publisher.publish, messages),
+        ) as health,
+    ):
+        yield health
+
 
 async def produce(settings, values, partition=None, **options):
     async with AIOKafkaProducer(bootstrap_servers=settings.broker, max_request_size=4 << 20, **options) as producer:
@@ -41,10 +63,23 @@ async def committed(settings):
         return sum([await consumer.committed(partition) or 0 for partition in partitions])
 
 
+async def lag(settings):
+    """Of scoring, the authors and the queue, in the order in which they feed one another."""
+    behind = 0
+    for role, topics in (("score", ["posts"]), (Authors.name, Authors.topics), (Queue.name, Queue.topics)):
+        for topic in topics:
+            async with _consumer(settings, topic, group_id=settings.topic_prefix + role) as (consumer, partitions):
+                ends = await consumer.end_offsets(partitions)
+                behind += sum([end - (await consumer.committed(partition) or 0) for partition, end in ends.items()])
+            if behind:
+                return behind
+    return 0
+
+
 async def eventually(check, seconds=120):
     async with asyncio.timeout(seconds):
         while not await check():
-            await asyncio.sleep(0.1)
+            await asyncio.sleep(0.25)
 
 
 async def until_committed(settings, count):

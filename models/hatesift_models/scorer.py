@@ -65,7 +65,7 @@ class Scorer:
         cache: Cache | None = None,
         timer: Callable[[str], AbstractContextManager[object]] = nullcontext,
     ) -> None:
-        self.manifest = bundle.manifest
+        self.bundle, self.manifest = bundle, bundle.manifest
         self.engine = engine
         self._cache = cache
         self._timer = timer

@@ -3,11 +3,9 @@
 import asyncio
 import logging
 from collections.abc import Callable, Iterator
-from datetime import UTC, datetime
 from typing import NamedTuple
 
 from aiokafka.errors import KafkaError
-from cronsim import CronSim, CronSimError
 from redis import RedisError
 from redis.exceptions import AuthenticationError
 from sqlalchemy.exc import DBAPIError
@@ -18,6 +16,7 @@ from hatesift_stream.api.server import check_exposure
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.kafka.topics import administering
 from hatesift_stream.redis_client import connect
+from hatesift_stream.refresh.watcher import Watcher
 from hatesift_stream.scoring.loading import load_scorer
 from hatesift_stream.settings import Settings
 from hatesift_stream.store import moderators
@@ -52,10 +51,7 @@ def examine() -> Iterator[Diagnosis]:
 
 def _settings(settings: Settings) -> str:
     check_exposure(settings)
-    try:
-        CronSim(settings.refresh_schedule, datetime.now(UTC))
-    except CronSimError as error:
-        raise HatesiftError(f"Bad setting refresh_schedule: {error}. Give five fields, as in 0 3 * * 0.") from error
+    Watcher(settings)  # reads the schedule and the registry's address
     if settings.broker and not settings.redis:
         raise HatesiftError("A worker needs a Redis beside its broker: set HATESIFT_REDIS.")
     return f"Valid. Local state is in {settings.home}."

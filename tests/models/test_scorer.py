@@ -74,7 +74,7 @@ def test_each_sentence_of_a_long_text_is_also_an_excerpt(scorer):
 def test_only_a_close_call_is_scored_again_in_fp32(scorer, monkeypatch, coarse, expected):
     def table(windows, exact):
         hate = 0.4 if exact else coarse
-        return np.array([[hate, 0, 1 - hate] * 2 + [hate] * 6])
+        return np.array([[hate, 0, 1 - hate] * 2 + [hate] * 6]), np.zeros((1, 32), "f")
 
     monkeypatch.setattr(scorer, "_table", table)
     assert scorer.score(["well"])[0].scores["hate"] == pytest.approx(expected)

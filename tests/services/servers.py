@@ -3,61 +3,151 @@
 import socket
 import subprocess
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import trustme
+from cryptography.hazmat.primitives import serialization as formats
+
 JARS = Path(__file__).parents[2] / ".services" / "kafka"
+USER, PASSWORD = "hatesift", "a-password-that-no-log-may-show"
+_JAVA = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", f"{JARS}/*"]
 _KAFKA = """
 process.roles=broker,controller
-node.id=1
-controller.quorum.voters=1@127.0.0.1:{controller}
+node.id={node}
+controller.quorum.voters={voters}
 controller.listener.names=CONTROLLER
-listeners=PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller}
-log.dirs={folder}/data
+listeners={listeners}
+listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL
+log.dirs={folder}/data{node}
 auto.create.topics.enable=false
 group.initial.rebalance.delay.ms=0
 offsets.topic.num.partitions=1
-offsets.topic.replication.factor=1
+offsets.topic.replication.factor={nodes}
+transaction.state.log.num.partitions=1
+transaction.state.log.replication.factor={nodes}
+transaction.state.log.min.isr=1
+min.insync.replicas={majority}
 message.max.bytes=4194304
+log.cleaner.dedupe.buffer.size=8000000
+ssl.keystore.type=PEM
+ssl.keystore.location={folder}/server.pem
+ssl.truststore.type=PEM
+ssl.truststore.location={folder}/ca.pem
+listener.name.ssl.ssl.client.auth=required
+sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512
+{jaas}plain{config}plain.PlainLoginModule required user_{user}="{password}";
+{jaas}scram-sha-256{config}scram.ScramLoginModule required;
+{jaas}scram-sha-512{config}scram.ScramLoginModule required;
 """
+_taken_ports = set()
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """Never the same twice, since a server that was stopped may come back to its own."""
+    while True:
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            if (port := probe.getsockname()[1]) not in _taken_ports:
+                _taken_ports.add(port)
+                return port
+
+
+class Server:
+    def __init__(self, command, port):
+        self._command, self.port, self.process = command, port, None
+
+    def start(self):
+        self.process = subprocess.Popen(self._command, stdout=subprocess.DEVNULL)
+
+    def wait(self):
+        deadline = time.monotonic() + 120
+        while not _listens(self.port):
+            if self.process.poll() is not None or time.monotonic() > deadline:
+                raise RuntimeError(f"{self._command[0]} did not start")
+            time.sleep(0.1)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+
+class Cluster:
+    """KRaft nodes. Each also listens with TLS that wants a client's certificate, and with SASL over TLS."""
+
+    def __init__(self, folder, nodes):
+        self.folder = _with_certificates(folder)
+        self._ports = [
+            {name: free_port() for name in ("PLAINTEXT", "SSL", "SASL_SSL", "CONTROLLER")} for _ in range(nodes)
+        ]
+        self.nodes = [self._format(node) for node in range(nodes)]
+
+    def address(self, protocol="PLAINTEXT"):
+        return ",".join(f"127.0.0.1:{ports[protocol]}" for ports in self._ports)
+
+    def _format(self, node):
+        properties = self.folder / f"{node}.properties"
+        properties.write_text(
+            _KAFKA.format(
+                node=node,
+                nodes=len(self._ports),
+                majority=len(self._ports) // 2 + 1,
+                voters=",".join(f"{n}@127.0.0.1:{ports['CONTROLLER']}" for n, ports in enumerate(self._ports)),
+                listeners=",".join(f"{name}://127.0.0.1:{port}" for name, port in self._ports[node].items()),
+                folder=self.folder,
+                jaas="listener.name.sasl_ssl.",
+                config=".sasl.jaas.config=org.apache.kafka.common.security.",
+                user=USER,
+                password=PASSWORD,
+            )
+        )
+        users = [f"--add-scram=SCRAM-SHA-{bits}=[name={USER},password={PASSWORD}]" for bits in (256, 512)]
+        storage = ["kafka.tools.StorageTool", "format", "-t", "aGF0ZXNpZnQtdGVzdHMtMQ", "-c", properties, *users]
+        subprocess.run([*_JAVA, *storage], check=True, stdout=subprocess.DEVNULL)
+        return Server([*_JAVA, "kafka.Kafka", properties], self._ports[node]["PLAINTEXT"])
 
 
 @contextmanager
-def kafka(folder):
-    """One KRaft node. `make test-services` fetches the jars."""
-    port, properties = free_port(), folder / "server.properties"
-    properties.write_text(_KAFKA.format(port=port, controller=free_port(), folder=folder))
-    java = ["java", "-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", f"{JARS}/*"]
-    format_storage = ["kafka.tools.StorageTool", "format", "-t", "aGF0ZXNpZnQtdGVzdHMtMQ", "-c", properties]
-    subprocess.run([*java, *format_storage], check=True)
-    with _serving([*java, "kafka.Kafka", properties], port):
-        yield f"127.0.0.1:{port}"
+def kafka(folder, nodes=1):
+    """`make test-services` fetches the jars."""
+    cluster = Cluster(folder, nodes)
+    with _running(cluster.nodes):
+        yield cluster
 
 
 @contextmanager
-def redis(folder):
+def redis(folder, secured=False):
+    """Yields its URL and the server, which keeps its data across a restart."""
     port = free_port()
-    with _serving(["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--dir", folder], port) as process:
-        yield f"redis://127.0.0.1:{port}", process
+    url, command = f"redis://127.0.0.1:{port}", ["--port", str(port)]
+    if secured:
+        url = f"rediss://:{PASSWORD}@127.0.0.1:{port}?ssl_ca_certs={_with_certificates(folder)}/ca.pem"
+        command = ["--port", "0", "--tls-port", str(port), "--tls-auth-clients", "no", "--requirepass", PASSWORD]
+        command += ["--tls-cert-file", folder / "server.pem", "--tls-key-file", folder / "server.pem"]
+    server = Server(["redis-server", "--bind", "127.0.0.1", "--dir", folder, "--appendonly", "yes", *command], port)
+    with _running([server]):
+        yield url, server
 
 
 @contextmanager
-def _serving(command, port):
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        try:
-            deadline = time.monotonic() + 90
-            while not _listens(port):
-                if process.poll() is not None or time.monotonic() > deadline:
-                    raise RuntimeError(f"{command[0]} did not start")
-                time.sleep(0.1)
-            yield process
-        finally:
-            process.kill()
+def _running(servers):
+    with ExitStack() as stack:
+        for server in servers:
+            server.start()
+            stack.callback(server.kill)
+        for server in servers:
+            server.wait()
+        yield
+
+
+def _with_certificates(folder):
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(folder / "ca.pem")
+    for name in ("server", "client"):
+        issued = authority.issue_cert("127.0.0.1")
+        key = formats.load_pem_private_key(issued.private_key_pem.bytes(), None)
+        pkcs8 = key.private_bytes(formats.Encoding.PEM, formats.PrivateFormat.PKCS8, formats.NoEncryption())
+        (folder / f"{name}.pem").write_bytes(pkcs8 + issued.cert_chain_pems[0].bytes())  # Java reads no other form
+    return folder
 
 
 def _listens(port):

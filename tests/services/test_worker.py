@@ -1,11 +1,10 @@
 """Worker processes on Apache Kafka and Redis."""
 
 import asyncio
-import os
 import signal
-import subprocess
 from urllib.request import urlopen
 
+import psutil
 import pytest
 import redis
 from aiokafka.admin import AIOKafkaAdminClient
@@ -13,42 +12,22 @@ from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from prometheus_client.parser import text_string_to_metric_families
 
 from hatesift_stream.scoring.cache import KEY
+from hatesift_stream.settings import Settings
+from hatesift_stream.store.database import open_database
 from tests import tiny
-from tests.command import COMMAND, events, hatesift, write_posts
-from tests.kafka import committed, produce, read, until_committed
+from tests.command import events, hatesift, write_posts
+from tests.desk.making import Store, alert
+from tests.kafka import committed, eventually, lag, produce, read, until_committed
 from tests.services import servers
 
-pytestmark = pytest.mark.services
-POSTS = [{"id": str(n), "text": f"{text} {n}"} for n, (text, _) in enumerate(tiny.posts(30_000, seed=2))]
+pytestmark = [pytest.mark.services, pytest.mark.usefixtures("live")]
+POSTS = [{"id": str(n), "text": f"{text} {n}"} for n, (text, _) in enumerate(tiny.posts(15_000, seed=2))]
 
 
 @pytest.fixture
-def redis_server(tmp_path):
-    with servers.redis(tmp_path) as server:
-        yield server
-
-
-@pytest.fixture(autouse=True)
-def _environment(kafka, scorer, redis_server, monkeypatch):
-    for name in ("model", "broker", "topic_prefix"):
-        monkeypatch.setenv(f"HATESIFT_{name.upper()}", getattr(kafka, name))
-    monkeypatch.setenv("HATESIFT_REDIS", redis_server[0])
-
-
-@pytest.fixture
-def start_worker():
-    workers = []
-
-    def start(port=0):
-        # Small batches are slow, which leaves time to interfere.
-        environment = os.environ | {"HATESIFT_BATCH_TOKENS": "200", "HATESIFT_METRICS_PORT": str(port)}
-        workers.append(subprocess.Popen([*COMMAND, "worker"], env=environment))
-        return workers[-1]
-
-    yield start
-    for worker in workers:
-        worker.kill()
-        worker.wait()
+def start_worker(start):
+    """Small batches are slow, which leaves time to interfere."""
+    return lambda port=0: start("worker", batch_tokens=200, metrics_port=port, roles="score")
 
 
 async def assert_nothing_lost(kafka):
@@ -61,24 +40,14 @@ async def assert_nothing_lost(kafka):
     return labeled
 
 
-async def test_a_worker_killed_midway_loses_nothing(kafka, start_worker, tmp_path):
-    hatesift("ingest", write_posts(tmp_path / "a.jsonl", POSTS))
-    first = start_worker()
-    await until_committed(kafka, 1000)
-    first.kill()
-    assert await committed(kafka) < len(POSTS)
-    start_worker()
-    await assert_nothing_lost(kafka)
-
-
 async def test_workers_joining_and_leaving_lose_nothing(kafka, start_worker):
     await produce(kafka, POSTS, compression_type="zstd")
     first, _ = start_worker(), start_worker()
     await until_committed(kafka, 1000)
     start_worker()
-    await until_committed(kafka, 12_000)
+    await until_committed(kafka, 6000)
     first.terminate()
-    assert await asyncio.to_thread(first.wait, 30) == 0
+    assert await asyncio.to_thread(first.wait, 10) == 0
     await assert_nothing_lost(kafka)
 
 
@@ -87,7 +56,7 @@ async def test_a_stopped_worker_commits_all_it_did_so_nothing_repeats(kafka, sta
     worker = start_worker()
     await until_committed(kafka, 1000)
     worker.terminate()
-    assert await asyncio.to_thread(worker.wait, 30) == 0
+    assert await asyncio.to_thread(worker.wait, 10) == 0
     assert len(await read(kafka, "labeled")) == await committed(kafka) < len(POSTS)
 
 
@@ -99,7 +68,7 @@ async def test_metrics_show_the_cache_at_work_and_scoring_outlives_redis(kafka, 
         await produce(kafka, [{"text": text}])
         await until_committed(kafka, count)
     assert redis.Redis.from_url(redis_server[0]).hlen(KEY) == 1
-    redis_server[1].send_signal(fault)
+    redis_server[1].process.send_signal(fault)
     await produce(kafka, [{"text": tiny.KIND}])
     await until_committed(kafka, 3)
 
@@ -109,6 +78,31 @@ async def test_metrics_show_the_cache_at_work_and_scoring_outlives_redis(kafka, 
     assert [samples["hatesift_cache_lookups_total", result] for result in ("miss", "hit", "unavailable")] == [1, 1, 1]
     assert samples["hatesift_posts_total", "hate"] == samples["hatesift_events_total", "alerts.hate"] == 2
     assert samples[("hatesift_batch_posts_count",)] == samples["hatesift_stage_seconds_count", "publish"] == 3
+
+
+async def test_one_setting_starts_several_workers_and_one_signal_stops_them(kafka, start):
+    await produce(kafka, POSTS[:100])
+    parent = start("worker", processes=2)
+    await until_committed(kafka, 100)
+    children = [child for child in psutil.Process(parent.pid).children() if "spawn_main" in str(child.cmdline())]
+    parent.terminate()
+    assert await asyncio.to_thread(parent.wait, 10) == 0
+    assert [child.is_running() for child in children] == [False, False]
+
+
+async def test_the_roles_take_alerts_of_the_first_release_and_dead_letter_what_is_no_event(kafka, start):
+    first_release = {name: value for name, value in alert(1).items() if name != "at"} | {"created_at": None}
+    await produce(
+        kafka.model_copy(update={"input_topics": [f"{kafka.topic_prefix}alerts.hate"]}), [b"{", first_release]
+    )
+    start("worker", roles="queue,authors")
+
+    async def caught_up():
+        return await lag(kafka) == 0
+
+    await eventually(caught_up)
+    assert Store(open_database(settings := Settings.load()), settings).ids() == ["1"]
+    assert [letter["bytes"] for letter in await read(kafka, "dead-letter")] == ["ew=="] * 2
 
 
 async def test_topics_with_text_are_kept_for_seven_days(kafka, monkeypatch):

@@ -61,7 +61,7 @@ def test_results_are_the_scorers_in_order(api, scorer):
         (b'{"posts": [{"text": 5}]}', 400, "text is not a string"),
         (b'{"posts": [{"id": 5, "op": "delete"}]}', 400, "deletion"),
         (json.dumps({"posts": [{"text": "a" * 100_001}]}), 400, "100,000"),
-        (json.dumps({"posts": [{"text": "a"}] * 1001}), 413, "1,000 posts"),
+        (json.dumps({"posts": [{"text": "a"}] * 1001}), 400, "1,000 posts"),
         (b" " * (guard.MAX_BODY_BYTES + 1), 413, "16 MiB"),
         ([b" " * (1 << 20)] * 17, 413, "16 MiB"),
     ],

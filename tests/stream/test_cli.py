@@ -1,5 +1,6 @@
 """The commands, as a user runs them."""
 
+import csv
 import gzip
 import json
 import os
@@ -8,6 +9,8 @@ import sys
 
 import pytest
 
+from hatesift_models.errors import HatesiftError
+from hatesift_stream import classify
 from tests import tiny
 from tests.command import COMMAND, events, hatesift, write_posts
 from tests.services.servers import free_port
@@ -37,6 +40,34 @@ def test_score_names_a_bad_record_goes_on_and_exits_1():
     assert result.stderr.startswith("stdin, line 2: broken JSON")
 
 
+def test_a_csv_name_gives_a_table_in_which_text_stays_text(tmp_path):
+    (tmp_path / "in.csv").write_bytes(f"ID;Tweet\r\n007;=café {tiny.HATEFUL}\r\n008;\r\n".encode("cp1252"))
+    assert "--encoding" in hatesift("score", "in.csv", status=1).stderr
+    hatesift("score", "in.csv", "--encoding", "cp1252", "--out", "out.csv")
+    first, second = csv.DictReader((tmp_path / "out.csv").read_text("utf-8-sig").splitlines())
+    assert first["text"] == f"'=café {tiny.HATEFUL}"
+    assert (first["id"].lstrip("'"), first["label"], float(first["hate"]) > 0.5) == ("007", "hate", True)
+    assert (second["label"], second["hate"], second["reason"]) == ("unscored", "", "empty")
+
+
+def test_three_lines_of_python_score_a_text(settings):
+    assert classify(tiny.HATEFUL, model=settings.model).label == "hate"
+    assert [score.label for score in classify([tiny.KIND, ""], model=settings.model)] == ["normal", "unscored"]
+    with pytest.raises(HatesiftError, match="100,000"):
+        classify("a" * 100_001, model=settings.model)
+
+
+def test_run_judges_every_full_window_and_alerts_on_an_author(tmp_path):
+    posts = [{"text": text, "author": "ann"} for text, _ in tiny.posts(4100)]
+    hatesift("run", write_posts(tmp_path / "a.jsonl", posts), "--out", "out")
+    windows = events((tmp_path / "out/drift.jsonl").read_text())
+    assert [(event["window"], event["posts"], event["alarm"]) for event in windows] == [
+        (1, 2000, False),
+        (2, 2000, False),
+    ]
+    assert [event["author"] for event in events((tmp_path / "out/alerts.author.jsonl").read_text())] == ["ann"]
+
+
 def test_score_answers_a_pipe_that_stays_open():
     with subprocess.Popen([*COMMAND, "score", "-"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         for text, label in ((tiny.HATEFUL, "hate"), (tiny.KIND, "normal")):
@@ -58,6 +89,7 @@ def test_run_gives_the_events_of_score_and_fills_each_topics_file(tmp_path):
     hatesift("run", path, "--out", "out")
     out = {file.name.removesuffix(".jsonl"): events(file.read_text()) for file in (tmp_path / "out").iterdir()}
     counts = {"labeled": 3, "alerts.hate": 1, "alerts.review": 0, "deletions": 1, "dead-letter": 1}
+    counts |= {"alerts.author": 0, "drift": 0, "verdicts": 0}
     assert {topic: len(found) for topic, found in out.items()} == counts
     assert out["dead-letter"][0]["place"] == {"file": "a.jsonl", "line": 4}
     for ran, scored in zip(out["labeled"], events(hatesift("score", path, status=1).stdout), strict=True):

@@ -2,7 +2,6 @@
 
 import asyncio
 import threading
-from contextlib import asynccontextmanager
 from unittest.mock import Mock
 
 import pytest
@@ -11,13 +10,9 @@ from prometheus_client import REGISTRY
 from hatesift_stream.events.posts import Post
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.kafka.embedded import EmbeddedBroker
-from hatesift_stream.kafka.publisher import Publisher
 from hatesift_stream.pipeline.folder import replay
-from hatesift_stream.pipeline.stores import Stores
-from hatesift_stream.pipeline.worker import working
-from hatesift_stream.scoring.service import Service
 from tests import tiny
-from tests.kafka import committed, eventually, produce, read, until_committed
+from tests.kafka import committed, eventually, produce, read, running, until_committed
 
 
 @pytest.fixture(params=["embedded", pytest.param("kafka", marks=pytest.mark.services)])
@@ -27,21 +22,6 @@ def broker(request, settings):
     else:
         with EmbeddedBroker([f"hatesift.{topic}" for topic in Topic], partitions=4) as embedded:
             yield settings.model_copy(update={"broker": embedded.address, "partitions": 4})
-
-
-@asynccontextmanager
-async def running(settings, scorer, around_publish=lambda publish, messages: publish(messages)):
-    async with (
-        Publisher.connect(settings) as publisher,
-        Service(settings, scorer).running() as service,
-        working(
-            settings.model_copy(update={"roles": ["score"]}),
-            service,
-            Stores(settings),
-            lambda messages: around_publish(publisher.publish, messages),
-        ) as health,
-    ):
-        yield health
 
 
 def altered(scorer, score, is_sound=True):

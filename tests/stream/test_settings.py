@@ -2,7 +2,8 @@ import aiohttp
 import pytest
 
 from hatesift_models.errors import HatesiftError
-from hatesift_stream.pipeline.monitoring import check_exposure, monitoring
+from hatesift_stream.api.health import Health, monitoring_app
+from hatesift_stream.api.server import bind, check_exposure, serving
 from hatesift_stream.settings import Settings
 
 
@@ -35,15 +36,30 @@ def test_an_error_never_repeats_a_password():
     assert "hunter2" not in str(error.value)
 
 
+def test_secrets_come_from_files_and_are_never_shown(tmp_path, monkeypatch):
+    (tmp_path / "secret").write_text("hunter2\n")
+    for name in ("TOKEN", "BROKER_PASSWORD", "WEBHOOKS"):
+        monkeypatch.setenv(f"HATESIFT_{name}_FILE", str(tmp_path / "secret"))
+    settings = Settings.load()
+    assert {each.get_secret_value() for each in (settings.token, settings.broker_password, *settings.webhooks)} == {
+        "hunter2"
+    }
+    assert "hunter2" not in repr(settings)
+    (tmp_path / "secret").write_text("")  # or the token would silently be off
+    with pytest.raises(HatesiftError, match="is empty"):
+        Settings.load()
+
+
 def test_listening_beyond_loopback_needs_a_token():
     with pytest.raises(HatesiftError, match="HATESIFT_TOKEN"):
         check_exposure(Settings.load(host="0.0.0.0"))
 
 
 async def test_the_token_guards_metrics_but_not_health():
+    settings = Settings.load(token="s3cret")
     async with (
-        monitoring(Settings.load(token="s3cret", metrics_port=0), is_ready=lambda: False) as port,
-        aiohttp.ClientSession(f"http://127.0.0.1:{port}") as client,
+        serving(monitoring_app(settings, Health(is_ready=lambda: False)), bind(settings, 0)) as address,
+        aiohttp.ClientSession(address) as client,
     ):
         assert [(await client.get(path)).status for path in ("/metrics", "/healthz", "/readyz")] == [401, 200, 503]
         assert (await client.get("/metrics", headers={"Authorization": "Bearer s3cret"})).status == 200

@@ -25,7 +25,8 @@ def registry(settings):
 
 def promote_variant(settings, scorer, bias):
     """The same weights, with scores that are easy to tell apart."""
-    manifest = scorer.manifest.model_copy(update={"fusion": scorer.manifest.fusion.model_copy(update={"bias": bias})})
+    fusion = scorer.manifest.fusion.model_copy(update={"bias": bias})
+    manifest = scorer.manifest.model_copy(update={"fusion": fusion, "version": ""})
     parts = {part: scorer.bundle.arrays(part) for part in scorer.bundle.parts}
     bundle = Bundle.write(settings.home / "variants", manifest, parts)
     registry(settings).publish(bundle)

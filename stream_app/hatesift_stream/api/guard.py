@@ -60,17 +60,17 @@ class Guard:
     def _refusal(self, request: Request) -> ApiError | None:
         if self._token is None and request.scope["path"] != "/metrics" and _is_from_a_web_page(request):
             return ApiError(403, "Without HATESIFT_TOKEN, only programs on this machine may call, by a loopback name.")
-        if self._token and not any(hmac.compare_digest(given.encode(), self._token) for given in _tokens(request)):
+        if self._token and not hmac.compare_digest(_token(request).encode(), self._token):
             return ApiError(401, "Send the token as Authorization: Bearer, or on Perspective's routes as ?key=.")
         return ApiError(429, OVERLOADED) if self._open_requests > _OPEN_REQUESTS else None
 
 
-def _tokens(request: Request) -> list[str]:
+def _token(request: Request) -> str:
+    key = request.query_params.get("key", request.headers.get("x-goog-api-key"))
+    if key is not None and request.scope["path"].startswith(_PERSPECTIVE):
+        return key
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
-    given = [token.strip()] if scheme.lower() == "bearer" else []
-    if request.scope["path"].startswith(_PERSPECTIVE):
-        given += [request.query_params.get("key", ""), request.headers.get("x-goog-api-key", "")]
-    return given
+    return token.strip() if scheme.lower() == "bearer" else ""
 
 
 def _is_from_a_web_page(request: Request) -> bool:

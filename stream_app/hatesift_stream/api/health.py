@@ -29,7 +29,9 @@ def health_routes(settings: Settings, health: Health) -> APIRouter:
     async def ready() -> PlainTextResponse:
         return PlainTextResponse("ok\n") if health.is_ready() else PlainTextResponse("not ready\n", 503)
 
-    @router.get("/metrics", openapi_extra={"security": [{"token": []}] if settings.token else []})
+    guarded = {"security": [{"token": []}], "responses": {"401": {"description": "The token is missing or wrong"}}}
+
+    @router.get("/metrics", openapi_extra=guarded if settings.token else None)
     async def metrics() -> PlainTextResponse:
         """For Prometheus."""
         return PlainTextResponse(generate_latest(), media_type=CONTENT_TYPE_LATEST)

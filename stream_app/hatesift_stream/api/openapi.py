@@ -16,7 +16,7 @@ _REFUSALS = {
     401: "The token is missing or wrong",
     403: "Without a token, requests from web pages are refused",
     408: "The body did not arrive in time",
-    413: "The request is past a limit",
+    413: "The body is too large",
     415: "The body is compressed",
     429: "Overloaded: try again",
     503: "There is no broker, or it does not answer",

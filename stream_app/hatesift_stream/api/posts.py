@@ -60,7 +60,7 @@ async def _read(request: Request, reader: Reader) -> list[Post | Deletion | None
     if not isinstance(records, list):
         raise ApiError(400, 'The body must be {"posts": [{"text": "…"}, …]}.')
     if len(records) > openapi.MAX_POSTS:
-        raise ApiError(413, f"A request may hold {openapi.MAX_POSTS:,} posts, and this one has {len(records):,}.")
+        raise ApiError(400, f"A request may hold {openapi.MAX_POSTS:,} posts, and this one has {len(records):,}.")
     items = []
     for n, record in enumerate(records):
         try:

@@ -1,0 +1,108 @@
+"""A seeded replay of real scores through the drift detector: python -m benchmarks.drift DATA
+
+The steady feed is tweeteval_emoji's test split. A window is drawn without replacement, but windows share posts.
+"""
+
+import argparse
+import random
+import time
+from pathlib import Path
+
+import numpy as np
+import orjson
+
+from benchmarks.measuring import distinct_texts, table
+from hatesift_models.scorer import Score
+from hatesift_stream.drift.detector import Detector
+from hatesift_stream.drift.observer import Observer
+from hatesift_stream.drift.summary import summarise
+from hatesift_stream.drift.windows import Windows
+from hatesift_stream.events.outputs import Scored, labeled_event
+from hatesift_stream.events.posts import Post
+from hatesift_stream.redis_client import connect
+from hatesift_stream.scoring.loading import load_scorer
+from hatesift_stream.settings import Settings
+
+WINDOW, STEADY_WINDOWS, BEFORE, AFTER, SEEDS = 2000, 200, 5, 10, 10
+SHARES = (0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2)
+SHIFTS = {
+    "COVID-HATE": "covid_hate/annotations.csv",
+    "OffensEval, on US politics": "tweeteval_offensive/train_text.txt",
+    "Waseem and Hovy, on sexism and racism": "waseem2016/tweets.csv",
+}
+
+Posts = list[tuple[str, Score]]
+
+
+def scored(texts: list[str], model: str | None = None) -> Posts:
+    return [pair for batch in load_scorer(Settings.load(model=model)).stream(texts, str) for pair in batch]
+
+
+def alarms(feed: list[Posts]) -> list[int]:
+    detector = Detector()
+    return [n for n, posts in enumerate(feed) if detector.judge(summarise(*zip(*posts, strict=True))).confirmed]
+
+
+def windows(draw: random.Random, count: int, steady: Posts, new: Posts = (), share: float = 0) -> list[Posts]:
+    shifted = round(share * WINDOW)
+    return [draw.sample(steady, WINDOW - shifted) + draw.sample(new, shifted) for _ in range(count)]
+
+
+def through_redis(feed: list[Posts]) -> tuple[list[dict[str, object]], float]:
+    """The events, and the CPU seconds a post, with every post counted and Redis in this process."""
+    settings = Settings.load(drift_minutes=0).model_copy(update={"redis": None})
+    redis, posts = (
+        connect(settings),
+        [(Post(str(n), text), score) for n, (text, score) in enumerate(p for w in feed for p in w)],
+    )
+    given = [Scored(post, score, labeled_event(post, score, ""), 0, None) for post, score in posts]
+    observer, closer, start = Observer(redis, settings), Windows(redis, settings.topic_prefix), time.process_time()
+    for first in range(0, len(given), 500):
+        observer.add(given[first : first + 500])
+        observer.send()
+        messages, _ = closer.close()
+    events = [orjson.loads(message.value) for message in messages if message.topic == "drift"]
+    return events, (time.process_time() - start) / len(given)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder of the public sets")
+    parser.add_argument("--swap-to", help="another model, such as a refresh makes, for the swap")
+    parser.add_argument("--pool", type=int, default=30_000)
+    arguments = parser.parse_args()
+    texts = distinct_texts(arguments.data / "tweeteval_emoji/test_text.txt.gz")[: arguments.pool]
+    start, steady = time.process_time(), scored(texts)
+    scoring = (time.process_time() - start) / len(texts)
+
+    rows = []
+    for name, path in SHIFTS.items():
+        new, found = scored(distinct_texts(arguments.data / path)[:2000]), {}
+        for share in SHARES:
+            draws = [random.Random(seed) for seed in range(SEEDS)]
+            found[share] = [
+                alarms(windows(draw, BEFORE, steady) + windows(draw, AFTER, steady, new, share)) for draw in draws
+            ]
+        caught = {
+            share: sum(any(BEFORE <= n < BEFORE + 3 for n in run) for run in runs) for share, runs in found.items()
+        }
+        smallest = min((share for share, count in caught.items() if count == SEEDS), default=np.nan)
+        draw = random.Random(0)
+        events, cost = through_redis(windows(draw, BEFORE, steady) + windows(draw, 3, steady, new, 0.1))
+        print(name, [event["moved"] for event in events if event["alarm"]])
+        rows.append((name, f"{caught[0.1]} of {SEEDS}", max(map(len, found[0.1])), f"{smallest:.0%}"))
+    table(
+        ["10% of the feed becomes", "Alarm within 3 windows", f"Most alarms in {AFTER}", "Smallest share caught"], *rows
+    )
+
+    draw = random.Random(0)
+    print(f"\nAlarms in {STEADY_WINDOWS} steady windows: {len(alarms(windows(draw, STEADY_WINDOWS, steady)))}")
+    print(f"Counting every post costs {cost * 1e6:.0f} µs a post, {cost / scoring:.1%} of scoring.")
+    if arguments.swap_to:
+        swapped = scored(texts[:10_000], arguments.swap_to)
+        feed = windows(draw, BEFORE, steady) + windows(draw, 1, steady, swapped, 0.5) + windows(draw, AFTER, swapped)
+        print(f"Alarms across a swap: {len(alarms(feed))}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,76 @@
+"""Consume, parse, and produce under a hashed key, with no model: our Faust driver beside Quix Streams.
+
+Both read the same topic, commit, and wait for all replicas. Each is timed from its first batch to its last.
+"""
+
+import asyncio
+import statistics
+import sys
+import time
+from pathlib import Path
+
+import orjson
+from confluent_kafka import Producer
+
+from benchmarks.measuring import as_post, extended, measure, table
+from hatesift_stream.events.routing import Message, Topic
+from hatesift_stream.kafka.ledger import Batch
+from hatesift_stream.kafka.publisher import Publisher
+from hatesift_stream.kafka.topics import create_topics
+from hatesift_stream.pipeline.agent import Agent, Finish
+from hatesift_stream.pipeline.app import running
+from hatesift_stream.settings import Settings
+
+POSTS, ROUNDS = 200_000, 3
+PREFIX = "transport."
+QUIX = Path(__file__).parents[1] / ".services" / "quix" / "bin" / "python"  # it pins other versions of our libraries
+
+
+def transport(texts: list[str], broker: str) -> None:
+    asyncio.run(create_topics(Settings.load(broker=broker, topic_prefix=PREFIX)))
+    producer = Producer({"bootstrap.servers": broker, "queue.buffering.max.messages": 0})
+    for n, text in enumerate(extended(texts, POSTS)):
+        post = as_post(n, text)
+        producer.produce(f"{PREFIX}posts", orjson.dumps(post), post["id"])
+    producer.flush()
+    commands = {
+        "Hatesift": [sys.executable, "-m", __name__],
+        "Quix Streams": [QUIX, Path(__file__).with_name("quix.py")],
+    }
+    costs: dict[str, list[float]] = {name: [] for name in commands}
+    for turn in range(ROUNDS):
+        for n, (name, command) in enumerate(commands.items()):
+            costs[name].append(float(measure(*command, broker, PREFIX, f"group-{turn}-{n}", POSTS).printed) * 1e6)
+    ours, theirs = map(statistics.median, costs.values())
+    table(
+        ["", "CPU µs a post", "Hatesift's lead"],
+        ("Hatesift", ours, ""),
+        ("Quix Streams", theirs, f"{theirs / ours:.1f}×"),
+    )
+
+
+async def copy(settings: Settings, posts: int) -> float:
+    marks: list[tuple[float, int]] = []
+    ended = asyncio.Event()
+
+    async def start(batch: Batch) -> Finish:
+        parsed = [orjson.loads(record.value) for record in batch.records]
+        messages = [Message(Topic.LABELED, post["id"].encode(), orjson.dumps(post)) for post in parsed]
+        return lambda: asyncio.sleep(0, messages)
+
+    def on_done(batch: Batch) -> None:
+        marks.append((time.process_time(), len(batch.records) + (marks[-1][1] if marks else 0)))
+        if marks[-1][1] >= posts:
+            ended.set()
+
+    async with (
+        Publisher.connect(settings) as publisher,
+        running(Agent(start, publisher.publish, on_done), settings, 65_536),
+    ):
+        await ended.wait()
+    return (marks[-1][0] - marks[0][0]) / (marks[-1][1] - marks[0][1])
+
+
+if __name__ == "__main__":
+    broker, prefix, group, posts = sys.argv[1:]
+    print(asyncio.run(copy(Settings.load(broker=broker, topic_prefix=prefix, group=group), int(posts))))

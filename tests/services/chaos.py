@@ -1,0 +1,191 @@
+"""A whole installation with traffic and a moderator on it, and the faults that can befall it."""
+
+import asyncio
+import json
+import os
+import random
+import resource
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from confluent_kafka import Producer
+from sqlalchemy.exc import DBAPIError
+
+from hatesift_models.bundle import Bundle
+from hatesift_models.errors import HatesiftError
+from hatesift_models.registry import Registry
+from hatesift_stream.store import reviewing, verdicts
+from hatesift_stream.store.items import View
+from tests import tiny
+from tests.command import COMMAND
+from tests.services import faulty
+
+_HATE_EVERY, _POSTS_AN_AUTHOR = 25, 100
+
+
+class Traffic:
+    """A platform's own producer: idempotent, and patient with an outage."""
+
+    def __init__(self, settings, rate):
+        self.rate, self.sent, self.acknowledged, self.poisoned = rate, 0, set(), set()
+        options = {
+            "enable.idempotence": True,
+            "message.timeout.ms": 0,
+            "queue.buffering.max.messages": 0,
+            "log_level": 0,
+        }
+        self._producer = Producer({"bootstrap.servers": settings.broker, **options})
+        self._topic, self._draw = f"{settings.topic_prefix}posts", random.Random(0)
+
+    def send(self, count, text=None):
+        for n in range(self.sent, self.sent + count):
+            words = f"{text or (tiny.KIND if n % _HATE_EVERY else tiny.HATEFUL)} {self._draw.choice(tiny.FILLERS)} {n}"
+            post = {"id": str(n), "author": f"author {n // _POSTS_AN_AUTHOR}", "text": words}
+            self._producer.produce(self._topic, json.dumps(post), post["id"], on_delivery=self._delivered)
+        self.sent += count
+        self._producer.poll(0)
+
+    async def flow(self, limit):
+        while self.sent < limit:
+            self.send(min(self.rate // 10, limit - self.sent))
+            await asyncio.sleep(0.1)
+
+    def poison(self):
+        self.poisoned.add(str(self.sent))
+        self.send(1, faulty.POISON)
+
+    def flush(self):
+        self._producer.flush(120)
+
+    def _delivered(self, error, message):
+        if error is None:
+            self.acknowledged.add(message.key().decode())
+
+
+class Workers:
+    """Restarts those that exit, as any supervisor would."""
+
+    def __init__(self, folder, environment):
+        self._folder, self.restarts = folder, 0
+        self._environment = os.environ | environment | {"PYTHONPATH": str(Path(__file__).parents[2])}
+        self.processes = [self.new(), self.new()]
+
+    def new(self):
+        with (self._folder / "workers.log").open("a") as log:
+            command = [sys.executable, "-m", faulty.__name__, "worker"]
+            return subprocess.Popen(command, cwd=self._folder, env=self._environment, stderr=log)
+
+    async def supervise(self):
+        while True:
+            for n, process in enumerate(self.processes):
+                if process.poll() is not None:
+                    self.processes[n], self.restarts = self.new(), self.restarts + 1
+            await asyncio.sleep(1)
+
+
+async def moderate(engine, moderator):
+    def judge_next():
+        with suppress(DBAPIError, HatesiftError):
+            if item := reviewing.claim_next(engine, moderator.id, View()):
+                texts = [copies.key for copies in reviewing.open_item(engine, moderator.id, item).texts]
+                verdicts.judge(engine, moderator, item, texts, "hate", None, 0)
+
+    while True:
+        await asyncio.to_thread(judge_next)
+        await asyncio.sleep(0.3)
+
+
+class Faults:
+    """`outage` is how long a server stays away, in seconds."""
+
+    def __init__(self, cluster, redis, postgres, workers, traffic, settings, scorer, folder, outage):
+        self.__dict__.update(locals())
+        self.promoted = None
+
+    async def inject_all(self):
+        faults = (
+            self.a_post_that_always_fails,
+            self.a_worker_killed,
+            self.redis_down,
+            self.a_third_worker_joins_and_leaves,
+            self.postgres_down,
+            self.a_slow_model,
+            self.a_full_disk_under_the_registry,
+            self.a_broker_killed,
+            self.a_burst_and_both_workers_killed,
+            self.all_brokers_down,
+        )
+        for fault in faults:
+            print(
+                f"{time.strftime('%X')}  {self.traffic.sent:>7,} posts  {fault.__name__.replace('_', ' ')}", flush=True
+            )
+            await fault()
+            await asyncio.sleep(self.outage / 6)
+
+    async def a_post_that_always_fails(self):
+        self.traffic.poison()
+
+    async def a_worker_killed(self):
+        self.workers.processes[0].kill()
+
+    async def redis_down(self):
+        await self._down([self.redis], self.outage / 3)
+
+    async def a_third_worker_joins_and_leaves(self):
+        with self.workers.new() as third:
+            await asyncio.sleep(6 + self.outage / 6)
+            third.terminate()
+            await asyncio.to_thread(third.wait, 10)
+
+    async def postgres_down(self):
+        await asyncio.to_thread(self.postgres.stop)
+        await asyncio.sleep(self.outage / 3)
+        await asyncio.to_thread(self.postgres.start)
+
+    async def a_slow_model(self):
+        (self.folder / faulty.SLOW).touch()
+        await asyncio.sleep(self.outage / 3)
+        (self.folder / faulty.SLOW).unlink()
+
+    async def a_full_disk_under_the_registry(self):
+        """A limit on files' size makes writes fail halfway, as a full disk does, and needs no root."""
+        manifest, registry = self.scorer.manifest, Registry(self.settings.registry_url, self.settings.cache_dir)
+        renamed = manifest.model_copy(update={"aspects": manifest.aspects[::-1], "version": ""})
+        bundle = Bundle.write(self.folder / "new", renamed, self.scorer.bundle.parts)
+        promote = [*COMMAND, "models", "promote", bundle.folder]
+        environment = os.environ | {"HATESIFT_REGISTRY": self.settings.registry_url}
+
+        def cramp():
+            resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+
+        full = await asyncio.to_thread(subprocess.run, promote, env=environment, preexec_fn=cramp, capture_output=True)
+        assert (full.returncode, b"Traceback" in full.stderr) == (1, False)
+        assert registry.find(None).manifest == manifest
+        await asyncio.to_thread(subprocess.run, promote, env=environment, check=True, capture_output=True)
+        self.promoted = bundle.manifest.version
+
+    async def a_broker_killed(self):
+        await self._down(self.cluster.nodes[:1], self.outage / 3)
+
+    async def a_burst_and_both_workers_killed(self):
+        for _ in range(20):
+            self.traffic.send(5 * self.traffic.rate)  # fifty times the rate, for two seconds
+            await asyncio.sleep(0.1)
+        for worker in self.workers.processes:
+            worker.kill()
+
+    async def all_brokers_down(self):
+        await asyncio.sleep(self.outage / 6)
+        await self._down(self.cluster.nodes, self.outage)
+
+    async def _down(self, servers, seconds):
+        for server in servers:
+            server.kill()
+        await asyncio.sleep(seconds)
+        for server in servers:
+            server.start()
+        for server in servers:
+            await asyncio.to_thread(server.wait)

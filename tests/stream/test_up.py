@@ -1,0 +1,94 @@
+"""`hatesift up`: a live feed to a working desk, with no server."""
+
+import asyncio
+import re
+from contextlib import asynccontextmanager
+
+import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestServer
+
+from hatesift_stream.settings import Settings
+from hatesift_stream.store.database import open_database, writing
+from tests import tiny
+from tests.desk.making import Store, until
+from tests.payloads import commit, jetstream_v1
+from tests.site import schemathesis, served
+
+FIRST = 1_800_000_000_000_000
+
+
+class Jetstream:
+    def __init__(self):
+        self.events, self.cursors = [], []
+
+    def add(self, text):
+        n = len(self.events)
+        self.events.append(jetstream_v1(FIRST + n * 60_000_000, commit(n, text)))
+
+    async def handle(self, request):
+        self.cursors.append(cursor := int(request.query.get("cursor", 0)))
+        socket, sent = web.WebSocketResponse(), 0
+        await socket.prepare(request)
+        while request.transport:
+            for event in self.events[sent:]:
+                sent += 1
+                if event["time_us"] >= cursor:
+                    await socket.send_json(event)
+            await asyncio.sleep(0.02)
+        return socket
+
+
+@pytest.fixture
+def store(tmp_path):
+    settings = Settings.load(home=tmp_path)
+    return Store(open_database(settings), settings)
+
+
+@pytest.fixture
+def up(settings, scorer, tmp_path):
+    @asynccontextmanager
+    async def up(source):
+        own = {"model": settings.model, "registry": settings.registry_url, "home": tmp_path}
+        with served(tmp_path / "log", "up", source, **own) as client:
+            yield client
+
+    return up
+
+
+async def test_the_cursor_moves_only_once_alerts_are_stored_so_a_kill_loses_none(up, store, tmp_path):
+    feed, app = Jetstream(), web.Application()
+    app.router.add_get("/subscribe", feed.handle)
+    feed.add(f"{tiny.HATEFUL} today")
+    async with TestServer(app) as server:
+        source = f"ws://127.0.0.1:{server.port}/subscribe"
+        async with up(source) as client:
+            await until(lambda: list(tmp_path.glob("feeds/*.json")))
+            with writing(store.engine):  # holds up the queue
+                feed.add(f"{tiny.HATEFUL} again")
+                feed.add(tiny.KIND)
+                await until(lambda: 'posts_total{label="hate"} 2' in client.get("/metrics").text)
+                await asyncio.sleep(1)
+                client.process.kill()
+                client.process.wait()
+        assert store.rows("posts") == 1
+
+        async with up(source) as client:
+            await until(lambda: store.rows("posts") == 2)
+            link = re.findall(r"/desk/enter/\S+", (tmp_path / "log").read_text())[-1]
+            assert client.get(link, follow_redirects=True).url.path == "/desk/"
+    assert 0 < feed.cursors[-1] <= FIRST
+
+
+async def test_posts_and_deletions_over_http_reach_the_queue_before_they_are_acknowledged(up, store, tmp_path):
+    (tmp_path / "empty.jsonl").touch()
+    async with up(tmp_path / "empty.jsonl") as client:
+        posts = [
+            {"id": n, "author": "ann", "text": f"{tiny.HATEFUL} {word}"} for n, word in enumerate(tiny.FILLERS[:3])
+        ]
+        response = client.post("/v1/posts", json={"posts": posts})
+        assert (response.status_code, response.json()) == (202, {"ids": ["0", "1", "2"]})
+        assert sorted(entry.alert.reason for entry in store.waiting()) == ["confident"] * 3 + ["repeated"]
+        client.post("/v1/posts", json={"posts": [{"id": 0, "op": "delete"}]})
+        assert not store.holds(posts[0]["text"])
+        schemathesis(client, tmp_path, "--include-path", "/v1/posts")
