@@ -169,16 +169,16 @@ def test_another_encoding_is_read_only_when_named(tmp_path, name, content, encod
     data = content.encode(encoding)
     for packed in (data, gzip.compress(data)):
         assert [row.fields["text"] for row in read(tmp_path, name, packed, encoding=encoding)] == ["café", "“naïve”"]
-    if encoding == "cp1252" and "json" in name:
+    if encoding == "cp1252":
         assert ["--encoding" in row.reason for row in read(tmp_path, name, data)] == [True, True]
     else:
         with pytest.raises(HatesiftError, match="--encoding"):
             read(tmp_path, name, data)
 
 
-def test_a_bad_byte_deep_in_a_table_is_found_by_its_line(tmp_path):
-    with pytest.raises(HatesiftError, match="line 9002 is not UTF-8"):
-        read(tmp_path, "a.csv", b"id,text\n" + b"1,fine\n" * 9000 + b"2,caf\xe9\n")
+def test_a_bad_byte_deep_in_a_table_costs_only_its_row(tmp_path):
+    *_, bad, last = read(tmp_path, "a.csv", b"id,text\n" + b"1,fine\n" * 9000 + b"2,caf\xe9\n3,fine\n")
+    assert (bad.line, bad.raw, "--encoding" in bad.reason, last.fields["id"]) == (9002, b"2,caf\xe9", True, "3")
 
 
 @pytest.mark.parametrize("encoding", ["klingon", "base64", "idna", "a\0"])

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from itertools import chain, islice
 
 from hatesift_models.errors import HatesiftError
-from hatesift_models.files.records import MAX_RECORD_BYTES, TOO_LARGE, BadRow, Row
+from hatesift_models.files.records import MAX_RECORD_BYTES, BadRow, Row
 from hatesift_models.files.spreadsheet import OWN_HEADER, unguarded
+from hatesift_models.files.streams import NAME_ENCODING, checked_bytes
 from hatesift_models.files.tables import HEADER_WITHIN, Header, NoHeaderError, find_header, is_full_header
 
 _SEPARATORS = ",;\t|"
@@ -23,11 +24,13 @@ def read_delimited(lines: Iterator[str], text_column: str | None) -> Iterator[Ro
     if not "".join(head).strip("\ufeff \t\r\n") and not any(map(str.strip, lines)):
         return
     end, separator, header = _find_header(head, text_column)
+    if checked_bytes("".join(header.columns))[1]:
+        raise HatesiftError(f"its header is not UTF-8. {NAME_ENCODING}.")
     columns, width, is_own = header.columns, len(header.columns), OWN_HEADER.fullmatch(head[0])
     for line, cells, record in _records(chain(head[end:], lines), end + 1, separator, width):
-        raw = record.rstrip("\r\n").encode()
-        if len(raw) > MAX_RECORD_BYTES:
-            yield BadRow(line, TOO_LARGE, raw)
+        raw, fault = checked_bytes(record.rstrip("\r\n"))
+        if fault:
+            yield BadRow(line, fault, raw)
         elif cells is None:
             yield BadRow(line, "a quoted cell is not closed, or has a stray quote in it", raw)
         elif not any(map(str.strip, cells)):

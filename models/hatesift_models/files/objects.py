@@ -8,10 +8,9 @@ from typing import TextIO
 
 from hatesift_models.errors import HatesiftError
 from hatesift_models.files.records import NOT_UTF8, BadRecordError, BadRow, Row, decode_object
-from hatesift_models.files.streams import NAME_ENCODING, TextStream
+from hatesift_models.files.streams import KEEP_BYTES, WRONG_ENCODING, TextStream
 from hatesift_models.files.tables import TEXT_COLUMNS, column_name, id_column
 
-_KEEP_BYTES = "surrogateescape"  # a bad byte travels on, and costs only its own record
 _ARRAY = re.compile(r"\s*+\[")
 _PRETTY_ARRAY = re.compile(r"\s*+\[\r?\n[ \t]++\{")
 _PRETTY_OBJECT = re.compile(r'\s*+\{[ \t\r]*+\n\s*+"')
@@ -25,10 +24,10 @@ _FEED_KEYS = frozenset(("account", "event", "kind", "$type", "did", "error", "er
 def read_objects(text: TextStream, text_column: str | None, may_be_array: bool) -> Iterator[Row | BadRow]:
     is_array = bool((_ARRAY if may_be_array else _PRETTY_ARRAY).match(text.start))
     is_document = is_array or _PRETTY_OBJECT.match(text.start)
-    records = _values(text.open("", _KEEP_BYTES), is_array) if is_document else text.lines("\n", _KEEP_BYTES)
+    records = _values(text.open(""), is_array) if is_document else text.lines("\n")
     known: tuple[str, ...] | None = None
     for line, record in enumerate(records, 1):
-        raw = record.strip("\ufeff\r\n").encode("utf-8", _KEEP_BYTES)
+        raw = record.strip("\ufeff\r\n").encode("utf-8", KEEP_BYTES)
         if not raw or raw.isspace():
             continue
         try:
@@ -37,7 +36,7 @@ def read_objects(text: TextStream, text_column: str | None, may_be_array: bool) 
                 find = _aliases if len(raw) <= _MAX_CACHED_BYTES else _aliases.__wrapped__
                 aliases, known = find(keys, text_column), keys
         except BadRecordError as error:
-            yield BadRow(line, f"{error}. {NAME_ENCODING}" if str(error) == NOT_UTF8 else str(error), raw)
+            yield BadRow(line, WRONG_ENCODING if str(error) == NOT_UTF8 else str(error), raw)
             continue
         if aliases:
             fields |= {name: fields[key] for name, key in aliases}

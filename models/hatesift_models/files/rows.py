@@ -13,8 +13,8 @@ from typing import cast
 from hatesift_models.errors import HatesiftError
 from hatesift_models.files.delimited import is_header, read_delimited
 from hatesift_models.files.objects import read_objects
-from hatesift_models.files.records import MAX_RECORD_BYTES, TOO_LARGE, BadRow, Row
-from hatesift_models.files.streams import BUFFER_BYTES, GZIP, NAME_ENCODING, TextStream
+from hatesift_models.files.records import BadRow, Row
+from hatesift_models.files.streams import BUFFER_BYTES, GZIP, NAME_ENCODING, TextStream, checked_bytes
 
 
 class Format(StrEnum):
@@ -109,8 +109,8 @@ class InputFile:
 def _text_rows(lines: Iterator[str]) -> Iterator[Row | BadRow]:
     for number, line in enumerate(lines, 1):
         text = (line.removeprefix("\ufeff") if number == 1 else line).rstrip("\r\n")
-        raw = text.encode()
-        if len(raw) > MAX_RECORD_BYTES:
-            yield BadRow(number, TOO_LARGE, raw)
+        raw, fault = checked_bytes(text)
+        if fault:
+            yield BadRow(number, fault, raw)
         elif text.strip():
             yield Row(number, {"text": text}, raw)

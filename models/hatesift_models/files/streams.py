@@ -6,11 +6,13 @@ from io import BufferedReader, RawIOBase, TextIOWrapper
 from typing import Any
 
 from hatesift_models.errors import HatesiftError
-from hatesift_models.files.records import MAX_RECORD_BYTES
+from hatesift_models.files.records import MAX_RECORD_BYTES, NOT_UTF8, TOO_LARGE
 
 BUFFER_BYTES = 1 << 16
 GZIP = b"\x1f\x8b"
 NAME_ENCODING = "Name the file's encoding with --encoding, such as cp1252 or utf-16"
+WRONG_ENCODING = f"{NOT_UTF8}. {NAME_ENCODING}"
+KEEP_BYTES = "surrogateescape"  # a bad byte travels on, and costs only its own record
 
 _MAX_FILLER_BYTES = 32 << 20
 _BOMB = "it unzips to more than 32 MiB of {}, as a gzip bomb does."
@@ -24,29 +26,31 @@ class TextStream:
         self._encoding = encoding or "utf-8"
         self.start = self._stream.peek().decode(self._encoding, "replace").removeprefix("\ufeff")
         if "\0" in self.start[:4]:
-            raise self._wrong_encoding(1)
+            raise HatesiftError(f"it is not {self._encoding.upper()}. {NAME_ENCODING}.")
 
-    def open(self, newline: str, errors: str) -> TextIOWrapper:
-        return TextIOWrapper(self._stream, self._encoding, errors, newline)
+    def open(self, newline: str) -> TextIOWrapper:
+        return TextIOWrapper(self._stream, self._encoding, KEEP_BYTES, newline)
 
-    def lines(self, newline: str = "", errors: str = "strict") -> Iterator[str]:
-        """The options are as for `open`. An oversize line is cut just past the limit, so that it never fills memory."""
-        read, number, skipped = self.open(newline, errors).readline, 0, 0
+    def lines(self, newline: str = "") -> Iterator[str]:
+        """`newline` is as for `open`. An oversize line is cut just past the limit, so that it never fills memory."""
+        read, skipped = self.open(newline).readline, 0
         ends, limit = tuple(newline or "\r\n"), MAX_RECORD_BYTES + 4
-        try:
-            while line := read(limit):
-                number += 1
-                yield line
-                while len(line) == limit and not line.endswith(ends):
-                    line = read(limit)
-                    skipped += limit
-                    if self._zipped and skipped > _MAX_FILLER_BYTES:
-                        raise HatesiftError(_BOMB.format("oversize lines"))
-        except UnicodeDecodeError as error:
-            raise self._wrong_encoding(number + 1 + error.object.count(b"\n", 0, error.start)) from None
+        while line := read(limit):
+            yield line
+            while len(line) == limit and not line.endswith(ends):
+                line = read(limit)
+                skipped += limit
+                if self._zipped and skipped > _MAX_FILLER_BYTES:
+                    raise HatesiftError(_BOMB.format("oversize lines"))
 
-    def _wrong_encoding(self, line: int) -> HatesiftError:
-        return HatesiftError(f"line {line} is not {self._encoding.upper()}. {NAME_ENCODING}.")
+
+def checked_bytes(record: str) -> tuple[bytes, str | None]:
+    """A record's bytes, and why it cannot be read, if it cannot."""
+    try:
+        raw = record.encode()
+    except UnicodeEncodeError:
+        return record.encode("utf-8", KEEP_BYTES), WRONG_ENCODING
+    return raw, TOO_LARGE if len(raw) > MAX_RECORD_BYTES else None
 
 
 class _Unzipped(RawIOBase):
