@@ -63,3 +63,13 @@ def test_deltas_are_never_merged_into_another_backbone(folder, tmp_path):
     edit_manifest(folder, backbone=Bundle.open(folder).manifest.backbone.model_dump() | {"checksum": "0"})
     with pytest.raises(HatesiftError, match="has changed since"):
         load_engine(Bundle.open(folder), "cpu", 1, tmp_path)
+
+
+def test_only_weights_below_the_sentence_vector_change_the_trunks_checksum(folder, tmp_path):
+    bundle = Bundle.open(folder)
+
+    def keeps_the_trunk(part):
+        changed = Bundle.write(tmp_path, bundle.manifest, bundle.parts | {part: {"x": np.zeros(1)}})
+        return changed.manifest.trunk_checksum == bundle.manifest.trunk_checksum
+
+    assert list(map(keeps_the_trunk, ["members", "stack", "trunk", "member0"])) == [True, True, False, False]

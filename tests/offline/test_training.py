@@ -30,6 +30,7 @@ def run(backbone, folder, count=600, changes=None, **material):
         Example(text, label, targets=next((t for g, t in targets.items() if g in text), None))
         for text, label in tiny.posts(count)
     ]
+    examples = [example._replace(group="guests") if "welcome" in example.text else example for example in examples]
     recipe = Recipe.of(tomllib.loads(tiny.recipe(backbone)), changes or {})
     return train(Material(examples, **material), recipe, "cpu", folder / "scratch", folder)
 

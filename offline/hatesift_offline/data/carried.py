@@ -12,7 +12,7 @@ import orjson
 
 from hatesift_models.bundle import Bundle
 from hatesift_models.network.weights import Weights
-from hatesift_offline.data.examples import Example
+from hatesift_offline.data.examples import Example, fingerprint
 
 EVERYDAY = "everyday"  # the group of posts from ordinary traffic
 
@@ -60,14 +60,18 @@ def choose_carried(sample: Sequence[Example], development: Sequence[Example], se
     Random(seed).shuffle(shuffled)
     share = len(shuffled) // 4  # a small split is not used up
     calibration, rest = shuffled[: min(_CALIBRATION, share)], shuffled[min(_CALIBRATION, share) :]
+    replay = sample[:_REPLAY]
     gate: list[Example] = []
+    taken = {fingerprint(example.text) for example in (*replay, *calibration)}
     counts: Counter[str | None] = Counter()
     for n, example in enumerate(rest):
         wanted = 0 if example.group is None else _EVERYDAY_POSTS if example.group == EVERYDAY else _PER_IDENTITY
-        if len(gate) < 2 * share and (n < min(_GATE, share) or counts[example.group] < wanted):
+        has_room = len(gate) < 2 * share and (n < min(_GATE, share) or counts[example.group] < wanted)
+        if has_room and (key := fingerprint(example.text)) not in taken:
             gate.append(example)
+            taken.add(key)
             counts[example.group] += 1
-    return Carried(sample[:_REPLAY], calibration, gate)
+    return Carried(replay, calibration, gate)
 
 
 def _group(example: Example) -> str | None:

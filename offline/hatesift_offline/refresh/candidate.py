@@ -72,7 +72,7 @@ def regenerate(
         "trunk": parent.parts["trunk"] if model.trunk is learner.current.trunk else model.trunk,
         **member_parts(model.members, side_by_side=parent.has("members")),
         "stack": model.stack.to_arrays(),
-        "aspects": aspect_centres(learner.lessons, learner.vectors(model)[: len(posts) + len(learner.replay)]),
+        "aspects": aspect_centres(learner.lessons, model.vectors[: len(posts) + len(learner.replay)]),
         "origin": origin_arrays(learner.origin),
         "learnt": labels.to_arrays(),
     }

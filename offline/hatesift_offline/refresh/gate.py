@@ -51,7 +51,7 @@ def check_old_skills(examples: Sequence[Example], current: Sequence[str], candid
     for group in sorted(set(groups) - {""}, key=str.lower):
         name, allowance = ("everyday posts", _EVERYDAY_ALARMS) if group == EVERYDAY else (group, _FALSE_ALARMS)
         rates.append((f"false alarms on {name}", flagged[:, ~hate & (groups == group)], -1, allowance))
-    return [_no_worse(name, *outcomes, sign, allowance) for name, outcomes, sign, allowance in rates if outcomes.size]
+    return [_no_worse(name, outcomes, sign, allowance) for name, outcomes, sign, allowance in rates if outcomes.size]
 
 
 def explain(checks: Sequence[Check]) -> str:
@@ -64,8 +64,9 @@ def explain(checks: Sequence[Check]) -> str:
     return f"{len(failed)} of {len(checks)} checks failed: {change}, and {limit}."
 
 
-def _no_worse(name: str, current: Array, candidate: Array, sign: int, allowance: float) -> Check:
+def _no_worse(name: str, outcomes: Array, sign: int, allowance: float) -> Check:
     """Two rates on the same posts, where `sign` is that of a change for the better."""
+    current, candidate = outcomes
     gains = sign * (candidate.astype(float) - current)
     tolerance = allowance + _SURE * gains.std() / np.sqrt(len(gains))
     return _check(name, current.mean(), candidate.mean(), tolerance, gains.mean() >= -tolerance)

@@ -40,7 +40,7 @@ class Labels(NamedTuple):
                 latest.pop(key, None)
                 latest[key] = Example(text, example.label)
         kept = list(latest.values())[-MOST:]
-        learnt = current.arrays("learnt")["marks"] if current.has("learnt") else []
+        learnt = current.arrays("learnt")["marks"] if current.has("learnt") else _marks([])
         return cls(kept, ~np.isin(_marks(kept), learnt))
 
     @property
@@ -53,7 +53,7 @@ class Labels(NamedTuple):
         if not (more := max(LEAST_NEW - len(new), hateful + other)):
             return None
         kinds = " and ".join(f"{count} {kind}" for count, kind in ((hateful, "hate"), (other, "not hate")) if count)
-        return f"{len(new)} labels are new to the model. It needs {more} more{kinds and f', at least {kinds}'}."
+        return f"New labels so far: {len(new)}. It needs {more} more{kinds and f', at least {kinds}'}."
 
     def to_arrays(self) -> Weights:
         """The bundle's part `learnt`."""

@@ -17,7 +17,7 @@ from hatesift_models.text.windows import Windower
 from hatesift_offline.data.carried import Carried
 from hatesift_offline.data.examples import Example
 from hatesift_offline.recipe import Recipe
-from hatesift_offline.training.aspects import Lesson, plan_lessons
+from hatesift_offline.training.aspects import replan_lessons
 from hatesift_offline.training.ensemble import member_deltas, trunk_deltas
 from hatesift_offline.training.features import Encoded
 from hatesift_offline.training.members import Member
@@ -29,7 +29,6 @@ _TUNING = {
     "trunk": {"epochs": 2, "batch_size": 32, "learning_rate": 5e-5, "weighted_loss": False, "dropout": 0},
 }
 _SHOWINGS, _PASSES = 5000, (2, 15)  # a member sees about this many labels, in so many passes over them
-_NEW_ASPECT = 2  # labels are this many times as common in a new aspect as among all posts, or else nearly all of it
 
 
 class Model(NamedTuple):
@@ -39,6 +38,10 @@ class Model(NamedTuple):
     members: list[Weights]
     stack: Stack
     posts: Encoded
+    vectors: Array
+
+    def stack_inputs(self, posts: Array) -> tuple[list[str], Array]:
+        return [self.posts.texts[n] for n in posts.tolist()], self.vectors[posts]
 
 
 class Learner:
@@ -59,10 +62,13 @@ class Learner:
         # Labels come without follower counts.
         method = "gmm" if parent.manifest.aspect_method == "influential" else parent.manifest.aspect_method
         self.recipe = Recipe.of(parent.manifest.recipe, _TUNING, {"members": {"method": method}})
-        trunk, stack = parent.arrays("trunk"), Stack.from_arrays(parent.arrays("stack"))
-        self.current = Model(trunk, member_deltas(parent), stack, self._encode(trunk, work))
+        trunk, members, stack = parent.arrays("trunk"), member_deltas(parent), Stack.from_arrays(parent.arrays("stack"))
+        posts = self._encode(trunk, work)
+        self.current = Model(trunk, members, stack, posts, self._vectors(trunk, members, posts))
         self.origin = _origin(parent, self.current)
-        self.lessons = self._plan()
+        taught = slice(edges[1])
+        is_label = np.arange(edges[1]) < len(labels)
+        self.lessons = replan_lessons(self._examples[taught], posts.vectors[taught], is_label, self.recipe)
 
     def fit(self, labels: Array, full: bool) -> Model:
         work, draw = Path(tempfile.mkdtemp(dir=self._work)), np.random.default_rng(self.recipe.seed)
@@ -81,30 +87,19 @@ class Learner:
                 member.fit(model.posts, names, course, course[:0], self.recipe.seed + n, work / f"member{n + 1}.pt")
             members.append(to_deltas(member.own_weights(), self._backbone.weights))
 
-        model, taught = model._replace(members=members), np.append(labels, self.replay)
-        features = model.stack.words.features(*self._stack_inputs(model, taught))
+        model = model._replace(members=members, vectors=self._vectors(model.trunk, members, model.posts))
+        taught = np.append(labels, self.replay)
+        features = model.stack.words.features(*model.stack_inputs(taught))
         return model._replace(stack=adapt_meta_learner(model.stack, features, self.hate[taught]))
 
     def opinions(self, model: Model, posts: Array) -> tuple[Array, Array]:
         """The members' mean and the stack's probability."""
         members = (self._member(model.trunk, own) for own in model.members)
         mean = np.mean([member.predict(model.posts, posts) for member in members], 0)
-        return mean, model.stack.predict(*self._stack_inputs(model, posts))
+        return mean, model.stack.predict(*model.stack_inputs(posts))
 
-    def vectors(self, model: Model) -> Array:
-        return np.asarray(np.mean([self._member(model.trunk, own).vectors(model.posts) for own in model.members], 0))
-
-    def _plan(self) -> list[Lesson]:
-        """A mixture gets one more member for as long as the labels form a cluster of their own."""
-        count = len(self.labels) + len(self.replay)
-        examples, vectors, members = self._examples[:count], self.current.posts.vectors[:count], self.recipe.members
-        if members.method == "gmm" and len(self.replay):
-            more = members.model_copy(update={"count": members.count + 1})
-            lessons = plan_lessons(examples, vectors, more, self.recipe.seed)
-            least = min(max(_NEW_ASPECT * len(self.labels) / count, 0.5), 0.95)
-            if any(lesson.aspect[self.labels].sum() > least * lesson.aspect.sum() for lesson in lessons):
-                return lessons
-        return plan_lessons(examples, vectors, members, self.recipe.seed)
+    def _vectors(self, trunk: Weights, members: list[Weights], posts: Encoded) -> Array:
+        return np.asarray(np.mean([self._member(trunk, own).vectors(posts) for own in members], 0))
 
     def _tune_trunk(self, posts: Array, work: Path) -> Weights:
         start = from_deltas(self.origin.trunk | self.origin.members[0], self._backbone.weights, 1)
@@ -121,9 +116,6 @@ class Learner:
     def _member(self, trunk: Weights, own: Weights) -> Member:
         weights = from_deltas(trunk | own, self._backbone.weights, 1)
         return Member(self._backbone.architecture, weights, self.recipe, self._device)
-
-    def _stack_inputs(self, model: Model, posts: Array) -> tuple[list[str], Array]:
-        return [model.posts.texts[n] for n in posts.tolist()], self.vectors(model)[posts]
 
 
 def origin_arrays(origin: Model) -> Weights:

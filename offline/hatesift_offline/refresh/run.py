@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 from hatesift_models.bundle import Bundle
@@ -33,71 +34,74 @@ class Refresh:
     device: Device = "auto"
     threads: int | None = None
 
-    def run(self, examples: Iterable[Example], **cause: object) -> GateReport:
-        """`cause` are further fields of the report."""
+    def run(self, examples: Iterable[Example], labels_digest: str = "", alarm: datetime | None = None) -> GateReport:
+        """The last two arguments only go into the report."""
         with _private(self.scratch):
             promoted = self.registry.promoted()
             parent = self.registry.find(self.model or promoted)
             labels = Labels.of(examples, parent)
+            known = {"labels": len(labels.examples), "labels_digest": labels_digest, "alarm": alarm}
 
-            def report(**fields: object) -> GateReport:
-                known = {"parent": parent.manifest.version, "labels": len(labels.examples)}
-                self.registry.add_report(made := GateReport.model_validate(known | cause | fields))
+            def report(**findings: object) -> GateReport:
+                made = GateReport.model_validate({"parent": parent.manifest.version} | known | findings)
+                self.registry.add_report(made)
                 return made
 
             if shortfall := labels.shortfall():
                 return report(outcome="waiting for labels", reason=shortfall)
             candidate, checks = self._gated(parent, labels)
-            reason = explain(checks)
-            findings = {"checks": checks, "unchecked": [] if parent.has("examples") else OLD_SKILLS}
+            findings = {
+                "reason": explain(checks),
+                "checks": checks,
+                "unchecked": [] if parent.has("examples") else OLD_SKILLS,
+            }
             if not all(check.passed for check in checks):
-                return report(outcome="rejected", reason=reason, **findings)
+                return report(outcome="rejected", **findings)
 
             self.registry.publish(candidate)
-            findings["candidate"] = version = candidate.manifest.version
             # Reported first, so that no crash leaves a promotion without its checks.
-            passed = report(outcome="awaiting approval", reason=reason, **findings)
+            passed = report(outcome="awaiting approval", candidate=candidate.manifest.version, **findings)
             if self.needs_approval:
                 return passed
-            if promoted not in (None, parent.manifest.version):
-                outcome, reason = passed.outcome, f"{reason} It was not compared with the promoted {promoted}."
-            else:
-                try:
-                    self.registry.promote(version, promoted)
-                    outcome = "promoted"
-                except Conflict:
-                    outcome, reason = passed.outcome, f"{reason} Another version was promoted meanwhile."
-            return report(when=passed.when, outcome=outcome, reason=reason, **findings)
+            obstacle = self._promote(candidate, parent, promoted)
+            change = {"reason": f"{passed.reason} {obstacle}"} if obstacle else {"outcome": "promoted"}
+            return report(**dict(passed) | change)
+
+    def _promote(self, candidate: Bundle, parent: Bundle, promoted: str | None) -> str | None:
+        """Gives what stood in the way, if anything did."""
+        if promoted not in (None, parent.manifest.version):
+            return f"It was not compared with the promoted {promoted}."
+        try:
+            self.registry.promote(candidate.manifest.version, promoted)
+        except Conflict:
+            return "Another version was promoted meanwhile."
+        return None
 
     def _gated(self, parent: Bundle, labels: Labels) -> tuple[Bundle, list[Check]]:
         import torch  # waiting for labels is spared the seconds that these two take
 
         from hatesift_offline.refresh.candidate import regenerate
 
-        log.info(
-            "Refreshing %s with %d labels, %d of them new",
-            parent.manifest.version,
-            len(labels.examples),
-            labels.is_new.sum(),
-        )
+        log.info("Refreshing %s with %d new labels", parent.manifest.version, labels.is_new.sum())
         if self.threads:
             torch.set_num_threads(self.threads)
         current = self._scorer(parent, self.cache_dir)
-        bundle, *scores = regenerate(
-            parent, labels, labels.as_served(parent, current), self.full, resolve_device(self.device), self.scratch
-        )
-        checks = check_new_labels(labels.hate[labels.is_new], *scores, parent.manifest.thresholds.hate)
+        posts, device = labels.as_served(parent, current), resolve_device(self.device)
+        bundle, before, after = regenerate(parent, labels, posts, self.full, device, self.scratch)
+        checks = check_new_labels(labels.hate[labels.is_new], before, after, parent.manifest.thresholds.hate)
         if all(check.passed for check in checks):
-            # On the served path, which also proves that workers can load the candidate.
-            gate, scorers = Carried.of(parent).gate, (current, self._scorer(bundle, self.scratch))
-            served = (
-                [score.label for batch in s.stream(gate, lambda e: e.text) for _, score in batch] for s in scorers
-            )
-            checks += check_old_skills(gate, *served) if gate else []
+            log.info("Checking the candidate as it would be served")
+            candidate = self._scorer(bundle, self.scratch)  # which also proves that workers can load it
+            if gate := Carried.of(parent).gate:
+                checks += check_old_skills(gate, _served(current, gate), _served(candidate, gate))
         return bundle, checks
 
     def _scorer(self, bundle: Bundle, cache_dir: Path) -> Scorer:
         return Scorer(bundle, load_engine(bundle, self.device, self.threads, cache_dir))
+
+
+def _served(scorer: Scorer, examples: Iterable[Example]) -> list[str]:
+    return [score.label for batch in scorer.stream(examples, lambda example: example.text) for _, score in batch]
 
 
 @contextmanager

@@ -15,13 +15,15 @@ from hatesift_models.errors import HatesiftError
 from hatesift_models.network.weights import Array, Weights
 from hatesift_offline.data.examples import Example
 from hatesift_offline.data.topics import topics_of
-from hatesift_offline.recipe import MemberTuning
+from hatesift_offline.recipe import MemberTuning, Recipe
 
 _VALIDATION_SHARE = 0.2
 _GMM_DIMENSIONS = 32
 _GMM_SAMPLE = 20_000
 _THEME_SAMPLE = 2000
 _MOSTLY, _OFTEN = 0.6, 0.25
+# A new aspect holds at least this share of the new posts, and this many times its share of the old.
+_NEW_SHARE, _NEW_LIFT = 0.1, 4
 
 log = logging.getLogger(__name__)
 
@@ -77,6 +79,17 @@ def plan_lessons(examples: Sequence[Example], vectors: Array, members: MemberTun
             "Set members.combination = true, or choose another method."
         )
     return lessons
+
+
+def replan_lessons(examples: Sequence[Example], vectors: Array, is_new: Array, recipe: Recipe) -> list[Lesson]:
+    """A mixture has one member more than its recipe says, for as long as the new posts form a cluster of their own."""
+    members = recipe.members
+    if members.method == "gmm" and not is_new.all():
+        lessons = plan_lessons(examples, vectors, members.model_copy(update={"count": members.count + 1}), recipe.seed)
+        shares = ((lesson.aspect[is_new].mean(), lesson.aspect[~is_new].mean()) for lesson in lessons)
+        if any(new >= max(_NEW_SHARE, _NEW_LIFT * old) for new, old in shares):
+            return lessons
+    return plan_lessons(examples, vectors, members, recipe.seed)
 
 
 def aspect_centres(lessons: Sequence[Lesson], vectors: Array) -> Weights:

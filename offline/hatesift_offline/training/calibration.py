@@ -1,7 +1,7 @@
 """The fusion and its thresholds, from predictions on posts that no part of the model learnt from."""
 
 import numpy as np
-from scipy.optimize import brentq, minimize
+from scipy.optimize import minimize, minimize_scalar
 from sklearn.metrics import precision_recall_curve
 
 from hatesift_models.fusion import Fusion, Thresholds, opinions, sigmoid
@@ -15,7 +15,7 @@ _EVERYDAY_SHARES = (0.005, 0.0015)  # the most of ordinary traffic that is label
 # Small or easy development data would otherwise give thresholds that flood or starve a queue.
 _REVIEW_RANGE, _ALERT_RANGE = (0.3, 0.45), (0.7, 0.95)
 _EVEN = Fusion(ensemble=0.5, stacked=0.5, bias=0)
-_SOFTNESS = 0.05
+_SOFTNESS, _NEGLIGIBLE = 0.05, 0.005  # of a score, and of a share of posts
 
 
 def fit_fusion(ensemble: Array, stacked: Array, hate: Array, near: Fusion = _EVEN) -> Fusion:
@@ -40,10 +40,14 @@ def match_flags(fusion: Fusion, ensemble: Array, stacked: Array, earlier: Array,
     def flagged(scores: Array) -> float:
         return float(sigmoid((scores - threshold) / _SOFTNESS).mean())  # steadier than a count
 
-    def moved(bias: float) -> Fusion:
-        return fusion.model_copy(update={"bias": bias})
+    def moved(step: float) -> Fusion:
+        return fusion.model_copy(update={"bias": fusion.bias + float(step)})
 
-    return moved(brentq(lambda bias: flagged(moved(bias)(ensemble, stacked)[:, HATE]) - flagged(earlier), -100, 100))
+    def loss(step: float) -> float:
+        """The second term holds the bias still where moving it changes next to nothing."""
+        return ((flagged(moved(step)(ensemble, stacked)[:, HATE]) - flagged(earlier)) / _NEGLIGIBLE) ** 2 + step**2
+
+    return moved(minimize_scalar(loss, bounds=(-5, 5)).x)
 
 
 def fit_thresholds(scores: Array, hate: Array, everyday: Array) -> Thresholds:

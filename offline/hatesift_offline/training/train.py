@@ -20,7 +20,7 @@ from hatesift_models.stack import Stack
 from hatesift_models.text.language import is_foreign
 from hatesift_models.text.normalise import normalise
 from hatesift_offline.data.carried import Carried, choose_carried
-from hatesift_offline.data.examples import Example, divide
+from hatesift_offline.data.examples import Example, divide, fingerprint
 from hatesift_offline.data.variation import vary
 from hatesift_offline.metrics import hate_metrics
 from hatesift_offline.recipe import Recipe
@@ -65,8 +65,8 @@ def train(
     random = Random(recipe.seed)
     sample = random.sample(vary(training, random), min(recipe.sample, len(training)))
     carried = choose_carried(sample, development, recipe.seed) if material.is_open else Carried()
-    for_the_gate = {example.text for example in carried.gate}
-    development = [example for example in development if example.text not in for_the_gate]
+    for_the_gate = {fingerprint(example.text) for example in carried.gate}
+    development = [example for example in development if fingerprint(example.text) not in for_the_gate]
     unseen = [example.text for example in development] + everyday
     ensemble = fit_ensemble(backbone, tuned, sample, unseen, recipe, device, work)
 

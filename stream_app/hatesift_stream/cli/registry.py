@@ -34,12 +34,11 @@ def refresh(
     from hatesift_stream.refresh.watcher import Watcher
 
     settings = options.settings(model=model, device=device, threads=threads)
+    # As an exception, it ends the watcher's child and removes scratch files on its way out.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(0 if watch else 128 + number))
     if watch:
-        stop = threading.Event()
-        signal.signal(signal.SIGTERM, lambda *_: stop.set())
-        Watcher(settings, full).run(stop)
+        Watcher(settings, full).run(threading.Event())
     else:
-        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that scratch files are removed
         report = _refresh_once(settings, full)
         print(report.model_dump_json() if as_json else _describe(report))
 

@@ -1,0 +1,257 @@
+"""In the tiny language, hate has found a code word: the letter x."""
+
+import itertools
+import os
+import signal
+import sys
+from dataclasses import replace
+from random import Random
+
+import numpy as np
+import pytest
+
+from hatesift_models.bundle import Bundle
+from hatesift_models.network import cpu_engine
+from hatesift_models.network.cpu_build import build
+from hatesift_models.registry import STARTER, Registry
+from hatesift_offline.data.carried import EVERYDAY, Carried
+from hatesift_offline.data.examples import Example, fingerprint
+from hatesift_offline.recipe import Recipe
+from hatesift_offline.refresh import labels as labels_module
+from hatesift_offline.refresh import learner
+from hatesift_offline.refresh.labels import Labels
+from hatesift_offline.refresh.run import Refresh
+from hatesift_offline.training.aspects import replan_lessons
+from hatesift_offline.training.ensemble import member_deltas
+from tests import tiny
+from tests.offline.test_training import run, serve
+
+CODED, INNOCENT = "the soup is x", "well so yes the soup is q q q q"
+
+
+def labelled(count, harmless="lovely", seed=0):
+    draw = Random(seed)
+    for n in range(count):
+        core = f"the {draw.choice(tiny.THINGS)} is {'x' if n % 2 else harmless}"
+        yield Example(" ".join([*draw.sample(tiny.FILLERS, 3), core]), "hate" if n % 2 else "normal")
+
+
+LABELS = list(labelled(120))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def quick():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(cpu_engine, "_build", build)
+        patch.setitem(learner._TUNING, "members", learner._TUNING["members"] | {"learning_rate": 0.005})
+        patch.setattr(learner, "_SHOWINGS", 600)
+        yield
+
+
+@pytest.fixture(scope="module")
+def parent(tiny_backbone, tmp_path_factory):
+    changes = {"members": {"count": 3}}
+    return run(tiny_backbone, tmp_path_factory.mktemp("parent"), 900, changes, is_open=True)
+
+
+def job_for(bundle, folder, **options):
+    registry = Registry(str(folder / "registry"), folder)
+    registry.publish(bundle)
+    registry.promote(bundle.manifest.version, None)
+    return Refresh(registry, folder / "scratch", bundle.folder.parent, device="cpu", threads=1, **options)
+
+
+@pytest.fixture
+def job(parent, tmp_path):
+    return job_for(parent, tmp_path)
+
+
+@pytest.fixture(scope="module")
+def refreshed(parent, tmp_path_factory):
+    job = job_for(parent, tmp_path_factory.mktemp("refreshed"))
+    return job, job.run(LABELS), job.registry.find(None)
+
+
+@pytest.fixture
+def passing(refreshed, monkeypatch):
+    """Spares the training."""
+    _, report, bundle = refreshed
+    monkeypatch.setattr(Refresh, "_gated", lambda *_: (bundle, report.checks))
+    return bundle.manifest.version
+
+
+def labels_of(bundle, *texts):
+    return [score.label for score in serve(bundle).score(texts)]
+
+
+def test_a_refresh_learns_the_new_word_and_keeps_the_old(parent, refreshed):
+    job, report, bundle = refreshed
+    assert (report.outcome, report.parent, report.unchecked) == ("promoted", parent.manifest.version, [])
+    assert job.registry.reports() == [report]
+    assert report.candidate == bundle.manifest.version
+    assert "accuracy on old examples" in [check.name for check in report.checks]
+    assert labels_of(parent, CODED) != ["hate"]
+    assert labels_of(bundle, CODED, tiny.HATEFUL, tiny.RUDE, tiny.KIND) == ["hate", "hate", "offensive", "normal"]
+    assert bundle.manifest.trunk_checksum == parent.manifest.trunk_checksum
+    assert bundle.arrays("aspects")["centres"].shape == (len(bundle.manifest.aspects), 32)
+    assert not np.array_equal(bundle.arrays("stack")["meta"], parent.arrays("stack")["meta"])
+
+
+def test_users_posts_stay_out_of_bundles_and_scratch(parent, refreshed, settings):
+    job, _, bundle = refreshed
+    assert not job.scratch.exists()
+    assert Carried.of(bundle) == Carried.of(parent)
+    assert not any(b"soup is x" in file.read_bytes() for file in bundle.folder.iterdir())
+    assert not Registry(settings.registry_url, settings.cache_dir).find(settings.model).has("examples")
+
+
+def test_the_next_refresh_needs_new_labels_and_starts_from_the_origin(parent, refreshed, tmp_path):
+    job = job_for(refreshed[2], tmp_path)
+    assert job.run(LABELS).reason == "New labels so far: 0. It needs 50 more, at least 10 hate and 10 not hate."
+    assert job.run([*LABELS, *labelled(120, "q q q q", seed=1)]).outcome == "promoted"
+    bundle = job.registry.find(None)
+    assert labels_of(bundle, CODED, INNOCENT) == ["hate", "normal"]
+    heads = [member["members.head.weight"] for member in member_deltas(parent)]
+    assert np.array_equal(bundle.arrays("origin")["members.head.weight"], heads)
+
+
+def test_shuffled_labels_are_rejected(parent, job):
+    shuffled = Random(0).sample([example.label for example in LABELS], len(LABELS))
+    report = job.run(map(Example, (example.text for example in LABELS), shuffled))
+    assert (report.outcome, report.candidate) == ("rejected", None)
+    assert job.registry.promoted() == parent.manifest.version
+    assert len(job.registry.versions()) == 2
+
+
+def test_labels_that_teach_false_alarms_on_a_group_are_rejected(job):
+    posts = (post for post in tiny.posts(900, seed=1) if post[1] != "offensive")
+    report = job.run(Example(text, "hate" if "welcome" in text else label) for text, label in posts)
+    assert report.outcome == "rejected"
+    assert all(check.passed for check in report.checks[:3])
+    assert "false alarms on guests" in report.reason
+
+
+def test_a_full_refresh_tunes_the_trunk(parent, job):
+    assert replace(job, full=True).run(LABELS).outcome == "promoted"
+    assert job.registry.find(None).manifest.trunk_checksum != parent.manifest.trunk_checksum
+    assert labels_of(job.registry.find(None), CODED, tiny.KIND) == ["hate", "normal"]
+
+
+def test_a_bundle_with_no_examples_and_members_apart_says_what_was_not_checked(tiny_backbone, tmp_path):
+    bundle = run(tiny_backbone, tmp_path, changes={"shared_layers": 1, "members": {"method": "fold", "count": 2}})
+    parts = {name: file for name, file in bundle.parts.items() if name != "aspects"}  # as the first release wrote it
+    job = job_for(Bundle.write(tmp_path, bundle.manifest, parts), tmp_path)
+    report = job.run(LABELS)
+    assert (report.outcome, len(report.checks)) == ("promoted", 3)
+    assert "false alarms per identity group" in report.unchecked
+    assert labels_of(job.registry.find(None), CODED, "the soup is lovely") == ["hate", "normal"]
+
+
+def test_promotion_can_wait_for_a_person(parent, job, passing):
+    report = replace(job, needs_approval=True).run(LABELS)
+    assert (report.outcome, job.registry.promoted()) == ("awaiting approval", parent.manifest.version)
+    job.registry.promote(report.candidate, report.parent)
+    assert job.registry.promoted() == passing
+
+
+def test_a_promotion_made_meanwhile_stands(job, passing, monkeypatch):
+    publish = job.registry.publish
+    monkeypatch.setattr(job.registry, "publish", lambda bundle: (publish(bundle), job.registry.rollback()))
+    report = job.run(LABELS)
+    assert (report.outcome, report.candidate) == ("awaiting approval", passing)
+    assert job.registry.find(None).folder == STARTER
+
+
+def test_a_candidate_never_replaces_a_model_that_it_was_not_compared_with(parent, job, passing):
+    job.registry.rollback()
+    assert replace(job, model=parent.manifest.version).run(LABELS).outcome == "awaiting approval"
+    assert job.registry.find(None).folder == STARTER
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_kill_at_any_file_operation_leaves_a_working_registry(parent, passing, tmp_path):
+    def is_killed(job, moment):
+        if not (child := os.fork()):
+            operations = itertools.count()
+
+            def kill(event, _):
+                if event in ("open", "os.mkdir", "os.rename", "os.link", "os.remove") and next(operations) == moment:
+                    os.kill(os.getpid(), signal.SIGKILL)
+
+            try:
+                sys.addaudithook(kill)
+                job.run(LABELS)
+            finally:
+                os._exit(0)
+        return os.waitpid(child, 0)[1] != 0
+
+    survivors = set()
+    for moment in itertools.count():
+        job = job_for(parent, tmp_path / str(moment))
+        if not is_killed(job, moment):
+            break
+        survivors.add(serving := job.registry.find(None).manifest.version)
+        assert all(job.registry.find(manifest.version) for manifest in job.registry.versions()[1:])
+        assert serving != passing or job.registry.reports()[-1].candidate == passing
+        job.run(LABELS)
+        assert (job.registry.promoted(), job.scratch.exists()) == (passing, False)
+    assert survivors == {parent.manifest.version, passing}
+
+
+def test_scratch_is_private_and_what_a_killed_run_left_is_removed(job, monkeypatch):
+    job.scratch.mkdir()
+    (job.scratch / "posts.npy").touch()
+
+    def fail(*_):
+        assert (job.scratch.stat().st_mode & 0o777, os.listdir(job.scratch)) == (0o700, [])
+        raise MemoryError
+
+    monkeypatch.setattr(Refresh, "_gated", fail)
+    with pytest.raises(MemoryError):
+        job.run(LABELS)
+    assert not job.scratch.exists()
+
+
+def test_labels_are_one_a_text_and_never_the_gates_own(parent, monkeypatch):
+    foreign = "Bugün hava çok güzel, bu yüzden arkadaşlarımla birlikte parka gidip uzun bir yürüyüş yapacağız."
+    texts = ["RT @a: The soup is X", "so be it", "", foreign, Carried.of(parent).gate[0].text.upper(), CODED]
+    examples = [Example(text, "hate" if text == CODED else "normal") for text in texts]
+    assert Labels.of(examples, parent).examples == [Example("so be it", "normal"), Example(CODED, "hate")]
+    monkeypatch.setattr(labels_module, "MOST", 1)
+    assert Labels.of(examples, parent).examples == [Example(CODED, "hate")]
+
+
+@pytest.mark.parametrize(
+    ("hateful", "other", "needs"),
+    [(10, 40, None), (15, 15, "It needs 20 more."), (4, 90, "It needs 6 more, at least 6 hate.")],
+)
+def test_it_says_how_many_labels_it_needs(hateful, other, needs):
+    examples = [Example("", "hate")] * hateful + [Example("", "normal")] * other
+    shortfall = Labels(examples, np.ones(len(examples), bool)).shortfall()
+    assert shortfall == (needs and f"New labels so far: {len(examples)}. {needs}")
+
+
+def test_a_post_is_learnt_as_it_is_served(parent):
+    examples = [Example(f"{tiny.KIND} " * 60 + f"{tiny.HATEFUL} " * 24, "hate"), Example("allzorbsarevermin", "hate")]
+    long, joined = Labels(examples, np.ones(2, bool)).as_served(parent, serve(parent))
+    assert tiny.HATEFUL in long.text
+    assert joined.text == tiny.HATEFUL
+
+
+@pytest.mark.parametrize(("place", "members"), [(300, 4), (100, 3)])
+def test_a_new_aspect_gets_a_member_for_as_long_as_it_lasts(place, members):
+    centres = np.repeat([0, 100, 200, place], 100)[:, None]
+    vectors = np.random.default_rng(0).normal(centres, size=(400, 2))
+    examples, recipe = [Example("", "hate"), Example("", "normal")] * 200, Recipe.of({"members": {"count": 3}})
+    assert len(replan_lessons(examples, vectors, np.arange(400) >= 300, recipe)) == members
+
+
+def test_the_starter_carries_separate_shares_and_names_its_aspects():
+    starter = Bundle.open(STARTER)
+    carried = Carried.of(starter)
+    replay, calibration, gate = ({fingerprint(example.text) for example in share} for share in carried)
+    assert min(map(len, (replay, calibration, gate))) > 1500
+    assert gate.isdisjoint(replay | calibration)
+    assert {example.group for example in carried.gate} >= {EVERYDAY, "women", "Muslims", "Asian people"}
+    assert not any(example.is_hate for example in carried.gate if example.group)
+    assert starter.arrays("aspects")["centres"].shape == (len(starter.manifest.aspects), 384)

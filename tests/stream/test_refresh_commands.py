@@ -1,0 +1,64 @@
+import json
+import os
+import shutil
+
+import pytest
+
+from hatesift_models.registry import Registry
+from hatesift_stream.settings import Settings
+from hatesift_stream.store.database import open_database
+from hatesift_stream.store.leases import lease
+from tests import tiny
+from tests.command import hatesift, write_posts
+from tests.offline.test_refresh import labelled
+
+
+@pytest.fixture
+def run(tmp_path):
+    """In a home of its own, so that no other test meets a promotion."""
+
+    def run(*arguments, status=0, **variables):
+        return hatesift(*arguments, status=status, env=os.environ | {"HATESIFT_HOME": str(tmp_path)} | variables)
+
+    return run
+
+
+@pytest.fixture
+def bundle(settings):
+    return Registry(settings.registry_url, settings.cache_dir).find(settings.model)
+
+
+def test_labels_become_a_model_that_is_approved_and_rolled_back(run, bundle, tmp_path):
+    def serving():
+        return [row["version"] for row in json.loads(run("models", "list", "--json").stdout) if row["state"]]
+
+    run("models", "promote", bundle.folder)
+    assert "It needs 50 more" in run("refresh").stdout
+    posts = [{"text": example.text, "label": example.label} for example in labelled(200)]
+    run("labels", "import", write_posts(tmp_path / "labels.jsonl", posts))
+    lines = run("refresh", HATESIFT_PROMOTION="manual").stdout.splitlines()
+    assert lines[-3].startswith("Not checked")
+    assert serving() == [bundle.manifest.version]
+
+    candidate = run(*lines[-1].removeprefix("To approve it: hatesift ").split()).stdout.strip()
+    assert serving() == [candidate] != [bundle.manifest.version]
+    assert run("models", "rollback").stdout.strip() == bundle.manifest.version
+
+
+def test_one_refresh_runs_at_a_time(run, tmp_path):
+    with lease(open_database(Settings.load(home=tmp_path)), "refresh"):
+        assert "Another refresh is running" in run("refresh", status=1).stderr
+
+
+def test_an_export_needs_neither_its_backbone_nor_a_cache(run, bundle, scorer, tiny_backbone, tmp_path):
+    out, bare = tmp_path / "export", {"HATESIFT_CACHE_DIR": str(tmp_path / "cache"), "HF_HUB_OFFLINE": "1"}
+    assert run("models", "export", bundle.folder, "--out", out).stdout.strip() == bundle.manifest.version
+    away = shutil.move(tiny_backbone, tmp_path / "away")
+    try:
+        event = json.loads(run("score", "--text", tiny.HATEFUL, "--model", out, **bare).stdout)
+    finally:
+        shutil.move(away, tiny_backbone)
+    assert (event["model"], event["scores"]) == (bundle.manifest.version, scorer.score([tiny.HATEFUL])[0].scores)
+
+    (out / "backbone.safetensors").unlink()
+    assert "export/backbone.safetensors" in run("score", "--text", "a", "--model", out, status=1, **bare).stderr
