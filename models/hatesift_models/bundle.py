@@ -110,7 +110,7 @@ class Bundle:
         """Into `parent`, under `name` or else its version. A path is copied. A reader never sees half a bundle."""
         files = {f"{part}.safetensors": _serialise(content) for part, content in parts.items()}
         written = manifest.model_copy(update={"checksums": {file: _sha256(data) for file, data in files.items()}})
-        if written.checksum != manifest.checksum:
+        if not manifest.version.endswith(written.checksum[:6]):  # a copy keeps its version
             written = written.model_copy(update={"version": f"{datetime.now(UTC):%Y%m%d}-{written.checksum[:6]}"})
         files[MANIFEST] = written.model_dump_json(indent=2).encode() + b"\n"
         folder = parent / (name or written.version)

@@ -153,7 +153,7 @@ class Faults:
     async def a_full_disk_under_the_registry(self):
         """A limit on files' size makes writes fail halfway, as a full disk does, and needs no root."""
         manifest, registry = self.scorer.manifest, Registry(self.settings.registry_url, self.settings.cache_dir)
-        renamed = manifest.model_copy(update={"aspects": manifest.aspects[::-1], "version": ""})
+        renamed = manifest.model_copy(update={"aspects": manifest.aspects[::-1]})
         bundle = Bundle.write(self.folder / "new", renamed, self.scorer.bundle.parts)
         promote = [*COMMAND, "models", "promote", bundle.folder]
         environment = os.environ | {"HATESIFT_REGISTRY": self.settings.registry_url}

@@ -26,9 +26,8 @@ def registry(settings):
 def promote_variant(settings, scorer, bias):
     """The same weights, with scores that are easy to tell apart."""
     fusion = scorer.manifest.fusion.model_copy(update={"bias": bias})
-    manifest = scorer.manifest.model_copy(update={"fusion": fusion, "version": ""})
-    parts = {part: scorer.bundle.arrays(part) for part in scorer.bundle.parts}
-    bundle = Bundle.write(settings.home / "variants", manifest, parts)
+    manifest = scorer.manifest.model_copy(update={"fusion": fusion})
+    bundle = Bundle.write(settings.home / "variants", manifest, scorer.bundle.parts)
     registry(settings).publish(bundle)
     registry(settings).promote(bundle.manifest.version, scorer.manifest.version)
     return bundle.manifest.version
