@@ -43,7 +43,7 @@ def test_erase_does_what_it_can_and_says_what_it_cannot(sqlite_store):
     labels.import_labels(sqlite_store.engine, [labels.LabelledPost("1", "private three", "hate")])
     down = f"127.0.0.1:{free_port()}"
     report = hatesift("erase", "--post", "1", "--author", "mo", "--redis", down, "--broker", down, status=1).stdout
-    for part in ("posts erased: 2, imported labels: 1", "Redis: FAILED", "Kafka: FAILED", "Out of reach", "backups"):
+    for part in ("alerts erased: 2, imported labels: 1", "Redis: FAILED", "Kafka: FAILED", "Out of reach", "backups"):
         assert part in report
     assert (sqlite_store.ids(), sqlite_store.holds("private")) == (["3"], False)
     assert "--post ID" in hatesift("erase", status=1).stderr

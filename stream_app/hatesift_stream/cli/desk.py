@@ -14,7 +14,7 @@ from hatesift_stream.cli import options
 if TYPE_CHECKING:
     from sqlalchemy import Engine
 
-labels = Typer(help="Move labelled posts in and out of the store that verdicts fill.", no_args_is_help=True)
+labels = Typer(help="Import and export labelled posts.", no_args_is_help=True)
 moderators = Typer(help="Manage who may sign in to the desk.", no_args_is_help=True)
 
 Name = Annotated[str, Argument(help="The moderator's name, as their verdicts show it.")]
