@@ -9,9 +9,9 @@ from redis.client import Pipeline
 
 from hatesift_stream.events.outputs import SCHEMA, Event, digest
 from hatesift_stream.events.routing import Message, Topic, message
+from hatesift_stream.feeds.plain import SOURCES
 from hatesift_stream.settings import Settings
 
-_SOURCES = ("plain", "x", "bluesky", "mastodon")
 _DATED_BY_THE_SERVICE = ("plain", "x")  # elsewhere, authors could backdate their posts out of the window
 _KEPT, _NAMED = 100, 20
 
@@ -96,7 +96,7 @@ class AuthorRecords:
 
 
 def forget_author(redis: Redis, prefix: str, source: str | None, author: str) -> None:
-    keys = [_key(prefix, each, author) for each in ([source] if source else _SOURCES)]
+    keys = [_key(prefix, each, author) for each in ([source] if source else SOURCES)]
     redis.delete(*keys, *(f"{key}:alerted" for key in keys))
 
 
