@@ -23,6 +23,8 @@ from hatesift_stream.store.schema import SQLITE_PAGE_BYTES
 FILE = "hatesift.db"
 ERASED = "erased"  # set in a connection's info by a transaction that removed text
 _BUSY_SECONDS = 30
+# With pages this small, the default cache and log would overflow in every batch of alerts.
+_SQLITE = "PRAGMA secure_delete=ON; PRAGMA foreign_keys=ON; PRAGMA cache_size=-32000; PRAGMA wal_autocheckpoint=32000"
 # Without these, a server that vanishes would hold a caller for as long as the kernel keeps trying.
 _POSTGRES = {"connect_timeout": "5", "keepalives_idle": "15", "tcp_user_timeout": "30000", "client_encoding": "utf8"}
 # The number spells "hatesift". The timeout frees the lock of a process that froze while holding it.
@@ -128,11 +130,14 @@ def _url(settings: Settings) -> URL:
 def _open_sqlite(path: Path) -> Engine:
     path.parent.mkdir(parents=True, exist_ok=True)
     url = URL.create("sqlite", database=str(path))
-    engine = create_engine(url, hide_parameters=True, max_overflow=-1, connect_args={"timeout": _BUSY_SECONDS})
+    # The connection that was used last is the one whose cache is still good.
+    engine = create_engine(
+        url, hide_parameters=True, max_overflow=-1, pool_use_lifo=True, connect_args={"timeout": _BUSY_SECONDS}
+    )
 
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: object) -> None:
-        connection.executescript("PRAGMA secure_delete = ON; PRAGMA foreign_keys = ON")
+        connection.executescript(_SQLITE)
 
     folder = os.open(path.parent, os.O_RDONLY)
     try:

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, TypeVar, get_args
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
 from hatesift_models.errors import describe
+from hatesift_models.labels import TARGETS
 from hatesift_stream.events.outputs import Event, digest
 from hatesift_stream.settings import Settings
 
@@ -67,6 +68,10 @@ class Alert(Stamped):
         """`en` for `en-GB`, and `und` for a missing tag."""
         code = _LANGUAGE.match((self.lang or "").lower())
         return code[0] if code else "und"
+
+    @property
+    def known_targets(self) -> set[str]:
+        return set(self.targets or ()).intersection(TARGETS)
 
     def stored(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_none=True)

@@ -2,12 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import product
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, insert, select, update
 
-from hatesift_models.labels import TARGETS
 from hatesift_models.text.normalise import normalise
 from hatesift_stream.events.outputs import digest
 from hatesift_stream.store.database import chunks, insert_new
@@ -86,9 +86,9 @@ def withdraw(connection: Connection, which: ColumnElement[bool]) -> None:
             connection.execute(delete(items).where(items.c.id.in_(chunk), items.c.size == 0))
 
 
-def views(alert: Alert) -> set[str]:
-    targets = set(alert.targets or ()) & set(TARGETS)
-    return {View(*filters).key for filters in product(("", alert.reason), ("", *targets), ("", alert.language))}
+@lru_cache(4096)
+def _views(kind: str, language: str, *targets: str) -> list[str]:
+    return [View(*filters).key for filters in product(("", kind), ("", *targets), ("", language))]
 
 
 def _groups(text: str, alert: Alert) -> list[str]:
@@ -117,7 +117,8 @@ def _grow(connection: Connection, arrivals: Iterable[tuple[int, Alert]]) -> None
             grown.append({"target": row.id, "size": row.size + len(alerts), "priority": priority})
             if row.size and priority > row.priority:
                 raised.append({"target": row.id, "rank": -priority})
-            listed += [{"item": row.id, "view": view, "rank": -priority} for view in set().union(*map(views, alerts))]
+            views = {view for each in alerts for view in _views(each.reason, each.language, *each.known_targets)}
+            listed += [{"item": row.id, "view": view, "rank": -priority} for view in views]
         connection.execute(update(items).where(items.c.id == bindparam("target")), grown)
         if raised:
             connection.execute(update(listings).where(listings.c.item == bindparam("target")), raised)

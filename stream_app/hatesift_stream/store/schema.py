@@ -99,7 +99,7 @@ items = Table(
 )
 
 # The texts and threads whose next post joins an item.
-groups = Table("groups", metadata, Column("key", String, primary_key=True), _item(index=True))
+groups = Table("groups", metadata, Column("key", String, primary_key=True), _item(index=True), sqlite_with_rowid=False)
 
 # An item has a row for each combination of filters that it matches, so any view of the queue is one index range.
 listings = Table(

@@ -169,6 +169,7 @@ def upgrade() -> None:
         sa.Column("item", SERIAL, nullable=False),
         sa.ForeignKeyConstraint(["item"], ["items.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("key"),
+        sqlite_with_rowid=False,
     )
     op.create_index("ix_groups_item", "groups", ["item"])
     op.create_table(
