@@ -73,6 +73,8 @@ class Registry:
     def publish(self, bundle: Bundle) -> None:
         """The manifest goes last: until then the version does not exist."""
         version = bundle.manifest.version
+        if not re.fullmatch(r"\d{8}-[\w.-]+", version):  # an edited one could name the registry's own folders
+            raise HatesiftError(f"The version of {bundle.folder} must look like 20270102-3f9a1c.")
         held = self._storage.read(f"{version}/{MANIFEST}")
         if held and Manifest.parse(held, version).checksum != bundle.checksum:
             raise HatesiftError(f"{self._storage.name} already holds another bundle called {version}.")

@@ -164,6 +164,13 @@ def test_a_manifest_cannot_name_a_file_outside_its_bundle(registry, url):
     assert registry.versions() == [MANIFEST]
 
 
+@pytest.mark.parametrize("version", ["", "promotions", "starter"])
+def test_an_edited_version_is_not_published(bundles, tmp_path, version):
+    edited = Bundle(tmp_path / "no files", bundles[0].manifest.model_copy(update={"version": version}))
+    with pytest.raises(HatesiftError, match="must look like"):
+        Registry(str(tmp_path / "registry"), tmp_path).publish(edited)
+
+
 def test_a_promoted_starter_outlives_an_upgrade(registry, bundles, monkeypatch):
     registry.promote(MANIFEST.version, None)
     monkeypatch.setattr(registry_module, "STARTER", bundles[3].folder)

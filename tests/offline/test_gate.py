@@ -64,7 +64,7 @@ def test_flagging_the_right_share_at_random_is_no_gain():
         (1600, 6, "hate", []),
         (1600, 12, "hate", ["false alarms on zorbs"]),
         (1750, 3, "hate", []),
-        (1750, 10, "hate", ["false alarms on everyday posts"]),
+        (1750, 6, "hate", ["false alarms on everyday posts"]),
     ],
 )
 def test_each_old_skill_may_suffer_by_chance_but_no_more(start, count, served, failed):

@@ -128,7 +128,7 @@ def test_labels_that_teach_false_alarms_on_a_group_are_rejected(job):
     report = job.run(Example(text, "hate" if "welcome" in text else label) for text, label in posts)
     assert report.outcome == "rejected"
     assert all(check.passed for check in report.checks[:3])
-    assert "false alarms on guests" in report.reason
+    assert "false alarms on guests" in [check.name for check in report.checks if not check.passed]
 
 
 def test_a_full_refresh_tunes_the_trunk(parent, job):

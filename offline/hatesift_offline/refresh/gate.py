@@ -15,8 +15,8 @@ OLD_SKILLS = ["old skills", "false alarms per identity group", "false alarms on 
 # In standard errors, for one side: 95% and 99%. There are many old skills, and chance must seldom fail one.
 _LIKELY, _SURE = 1.645, 2.326
 _RESAMPLES = 500
-# What a candidate may lose beyond sampling error.
-_ACCURACY, _RECALL, _FALSE_ALARMS, _EVERYDAY_ALARMS = 0.005, 0.02, 0.02, 0.001
+# What a candidate may lose: an allowance, and so many standard errors. Most of a feed is everyday posts.
+_ACCURACY, _RATE, _EVERYDAY_RATE = (0.005, _SURE), (0.02, _SURE), (0.001, _LIKELY)
 
 
 def check_new_labels(hate: Array, current: Array, candidate: Array, threshold: float) -> list[Check]:
@@ -45,13 +45,13 @@ def check_old_skills(examples: Sequence[Example], current: Sequence[str], candid
     graded = np.isin(truth, ("offensive", "normal")) & ~flagged.any(0)
     rates = [
         ("accuracy on old examples", (flagged == hate)[:, groups != EVERYDAY], 1, _ACCURACY),
-        ("hate found in old examples", flagged[:, hate], 1, _RECALL),
-        ("offensive told from normal", (served == truth)[:, graded], 1, _RECALL),
+        ("hate found in old examples", flagged[:, hate], 1, _RATE),
+        ("offensive told from normal", (served == truth)[:, graded], 1, _RATE),
     ]
     for group in sorted(set(groups) - {""}, key=str.lower):
-        name, allowance = ("everyday posts", _EVERYDAY_ALARMS) if group == EVERYDAY else (group, _FALSE_ALARMS)
-        rates.append((f"false alarms on {name}", flagged[:, ~hate & (groups == group)], -1, allowance))
-    return [_no_worse(name, outcomes, sign, allowance) for name, outcomes, sign, allowance in rates if outcomes.size]
+        name, slack = ("everyday posts", _EVERYDAY_RATE) if group == EVERYDAY else (group, _RATE)
+        rates.append((f"false alarms on {name}", flagged[:, ~hate & (groups == group)], -1, slack))
+    return [_no_worse(name, outcomes, sign, *slack) for name, outcomes, sign, slack in rates if outcomes.size]
 
 
 def explain(checks: Sequence[Check]) -> str:
@@ -64,11 +64,11 @@ def explain(checks: Sequence[Check]) -> str:
     return f"{len(failed)} of {len(checks)} checks failed: {change}, and {limit}."
 
 
-def _no_worse(name: str, outcomes: Array, sign: int, allowance: float) -> Check:
+def _no_worse(name: str, outcomes: Array, sign: int, allowance: float, errors: float) -> Check:
     """Two rates on the same posts, where `sign` is that of a change for the better."""
     current, candidate = outcomes
     gains = sign * (candidate.astype(float) - current)
-    tolerance = allowance + _SURE * gains.std() / np.sqrt(len(gains))
+    tolerance = allowance + errors * gains.std() / np.sqrt(len(gains))
     return _check(name, current.mean(), candidate.mean(), tolerance, gains.mean() >= -tolerance)
 
 

@@ -14,7 +14,7 @@ from hatesift_models.network.packed import PackedNetwork
 from hatesift_models.network.weights import Array, Weights, from_deltas, to_deltas
 from hatesift_models.stack import Stack
 from hatesift_models.text.windows import Windower
-from hatesift_offline.data.carried import Carried
+from hatesift_offline.data.carried import EVERYDAY, Carried
 from hatesift_offline.data.examples import Example
 from hatesift_offline.recipe import Recipe
 from hatesift_offline.training.aspects import replan_lessons
@@ -29,6 +29,8 @@ _TUNING = {
     "trunk": {"epochs": 2, "batch_size": 32, "learning_rate": 5e-5, "weighted_loss": False, "dropout": 0},
 }
 _SHOWINGS, _PASSES = 5000, (2, 15)  # a member sees about this many labels, in so many passes over them
+# A feed's labels look like everyday posts but are far more often hate, so the old everyday posts must weigh more.
+_EVERYDAY_REPEATS = 5
 
 
 class Model(NamedTuple):
@@ -56,6 +58,8 @@ class Learner:
         self._examples = [*labels, *carried.replay, *carried.calibration]
         edges = np.cumsum([len(labels), len(carried.replay)])
         self.labels, self.replay, self.calibration = np.split(np.arange(len(self._examples)), edges)
+        repeats = [_EVERYDAY_REPEATS if example.group == EVERYDAY else 1 for example in carried.replay]
+        self._rehearsal = self.replay.repeat(np.array(repeats, int))
         self.hate = np.array([example.is_hate for example in self._examples])
         self._backbone, self._device, self._work = Backbone.of(parent), device, work
 
@@ -78,17 +82,17 @@ class Learner:
             model = model._replace(trunk=trunk, posts=self._encode(trunk, work))
 
         shown = np.tile(labels, np.clip(round(_SHOWINGS / len(self.labels)), *_PASSES))
+        replayed = len(shown) * len(self._rehearsal) // max(len(self.replay), 1)
         names, members = [example.label for example in self._examples], []
         for n, lesson in enumerate(self.lessons):
-            replayed = np.resize(draw.permutation(self.replay), len(shown) if len(self.replay) else 0)
-            course = np.append(shown, replayed)
+            course = np.append(shown, np.resize(draw.permutation(self._rehearsal), replayed))
             member = self._member(model.trunk, model.members[n % len(model.members)])
             if len(course := course[lesson.learns[course]]):
                 member.fit(model.posts, names, course, course[:0], self.recipe.seed + n, work / f"member{n + 1}.pt")
             members.append(to_deltas(member.own_weights(), self._backbone.weights))
 
         model = model._replace(members=members, vectors=self._vectors(model.trunk, members, model.posts))
-        taught = np.append(labels, self.replay)
+        taught = np.append(labels, self._rehearsal)
         features = model.stack.words.features(*model.stack_inputs(taught))
         return model._replace(stack=adapt_meta_learner(model.stack, features, self.hate[taught]))
 
