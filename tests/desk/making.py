@@ -12,7 +12,7 @@ from hatesift_models.scorer import Score
 from hatesift_stream.events.outputs import digest, stamp
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.settings import Settings
-from hatesift_stream.store import moderators, outbox, queue, reviewing, verdicts
+from hatesift_stream.store import moderators, outbox, queue, reviewing, upkeep, verdicts
 from hatesift_stream.store.items import View
 from hatesift_stream.store.schema import metadata
 
@@ -82,6 +82,10 @@ class Store:
 
     def delete(self, *arguments, **options):
         self.take(deletion(*arguments, **options), topic=Topic.DELETIONS)
+
+    def tidy(self, **changes):
+        self.settings = self.settings.model_copy(update=changes)
+        asyncio.run(upkeep.tidy(self.engine, self.settings))
 
     def hire(self, name, lead=False):
         moderators.add(self.engine, name, lead)

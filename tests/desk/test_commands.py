@@ -45,6 +45,7 @@ def test_erase_does_what_it_can_and_says_what_it_cannot(sqlite_store):
     report = hatesift("erase", "--post", "1", "--author", "mo", "--redis", down, "--broker", down, status=1).stdout
     for part in ("alerts erased: 2, imported labels: 1", "Redis: FAILED", "Kafka: FAILED", "Out of reach", "backups"):
         assert part in report
+    assert str(sqlite_store.settings.home / "hatesift.db") in report, "a wrong home folder would go unnoticed"
     assert (sqlite_store.ids(), sqlite_store.holds("private")) == (["3"], False)
     assert "--post ID" in hatesift("erase", status=1).stderr
 

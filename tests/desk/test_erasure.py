@@ -1,4 +1,3 @@
-import asyncio
 import random
 import re
 from itertools import permutations
@@ -6,7 +5,8 @@ from itertools import permutations
 import pytest
 
 from hatesift_stream.events.routing import Topic
-from hatesift_stream.store import erasure, figures, labels, upkeep
+from hatesift_stream.store import erasure, figures, labels, verdicts
+from hatesift_stream.store.events import DAY
 from hatesift_stream.store.labels import LabelledPost
 from tests.desk.making import ago, alert, author_alert, deletion
 
@@ -84,7 +84,7 @@ def test_only_deletions_that_met_nothing_are_forgotten(store, monkeypatch):
     for post in ("stored", "stored", "late", "never seen"):
         store.delete(post)
     store.take(alert("late"))
-    asyncio.run(upkeep.tidy(store.engine, store.settings))
+    store.tidy()
     store.take(alert("stored"), alert("late"))
     assert (store.ids(), store.rows("erasures")) == ([], 2)
 
@@ -103,3 +103,33 @@ def test_no_erased_text_is_left_in_the_file_after_its_pages_were_rearranged(sqli
         found = {post.decode() for post in re.findall(rb"<(\d+-\d+)>", files)}
         assert found <= set(alive)
         assert len(found) > len(alive) * 0.9
+
+
+def test_a_reason_that_waits_to_be_published_is_erased_too(store):
+    ana = store.hire("ana")
+    store.take(alert(1), alert(2))
+    store.judge(ana, "hate", "it says private words")
+    store.judge(ana, "hate", "dehumanising")
+    store.delete("1")
+    assert not store.holds("private")
+    assert [(each["label"], each["reason"]) for each in store.published()] == [("hate", None), ("hate", "dehumanising")]
+
+
+def test_the_reason_of_an_undone_verdict_expires_with_its_text(store):
+    store.take(alert(1, at=ago(6 * DAY)))
+    verdicts.undo(store.engine, ana := store.hire("ana"), store.judge(ana, "hate", "it says private words"))
+    store.tidy(keep_text_days=5)
+    assert not store.holds("private")
+
+
+def test_judged_text_is_still_reached_through_posts_that_expired(store):
+    ana, old = store.hire("ana"), ago(6 * DAY)
+    for post in (alert("first", "private one", at=old), alert("retweet", "private two", at=old, original="source")):
+        store.take(post)
+        store.judge(ana, "hate")
+    store.take(alert("edit", at=old, replaces=["first"]), alert("source", at=old, author="mo"))
+    store.tidy(keep_text_days=5)
+    assert store.rows("posts") == 2
+    store.delete("edit")
+    store.delete(None, "mo")
+    assert (store.holds("private"), store.rows("handles")) == (False, 0)

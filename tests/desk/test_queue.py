@@ -1,4 +1,3 @@
-import asyncio
 import random
 import secrets
 from concurrent.futures import ThreadPoolExecutor
@@ -142,8 +141,7 @@ def test_unreviewed_text_expires_and_judged_text_stays(store, monkeypatch):
     store.take(*stale, alert("fresh"), alert("ancient", "stale words", at=ago(8 * DAY)))
     assert len(store.waiting(bo)) == 5
 
-    store.settings = store.settings.model_copy(update={"keep_text_days": 5})
-    asyncio.run(upkeep.tidy(store.engine, store.settings))
+    store.tidy(keep_text_days=5)
     store.take(*stale)
     assert store.ids(bo) == ["fresh"]
     assert (store.holds("stale words"), store.holds("kept words"), store.rows("handles")) == (False, True, 4)

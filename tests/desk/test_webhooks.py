@@ -122,6 +122,27 @@ async def test_an_erased_alert_is_not_sent(store, receiver):
     assert not store.holds("private words")
 
 
+async def test_an_erased_reason_is_not_sent(store, receiver):
+    ana = store.hire("ana")
+    store.take(alert(1), alert(2))
+    store.judge(ana, "hate", "it says private words")
+    store.judge(ana, "hate", "dehumanising")
+    take(store, *store.published(), topic=Topic.VERDICTS)
+    store.delete("1")
+    assert not store.holds("private")
+    async with sending(store):
+        await until(lambda: len(receiver.requests) == 2)
+    assert [body["data"]["reason"] for body in receiver.bodies()] == [None, "dehumanising"]
+
+
+async def test_odd_events_do_not_stop_the_rest(store, receiver):
+    take(store, alert(1), alert(1, priority="high"), alert(2), alert(2) | {"text": 5})
+    take(store, *({"event_id": str(n), "text": n, "priority": "high"} for n in range(4)), topic=Topic.VERDICTS)
+    async with sending(store):
+        await until(lambda: receiver.requests)
+    assert receiver.bodies()[0]["data"]["counts"] == {"alerts.hate": 2, "verdicts": 4}
+
+
 async def test_a_bad_url_is_refused_without_showing_it(sqlite_store):
     settings = sqlite_store.settings.model_copy(update={"webhooks": [SecretStr("hidden/path")]})
     with pytest.raises(HatesiftError, match=r"^Bad setting webhooks: number 1 is not an http:// or https:// URL\.$"):

@@ -61,7 +61,8 @@ def _database(settings: Settings, request: Request) -> str:
             erased = erase(connection, names, lasting=True)
         if not any(empty_log(engine) for _ in range(10)):
             raise HatesiftError("Another program is reading the file, so its write-ahead log still holds the text.")
-    return f"alerts erased: {erased.posts}, imported labels: {erased.labels}, unsent webhooks: {erased.deliveries}."
+    counts = f"alerts erased: {erased.posts}, imported labels: {erased.labels}, unsent webhooks: {erased.deliveries}"
+    return f"{counts}, in {engine.url.database}."
 
 
 def _redis(settings: Settings, request: Request) -> str:

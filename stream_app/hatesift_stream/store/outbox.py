@@ -3,15 +3,16 @@
 import asyncio
 import logging
 import time
+from collections.abc import Sequence
 
-from sqlalchemy import Engine, delete, select, update
+from sqlalchemy import Connection, Engine, delete, select, update
 from sqlalchemy.exc import DBAPIError
 
 from hatesift_models.errors import HatesiftError
-from hatesift_stream.events.outputs import Event
+from hatesift_stream.events.outputs import Event, digest
 from hatesift_stream.events.routing import Publish, Topic, message
 from hatesift_stream.store.database import describe_outage, writing
-from hatesift_stream.store.schema import outbox
+from hatesift_stream.store.schema import outbox, verdicts
 
 POLL_SECONDS = 0.25
 RETRY_SECONDS = 3.0
@@ -47,6 +48,17 @@ async def relay_once(engine: Engine, publish: Publish) -> int:
     return len(claimed)
 
 
+def with_reasons(connection: Connection, events: Sequence[Event]) -> list[Event]:
+    """A reason may quote its post. So it waits in the verdict alone, where an erasure finds it, until it is sent."""
+    judged = verdicts.c.event.in_({digest(event.get("post_event_id")) for event in events})
+    reasons = {
+        digest(what, row.action, row.event): row.reason
+        for row in connection.execute(select(verdicts).where(judged, verdicts.c.reason.is_not(None)))
+        for what in ("verdict", "overturn")
+    }
+    return [event | {"reason": reasons.get(event["event_id"], event.get("reason"))} for event in events]
+
+
 def _claim(engine: Engine) -> dict[int, Event]:
     oldest = select(outbox).order_by(outbox.c.id)
     with engine.connect() as connection:  # an idle relay takes no lock
@@ -58,7 +70,7 @@ def _claim(engine: Engine) -> dict[int, Event]:
             return {}
         until = time.time() + _CLAIM_SECONDS
         connection.execute(update(outbox).where(outbox.c.id <= rows[-1].id).values(claimed_until=until))
-        return {row.id: row.event for row in rows}
+        return dict(zip([row.id for row in rows], with_reasons(connection, [row.event for row in rows]), strict=True))
 
 
 def _settle(engine: Engine, ids: list[int], published: bool) -> None:

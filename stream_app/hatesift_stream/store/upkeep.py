@@ -14,7 +14,17 @@ from hatesift_stream.settings import Settings
 from hatesift_stream.store.database import describe_outage, empty_log, writing
 from hatesift_stream.store.events import DAY, expiry
 from hatesift_stream.store.items import withdraw
-from hatesift_stream.store.schema import deliveries, drift_windows, erasures, handles, items, posts, sessions, skips
+from hatesift_stream.store.schema import (
+    deliveries,
+    drift_windows,
+    erasures,
+    handles,
+    items,
+    posts,
+    sessions,
+    skips,
+    verdicts,
+)
 
 ROUND_SECONDS = 60.0
 DRIFT_DAYS = 90
@@ -59,7 +69,8 @@ async def tidy(engine: Engine, settings: Settings) -> None:
 def _expire_posts(cutoff: float, connection: Connection) -> int:
     old = connection.scalars(select(posts.c.event).where(~posts.c.judged, posts.c.at < cutoff).limit(_STEP)).all()
     withdraw(connection, posts.c.event.in_(old))
-    connection.execute(delete(handles).where(handles.c.event.in_(old)))
+    connection.execute(update(verdicts).where(verdicts.c.event.in_(old)).values(reason=None))
+    connection.execute(update(handles).where(handles.c.event.in_(old), handles.c.at.is_(None)).values(at=0))  # undone
     return connection.execute(delete(posts).where(posts.c.event.in_(old))).rowcount
 
 
@@ -73,10 +84,15 @@ def _expire_second_reviews(cutoff: float, connection: Connection) -> int:
 
 
 def _expire_handles(cutoff: float, connection: Connection) -> int:
-    """Those of a judged post stay for as long as its text, and are not looked at again."""
+    """Those that lead to judged text stay, and are not looked at again: its own, its edits' and its original's."""
     old = connection.scalars(select(handles.c.event).where(handles.c.at < cutoff).limit(_STEP)).all()
     is_stored = exists().where(posts.c.event == handles.c.event)
-    connection.execute(delete(handles).where(handles.c.event.in_(old), ~is_stored))
+    own, other = handles.alias(), handles.alias()
+    is_judged = select(posts.c.judged).where(posts.c.event == other.c.event).scalar_subquery()
+    leading = (
+        select(own.c.event).join(other, other.c.key == own.c.key).where(own.c.event.in_(old), own.c.own, is_judged)
+    )
+    connection.execute(delete(handles).where(handles.c.event.in_(old), ~is_stored, handles.c.event.not_in(leading)))
     connection.execute(update(handles).where(handles.c.event.in_(old)).values(at=None))
     return len(old)
 

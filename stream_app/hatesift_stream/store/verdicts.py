@@ -133,7 +133,7 @@ def _announce(connection: Connection, what: str, moderator: Moderator, which: Co
             **row.post,
             "action": what,
             "label": None if what == "undo" else row.label,
-            "reason": None if what == "undo" else row.reason,
+            "reason": None,  # see `outbox.with_reasons`
             "moderator": moderator.name,
             "at": at,
         }

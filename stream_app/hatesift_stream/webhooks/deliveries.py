@@ -13,6 +13,7 @@ from hatesift_stream.store.database import insert_new, writing
 from hatesift_stream.store.erasure import Traces, admit
 from hatesift_stream.store.events import Alert, Stamped, expiry, read_events
 from hatesift_stream.store.links import web_link
+from hatesift_stream.store.outbox import with_reasons
 from hatesift_stream.store.schema import deliveries, hooks
 
 FLOOD = 5  # more than this many waiting go out as one digest
@@ -38,14 +39,14 @@ def take(engine: Engine, settings: Settings, topic: Topic, events: list[Event]) 
     targets = {hook_key(url.get_secret_value()) for url in settings.webhooks}
     if not targets:
         return
-    whole = {str(event.get("event_id")): event for event in events}
     shape: type[Stamped] = Stamped if topic == Topic.VERDICTS else Alert
-    fresh = [each for each in read_events(shape, events) if each.seconds > expiry(settings)]
+    read = [(each, event) for event in events for each in read_events(shape, [event])]
+    fresh = [(each, _to_keep(topic, event)) for each, event in read if each.seconds > expiry(settings)]
     with writing(engine) as connection:
-        admitted = admit(connection, [Traces.of(each) for each in fresh if isinstance(each, Alert)])
+        admitted = admit(connection, [Traces.of(each) for each, _ in fresh if isinstance(each, Alert)])
         rows = [
-            {"hook": hook, "event": each.key, "topic": topic, "at": each.seconds, "data": _cut(whole[each.event_id])}
-            for each in fresh
+            {"hook": hook, "event": each.key, "topic": topic, "at": each.seconds, "data": data}
+            for each, data in fresh
             if topic == Topic.VERDICTS or each.key in admitted
             for hook in targets
         ]
@@ -71,7 +72,8 @@ def claim(engine: Engine, hook: str) -> Parcel | None:
             chosen = deliveries.c.id.in_([row.id for row in rows])
             connection.execute(update(deliveries).where(chosen).values(message=message))
         connection.execute(update(hooks).where(hooks.c.key == hook).values(due=time.time() + _CLAIM_SECONDS))
-        return Parcel(message, [(row.topic, row.data) for row in rows], failures)
+        events = with_reasons(connection, [row.data for row in rows])
+        return Parcel(message, [(row.topic, event) for row, event in zip(rows, events, strict=True)], failures)
 
 
 def settle(engine: Engine, hook: str, parcel: Parcel, delivered: bool, pause: float) -> None:
@@ -86,8 +88,10 @@ def settle(engine: Engine, hook: str, parcel: Parcel, delivered: bool, pause: fl
         connection.execute(update(hooks).where(hooks.c.key == hook).values(due=time.time() + pause, failures=failures))
 
 
-def _cut(event: Event) -> Event:
-    """A receiver that refuses a large body would hold up all that follows."""
+def _to_keep(topic: Topic, event: Event) -> Event:
+    """Text is cut: a receiver that refuses a large body would hold up all that follows."""
+    if topic == Topic.VERDICTS:
+        return event | {"reason": None}
     if (text := event.get("text")) is None:
         return event
     return event | {

@@ -27,7 +27,9 @@ def body(events: Sequence[tuple[str, Event]], desk: str | None) -> bytes:
     else:
         counts = Counter(topic for topic, _ in events)
         summary = ", ".join(f"{counts[topic]} {title}" for topic, title in _TITLES.items() if counts[topic])
-        first = sorted(events, key=lambda pair: -float(pair[1].get("priority", 0)))[:_QUOTED]
+        first = sorted(events, key=lambda pair: 0 if pair[0] == Topic.VERDICTS else -float(pair[1]["priority"]))[
+            :_QUOTED
+        ]
         lines = [f"Digest of {len(events)} events: {summary}. The most urgent:", *(_line(*pair) for pair in first)]
         thin = [{"type": topic, "data": {k: v for k, v in each.items() if k != "text"}} for topic, each in events]
         kind, data = "digest", {"counts": counts, "events": thin}
