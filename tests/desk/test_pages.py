@@ -87,6 +87,13 @@ def test_only_a_lead_manages_people_and_sees_their_verdicts(sqlite_store):
     assert "vermin" in visitor(sqlite_store, "lee", lead=True).words(f"/verdicts?by={bo.id}")
 
 
+def test_a_lead_sees_all_that_the_moderator_saw(sqlite_store):
+    sqlite_store.take(alert(1, "lovely " * 1000 + "vermin", url="https://example.org/1", reply_to="77"))
+    sqlite_store.judge(sqlite_store.hire("bo"), "hate")
+    words = visitor(sqlite_store, lead=True).words("/verdicts")
+    assert all(part in words for part in ("lovely vermin", "author-1", "in reply to 77", "Open the post"))
+
+
 def test_secrets_are_stored_hashed_and_revoking_ends_them(store):
     token, ana = moderators.add(store.engine, "ana"), Visitor(mounted(store))
     ana.submit("/sign-in", token=token)

@@ -26,6 +26,7 @@ OUT_OF_REACH = (
     "webhooks that were already delivered",
     "exported files, and the files that `run` and `score` read or wrote",
     "backups, and PostgreSQL's own log and old row versions until it recycles them",
+    "the new words and example ids of a drift alarm, for 90 days",
     "what a model has already learnt from a label",
 )
 
