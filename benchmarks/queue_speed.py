@@ -46,10 +46,10 @@ def main() -> None:
         with httpx.Client(base_url=stack.enter_context(serving(mounted(store))), follow_redirects=True) as client:
             client.get(one_time_link(store.engine, "lee")).raise_for_status()
             measure(client)
-        print(f"Alerts taken a second, in batches of 500: {take(store, range(SEED_ITEMS, 2 * SEED_ITEMS)):,.0f}")
+        print(take(store, range(SEED_ITEMS, 2 * SEED_ITEMS)))
 
 
-def take(store: Store, numbers: range) -> float:
+def take(store: Store, numbers: range) -> str:
     draw = random.Random(numbers.start)
     alerts = [
         alert(
@@ -61,10 +61,11 @@ def take(store: Store, numbers: range) -> float:
         )
         for n in numbers
     ]
-    start = time.perf_counter()
+    start, cpu = time.perf_counter(), time.process_time()
     for first in range(0, len(alerts), 500):
         store.take(*alerts[first : first + 500])
-    return len(alerts) / (time.perf_counter() - start)
+    rate, each = len(alerts) / (time.perf_counter() - start), 1000 * (time.process_time() - cpu) / len(alerts)
+    return f"Alerts taken in batches of 500: {rate:,.0f} a second, {each:.2f} ms of this process's CPU each"
 
 
 def multiply(engine: Engine, times: int) -> None:
