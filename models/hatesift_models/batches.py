@@ -16,8 +16,11 @@ class _Filling(Generic[T]):
     spent: int = 0
 
 
-def batches(items: Iterable[T], cost: Callable[[T], int], budget: int) -> Iterator[list[T]]:
-    """A batch ends with the item that spends the budget, or when the source pauses. Errors keep their place."""
+def batches(items: Iterable[T], cost: Callable[[T], int], budget: int, idle: float | None = None) -> Iterator[list[T]]:
+    """A batch ends with the item that spends the budget, or when the source pauses. Errors keep their place.
+
+    With `idle`, an empty batch follows that many seconds of silence, so that a caller can give up.
+    """
     changed = threading.Condition()
     ended: Future[None] = Future()
     batch = _Filling[T]()
@@ -40,10 +43,11 @@ def batches(items: Iterable[T], cost: Callable[[T], int], budget: int) -> Iterat
     threading.Thread(target=read, name="reader", daemon=True).start()
     while True:
         with changed:
-            changed.wait_for(lambda: batch.items or ended.done())
+            changed.wait_for(lambda: batch.items or ended.done(), idle)
             changed.wait_for(lambda: batch.spent >= budget or ended.done(), _PATIENCE_SECONDS)
             taken, batch.items, batch.spent = batch.items, [], 0
+            is_over = not taken and ended.done()
             changed.notify()
-        if not taken:
+        if is_over:
             return ended.result()
         yield taken

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from aiokafka.errors import KafkaError
 from redis import RedisError
 from redis.exceptions import AuthenticationError
-from sqlalchemy.exc import DBAPIError
 
 from hatesift_models.errors import HatesiftError
 from hatesift_models.network.engine import resolve_device, usable_cores
@@ -20,7 +19,7 @@ from hatesift_stream.refresh.watcher import Watcher
 from hatesift_stream.scoring.loading import load_scorer
 from hatesift_stream.settings import Settings
 from hatesift_stream.store import moderators
-from hatesift_stream.store.database import describe_outage, open_database
+from hatesift_stream.store.database import using_database
 
 
 class Diagnosis(NamedTuple):
@@ -99,10 +98,10 @@ def _redis(settings: Settings) -> str:
 
 def _database(settings: Settings) -> str:
     try:
-        engine = open_database(settings)
-        count = moderators.count(engine)
-    except DBAPIError as error:
-        raise HatesiftError(f"{describe_outage(error)}. Check that it runs, and HATESIFT_DATABASE.") from None
+        with using_database(settings) as engine:
+            count = moderators.count(engine)
+    except HatesiftError as error:
+        raise HatesiftError(f"{str(error).rstrip('.')}. Check that it runs, and HATESIFT_DATABASE.") from None
     advice = "" if count else " Add one with `hatesift moderators add NAME`."
     return f"Up to date, on {engine.name}. Moderators: {count}.{advice}"
 

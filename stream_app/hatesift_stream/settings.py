@@ -101,10 +101,15 @@ class Settings(BaseSettings, env_prefix="HATESIFT_", env_ignore_empty=True, toml
     ) -> tuple[PydanticBaseSettingsSource, ...]:
         return init_settings, env_settings, TomlConfigSettingsSource(settings_cls)
 
-    @field_validator("input_topics", "roles", "pass_through", "webhooks", mode="before")
+    @field_validator("input_topics", "roles", "pass_through", mode="before")
     @classmethod
     def _split_list(cls, value: object) -> object:
         return re.findall(r"""[^\s,\[\]"']+""", value) if isinstance(value, str) else value
+
+    @field_validator("webhooks", mode="before")
+    @classmethod
+    def _split_urls(cls, value: object) -> object:
+        return re.split(r",?\s+|,(?=https?://)", value.strip()) if isinstance(value, str) else value
 
     @field_validator("home", "cache_dir", "broker_ca", "broker_certificate", mode="before")
     @classmethod

@@ -36,11 +36,11 @@ async def every(seconds: float, step: Callable[[], Awaitable[object]]) -> None:
 
 
 def stop_signal() -> asyncio.Event:
-    """Set by SIGTERM or Ctrl-C. The process then has a few seconds to finish, or until the next signal."""
+    """Set by SIGTERM or Ctrl-C. The process then has a few seconds to finish, or until another Ctrl-C."""
     stop, loop = asyncio.Event(), asyncio.get_running_loop()
 
-    def on_signal() -> None:
-        if stop.is_set():
+    def on_signal(signum: int) -> None:
+        if stop.is_set() and signum == signal.SIGINT:  # SIGTERM may come from both a parent and a supervisor
             _give_up()
         stop.set()
         deadline = threading.Timer(_DRAIN_SECONDS, _give_up)
@@ -48,7 +48,7 @@ def stop_signal() -> asyncio.Event:
         deadline.start()
 
     for signum in _SIGNALS:
-        loop.add_signal_handler(signum, on_signal)
+        loop.add_signal_handler(signum, on_signal, signum)
     return stop
 
 

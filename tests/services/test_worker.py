@@ -85,7 +85,8 @@ async def test_one_setting_starts_several_workers_and_one_signal_stops_them(kafk
     parent = start("worker", processes=2)
     await until_committed(kafka, 100)
     children = [child for child in psutil.Process(parent.pid).children() if "spawn_main" in str(child.cmdline())]
-    parent.terminate()
+    for process in (parent, *children):  # as systemd does
+        process.terminate()
     assert await asyncio.to_thread(parent.wait, 10) == 0
     assert [child.is_running() for child in children] == [False, False]
 

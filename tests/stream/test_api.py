@@ -73,13 +73,13 @@ def test_a_bad_request_names_its_cause(api, body, status, cause):
     assert cause in response.json()["error"]["message"]
 
 
-def test_only_health_and_the_desks_door_need_no_token(api):
+def test_only_health_docs_and_the_desks_door_need_no_token(api):
     def status(path, method="GET", token=None):
         headers = {"Authorization": f"Bearer {token}".encode()} if token else {}
         return httpx.request(method, f"{api.base_url}{path}", headers=headers, trust_env=False).status_code
 
-    assert [status(path) for path in ("/healthz", "/readyz", "/desk/sign-in")] == [200] * 3
-    assert {status(path) for path in ("/metrics", "/openapi.json", f"/metrics?key={TOKEN}", "/$discovery/rest")} == {
+    assert [status(path) for path in ("/healthz", "/readyz", "/desk/sign-in", "/docs")] == [200] * 4
+    assert {status(path) for path in ("/metrics", f"/metrics?key={TOKEN}", "/$discovery/rest")} == {
         401
     }
     assert {status(path, "POST", "wröng") for path in ("/v1/score", "/v1/posts", "/v1alpha1/comments:analyze")} == {401}

@@ -49,6 +49,17 @@ async def test_a_full_batcher_makes_callers_wait():
         assert await (await late) == ["B"]
 
 
+async def test_callers_who_do_not_wait_cannot_keep_out_those_who_do():
+    model = Model()
+    model.go.clear()
+    async with Batcher(model, budget=2, wait=0).running() as batcher:
+        crowd = asyncio.create_task(batcher.score(["a"] * 20))
+        await asyncio.sleep(0.05)
+        answer = await asyncio.wait_for(batcher.submit(["b"]), 5)
+        model.go.set()
+        assert (await answer, await crowd) == (["B"], ["A"] * 20)
+
+
 async def test_a_failure_reaches_every_caller_in_the_batch_and_no_later_one():
     async with Batcher(Model(), budget=5, wait=3600).running() as batcher:
         for answer in [await batcher.submit(["a"]), await batcher.submit(["poison"])]:

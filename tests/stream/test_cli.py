@@ -4,8 +4,10 @@ import csv
 import gzip
 import json
 import os
+import signal
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -123,6 +125,16 @@ def test_an_unreadable_file_leaves_earlier_output_alone(tmp_path):
     for command, out in (("score", earlier), ("run", ".")):
         assert "--text-column" in hatesift(command, "a.csv", "--out", out, status=1).stderr
     assert events(earlier.read_text()) == POSTS
+
+
+def test_ctrl_c_ends_a_run_whose_pipe_stays_open(tmp_path):
+    with subprocess.Popen([*COMMAND, "run", "-", "--out", "out"], stdin=subprocess.PIPE) as process:
+        process.stdin.write(b'{"text": "well"}\n')
+        process.stdin.flush()
+        while not (labeled := tmp_path / "out/labeled.jsonl").exists() or not labeled.stat().st_size:
+            time.sleep(0.1)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(20) == 130
 
 
 def test_run_takes_an_empty_file(tmp_path):

@@ -30,6 +30,11 @@ def test_broker_spellings(broker):
     assert Settings.load(broker=broker).broker == "a:9092,b:1"
 
 
+def test_a_webhooks_url_may_hold_commas_and_brackets():
+    urls = ["http://[::1]:9000/hook?a=1,2", "https://example.org/b"]
+    assert [url.get_secret_value() for url in Settings.load(webhooks=",".join(urls)).webhooks] == urls
+
+
 def test_an_error_never_repeats_a_password():
     with pytest.raises(HatesiftError, match="broker") as error:
         Settings.load(broker="kafka://me:hunter2@localhost")

@@ -49,7 +49,7 @@ def store(tmp_path):
 def up(settings, scorer, tmp_path):
     @asynccontextmanager
     async def up(source):
-        own = {"model": settings.model, "registry": settings.registry_url, "home": tmp_path}
+        own = {"model": settings.model, "registry": settings.registry_url, "home": tmp_path, "roles": "score"}
         with served(tmp_path / "log", "up", source, **own) as client:
             yield client
 

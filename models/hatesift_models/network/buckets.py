@@ -20,9 +20,10 @@ class Buckets:
 
     def __init__(self, forward: Forward, device: torch.device, longest: int) -> None:
         shapes = {(posts, min(length, longest)) for posts in _POSTS for length in _LENGTHS}
-        memory = torch.cuda.graph_pool_handle() if device.type == "cuda" else None
+        # During a swap the old model goes on scoring, on streams of normal priority: this one is never among them.
+        capture = (torch.cuda.graph_pool_handle(), torch.cuda.Stream(device, -1)) if device.type == "cuda" else None
         largest_first = sorted(shapes, key=np.prod, reverse=True)  # so the others fit in the memory that it leaves
-        self._buckets = {shape: _Bucket(forward, shape, device, memory) for shape in largest_first}
+        self._buckets = {shape: _Bucket(forward, shape, device, capture) for shape in largest_first}
 
     def fitting(self, windows: Sequence[Sequence[int]]) -> "_Bucket | None":
         """The smallest that holds these windows, which are sorted by length."""
@@ -31,14 +32,13 @@ class Buckets:
 
 
 class _Bucket:
-    def __init__(self, forward: Forward, shape: tuple[int, int], device: torch.device, memory: Any) -> None:
+    def __init__(self, forward: Forward, shape: tuple[int, int], device: torch.device, capture: Any) -> None:
         self._forward, self._ids = forward, torch.zeros(shape, dtype=torch.int64, device=device)
         self._replay = self._run
-        if memory is not None:
+        if capture is not None:
             self._run()  # the libraries set themselves up on a first call, which must not be captured
             graph = torch.cuda.CUDAGraph()
-            # During a swap, other threads go on scoring with the old model.
-            with torch.cuda.graph(graph, memory, capture_error_mode="thread_local"):
+            with torch.cuda.graph(graph, *capture, capture_error_mode="thread_local"):
                 self._run()
             self._replay = graph.replay
 

@@ -13,6 +13,7 @@ from hatesift_models.errors import HatesiftError
 from hatesift_models.network.weights import Array
 
 Device = Literal["auto", "cpu", "cuda"]
+LANE = "scoring"  # starts the name of a thread that does nothing else, and so may keep state of the engine's
 
 
 class Engine(Protocol):

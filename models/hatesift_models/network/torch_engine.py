@@ -12,6 +12,7 @@ from torch import Tensor
 
 from hatesift_models.network.backbone import Tuned
 from hatesift_models.network.buckets import Buckets
+from hatesift_models.network.engine import LANE
 from hatesift_models.network.layouts import AnyLayout
 from hatesift_models.network.packed import PackedNetwork
 from hatesift_models.network.weights import Array
@@ -38,8 +39,9 @@ class TorchEngine:
 
     @torch.inference_mode()
     def __call__(self, windows: Sequence[Sequence[int]], exact: bool = False) -> tuple[Array, Any]:
-        if self._device.type == "cuda" and not hasattr(self._lane, "stream"):
-            # With a stream for each calling thread, one batch is copied while another is computed.
+        # With a stream for each scoring thread, one batch is copied while another is computed.
+        is_lane = self._device.type == "cuda" and threading.current_thread().name.startswith(LANE)
+        if is_lane and not hasattr(self._lane, "stream"):
             self._lane.stream = torch.cuda.Stream(self._device)
             torch.cuda.set_stream(self._lane.stream)
         if bucket := self._buckets.fitting(windows):

@@ -16,7 +16,7 @@ from hatesift_stream.settings import Settings
 MAX_BODY_BYTES = 16 << 20
 _OPEN_BYTES, _OPEN_REQUESTS = 8 * MAX_BODY_BYTES, 2048
 _BODY_SECONDS = 30
-_OPEN_PATHS = ("/healthz", "/readyz", "/")
+_OPEN_PATHS = re.compile(r"/(|healthz|readyz|docs|openapi\.json|static-offline-docs/.*|desk|desk/.*)")
 _PERSPECTIVE = ("/v1alpha1/", "/$discovery/")
 _HOST = re.compile(r"\[(.*)\](?::\d*)?|([^:]*)(?::\d*)?")
 
@@ -31,7 +31,7 @@ class Guard:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path = scope["path"]
-        if path in _OPEN_PATHS or path == "/desk" or path.startswith("/desk/"):
+        if _OPEN_PATHS.fullmatch(path):
             return await self._app(scope, receive, send)
         held = 0
 

@@ -1,5 +1,6 @@
 """`/v1/score` and `/v1/posts`. Bodies go to the same reader as records do, which costs less than a model of them."""
 
+import asyncio
 import secrets
 from collections.abc import Awaitable, Callable
 
@@ -17,6 +18,7 @@ from hatesift_stream.scoring.batcher import Batcher
 from hatesift_stream.settings import Settings
 
 Enqueue = Callable[[list[Post | Deletion]], Awaitable[None]]
+_ENQUEUE_SECONDS = 10
 
 
 def post_routes(settings: Settings, batcher: Batcher, enqueue: Enqueue | None) -> APIRouter:
@@ -41,7 +43,7 @@ def post_routes(settings: Settings, batcher: Batcher, enqueue: Enqueue | None) -
         if enqueue is None:
             raise ApiError(503, "There is no broker: set HATESIFT_BROKER, or use /v1/score.")
         try:
-            await enqueue([item for item in items if item])
+            await asyncio.wait_for(enqueue([item for item in items if item]), _ENQUEUE_SECONDS)
         except (HatesiftError, TimeoutError):
             raise ApiError(503, "The broker did not take the posts. Send them again.") from None
         return json_response({"ids": [item and item.id for item in items]}, 202)

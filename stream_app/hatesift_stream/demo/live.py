@@ -5,7 +5,6 @@ import time
 from collections import Counter, deque
 from collections.abc import Iterator
 from pathlib import Path
-from typing import get_args
 
 import orjson
 from rich.bar import Bar
@@ -22,7 +21,7 @@ from hatesift_stream.events.routing import Topic
 from hatesift_stream.feeds.reader import Reader
 from hatesift_stream.pipeline.ingest import from_items
 from hatesift_stream.pipeline.site import Site
-from hatesift_stream.settings import Role, Settings
+from hatesift_stream.settings import Settings
 from hatesift_stream.tasks import alongside, stop_signal
 
 FEED = Path(__file__).with_name("feed.jsonl")
@@ -77,7 +76,7 @@ async def play(settings: Settings, rate: float, stay: bool | None) -> None:
     console = Console()
     with tempfile.TemporaryDirectory() as home:
         apart = {"home": Path(home), "registry": settings.registry_url, "database": None, "webhooks": []}
-        apart |= {"redis": None, "public_url": None, "drift_minutes": 0, "roles": list(get_args(Role))}
+        apart |= {"redis": None, "public_url": None, "drift_minutes": 0, "review_unscored": False}
         site = Site(settings.model_copy(update=apart), or_any_port="port" not in settings.model_fields_set)
         board = Board(f"Hatesift: model {site.service.scorer.manifest.version} on {site.service.scorer.engine.name}")
         stop = stop_signal()

@@ -2,13 +2,16 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from enum import StrEnum
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import orjson
 
 from hatesift_stream.events.outputs import Event, dead_letter_event, deletion_event
 from hatesift_stream.events.posts import DeadLetter, Deletion, Item
 from hatesift_stream.feeds.reader import encode
+
+if TYPE_CHECKING:
+    from aiokafka import ConsumerRecord
 
 
 class Topic(StrEnum):
@@ -58,3 +61,8 @@ def route_deletion(deletion: Deletion, at: float) -> Message:
 
 def route_dead_letter(letter: DeadLetter) -> Message:
     return message(Topic.DEAD_LETTER, ":".join(map(str, letter.place.values())), dead_letter_event(letter))
+
+
+def reject(record: "ConsumerRecord[bytes, bytes]", reason: str) -> Message:
+    place = {"topic": record.topic, "partition": record.partition, "offset": record.offset}
+    return route_dead_letter(DeadLetter(reason, place, record.value or b""))

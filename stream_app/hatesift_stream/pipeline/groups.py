@@ -12,8 +12,7 @@ from aiokafka.errors import KafkaError
 from hatesift_models.errors import HatesiftError
 from hatesift_stream import metrics
 from hatesift_stream.events.outputs import stamp
-from hatesift_stream.events.posts import DeadLetter
-from hatesift_stream.events.routing import Message, Topic, route_dead_letter
+from hatesift_stream.events.routing import Message, Topic, reject
 from hatesift_stream.kafka.clients import consuming
 from hatesift_stream.kafka.topics import group_name
 from hatesift_stream.pipeline.roles import Role
@@ -66,9 +65,7 @@ async def hand_over(role: Role, topic: Topic, records: Records) -> list[Message]
     except Exception as error:
         if len(records) > 1:
             return [message for record in records for message in await hand_over(role, topic, [record])]
-        place = {"topic": records[0].topic, "partition": records[0].partition, "offset": records[0].offset}
-        reason = f"the {role.name} role cannot read this event: {type(error).__name__}"
-        return [route_dead_letter(DeadLetter(reason, place, records[0].value or b""))]
+        return [reject(records[0], f"the {role.name} role cannot read this event: {type(error).__name__}")]
     metrics.TAKEN.labels(role.name).inc(len(records))
     return messages
 

@@ -41,9 +41,10 @@ def naming_first_fault(items: Iterable[Item | None]) -> Iterator[Item | None]:
 
 
 async def from_items(items: Iterable[Item | None]) -> Source:
-    groups = batches(map(route_input, _without_skipped(items)), size, CHUNK_BYTES)
-    while group := await asyncio.to_thread(next, groups, None):
-        yield Chunk(group)
+    groups = batches(map(route_input, _without_skipped(items)), size, CHUNK_BYTES, idle=0.25)
+    while (group := await asyncio.to_thread(next, groups, None)) is not None:
+        if group:
+            yield Chunk(group)
 
 
 async def from_feed(feed: Feed) -> Source:

@@ -3,10 +3,10 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-
-from aiokafka import ConsumerRecord
+from typing import TypeVar
 
 from hatesift_models.scorer import Score
 from hatesift_stream import metrics
@@ -15,8 +15,16 @@ from hatesift_stream.alerts.policy import AlertPolicy, priority
 from hatesift_stream.alerts.tally import Tally
 from hatesift_stream.drift.observer import Observer
 from hatesift_stream.events.outputs import Scored, alert_event, labeled_event, now
-from hatesift_stream.events.posts import DeadLetter, Deletion, Item, Post
-from hatesift_stream.events.routing import Message, Topic, message, route_alert, route_dead_letter, route_deletion
+from hatesift_stream.events.posts import Deletion, Item, Post
+from hatesift_stream.events.routing import (
+    Message,
+    Topic,
+    message,
+    reject,
+    route_alert,
+    route_dead_letter,
+    route_deletion,
+)
 from hatesift_stream.feeds.reader import Reader
 from hatesift_stream.kafka.ledger import Batch
 from hatesift_stream.pipeline.agent import Finish
@@ -26,6 +34,7 @@ from hatesift_stream.scoring.batcher import Batcher
 from hatesift_stream.scoring.service import FAILED
 from hatesift_stream.settings import Settings
 
+T = TypeVar("T")
 REPORT_SECONDS = 1
 
 
@@ -36,6 +45,7 @@ class Labeller:
         self._authors, self._ask = AuthorRecords(stores.impatient_redis, settings), BestEffort("authors' records")
         self._tally, self._observer = Tally(stores.redis, settings.topic_prefix), Observer(stores.redis, settings)
         self._tell, self._reporting = BestEffort("the tally and drift"), asyncio.Lock()
+        self._threads = ThreadPoolExecutor(4, "labeller")  # the loop's own may all be waiting for the database
 
     async def start(self, batch: Batch) -> Finish:
         with metrics.timed("parse"):
@@ -50,7 +60,10 @@ class Labeller:
         """Tells Redis what was scored since the last time, and learns what the budget allows."""
         async with self._reporting:
             if counts := self._tally.take():
-                await asyncio.to_thread(self._tell, partial(self._report, counts))
+                await self._in_thread(self._tell, partial(self._report, counts))
+
+    def _in_thread(self, attempt: BestEffort, work: Callable[[], T]) -> Awaitable[T | None]:
+        return asyncio.get_running_loop().run_in_executor(self._threads, attempt, work)
 
     def _report(self, counts: dict[int, Counter[str]]) -> None:
         self._tally.send(counts)
@@ -69,7 +82,7 @@ class Labeller:
                 at = at if 0 <= (at := (record.timestamp or 0) / 1000) <= latest else latest
                 if isinstance(item, Post):
                     if (score := next(scores)).reason == FAILED:
-                        messages.append(route_dead_letter(_poison(record)))
+                        messages.append(reject(record, "the text makes scoring fail"))
                         continue
                     labeled = labeled_event(item, score, scored_at)
                     scored.append(Scored(item, score, labeled, at, self._policy.reason(score, labeled["event_id"])))
@@ -86,14 +99,9 @@ class Labeller:
     async def _alerts(self, flagged: list[Scored]) -> list[Message]:
         alerts, records = list(map(alert_event, flagged)), {}
         if signed := [alert for alert in alerts if alert["author"]]:
-            counts = await asyncio.to_thread(self._ask, partial(self._authors.other_hate, signed))
+            counts = await self._in_thread(self._ask, partial(self._authors.other_hate, signed))
             records = {alert["event_id"]: count for alert, count in zip(signed, counts or [], strict=False)}
         for each, alert in zip(flagged, alerts, strict=True):
             other_hate = records.get(alert["event_id"], 0)
             alert["priority"] = priority(each.score, alert["reason"], each.post.followers, other_hate)
         return list(map(route_alert, alerts))
-
-
-def _poison(record: ConsumerRecord[bytes, bytes]) -> DeadLetter:
-    place = {"topic": record.topic, "partition": record.partition, "offset": record.offset}
-    return DeadLetter("the text makes scoring fail", place, record.value or b"")

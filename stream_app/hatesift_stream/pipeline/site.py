@@ -4,10 +4,8 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from functools import partial
+from typing import get_args
 
-from sqlalchemy.exc import DBAPIError
-
-from hatesift_models.errors import HatesiftError
 from hatesift_models.progress import note
 from hatesift_stream.api.app import create_app
 from hatesift_stream.api.health import Health
@@ -25,14 +23,13 @@ from hatesift_stream.pipeline.stores import Stores
 from hatesift_stream.pipeline.worker import health_of, working
 from hatesift_stream.scoring.loading import load_scorer
 from hatesift_stream.scoring.service import Service
-from hatesift_stream.settings import Settings
+from hatesift_stream.settings import Role, Settings
 from hatesift_stream.store import moderators
-from hatesift_stream.store.database import describe_outage
+from hatesift_stream.store.database import using_database
 from hatesift_stream.store.outbox import relay
 from hatesift_stream.tasks import alongside, stop_signal
 
 Feed = Callable[[Source], Awaitable[object]]
-_ENQUEUE_SECONDS = 10
 
 
 class Site:
@@ -41,10 +38,8 @@ class Site:
     def __init__(self, settings: Settings, or_any_port: bool = False) -> None:
         self._settings, self._stores = settings, Stores(settings)
         self._listener = bind(settings, settings.port, or_any_port)
-        try:
-            self.has_moderators = moderators.count(self._stores.database) > 0
-        except DBAPIError as error:
-            raise HatesiftError(f"Cannot reach the database: {describe_outage(error)}") from error
+        with using_database(settings) as database:
+            self.has_moderators = moderators.count(database) > 0
         self.service = Service(settings, load_scorer(settings, cached=True))
         self.address = ""
 
@@ -69,10 +64,15 @@ class Site:
     @asynccontextmanager
     async def embedded(self, sink: Sink = lambda *_: None) -> AsyncIterator[Feed]:
         """Yields what feeds the pipeline. The broker is in memory, so a post is safe only once it has been scored."""
+        settings = self._settings.model_copy(update={"roles": get_args(Role)})  # no other process could take any
+
+        async def enqueue(items: list[Post | Deletion]) -> None:
+            await asyncio.shield(flow.feed(from_items(items)))  # the flow must count whatever it has begun to send
+
         async with (
             self.service.running(),
-            flowing(self._settings, self.service, self._stores, sink) as (flow, app),
-            self._serving(health_of(app, self.service), lambda items: flow.feed(from_items(items))),
+            flowing(settings, self.service, self._stores, sink) as (flow, app),
+            self._serving(health_of(app, self.service), enqueue),
         ):
             yield flow.feed
 
@@ -125,5 +125,4 @@ def _announce(site: Site) -> None:
 
 
 async def _enqueue(publish: Publish, items: list[Post | Deletion]) -> None:
-    async with asyncio.timeout(_ENQUEUE_SECONDS):
-        await publish(list(map(route_input, items)))
+    await publish(list(map(route_input, items)))

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
+from hatesift_models.network.engine import LANE
 from hatesift_models.scorer import BATCHES_IN_FLIGHT, Score, estimate_tokens
 from hatesift_stream import metrics
 
@@ -22,6 +23,7 @@ class OverloadedError(Exception):
 class _Request:
     size: int
     answer: asyncio.Future[list[Score]]
+    is_patient: bool
     arrived: float = field(default_factory=time.monotonic)
     scores: dict[int, Score] = field(default_factory=dict)
 
@@ -32,7 +34,7 @@ class Batcher:
     def __init__(self, score: Callable[[Sequence[str]], list[Score]], budget: int, wait: float) -> None:
         self._score, self.budget, self._wait = score, budget, wait
         self._waiting: deque[tuple[_Request, int, str]] = deque()
-        self._tokens = 0
+        self._tokens = self._patient_tokens = 0
         self._changed = asyncio.Condition()
         self._started: list[float] = []  # of the batches that are with the model
         self._finished = time.monotonic()
@@ -48,7 +50,7 @@ class Batcher:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator["Batcher"]:
-        with ThreadPoolExecutor(BATCHES_IN_FLIGHT, "batcher") as pool:
+        with ThreadPoolExecutor(BATCHES_IN_FLIGHT, LANE) as pool:
             lanes = [asyncio.create_task(self._work(pool)) for _ in range(BATCHES_IN_FLIGHT)]
             try:
                 yield self
@@ -60,25 +62,26 @@ class Batcher:
                 await asyncio.gather(*lanes, return_exceptions=True)
 
     async def submit(self, texts: Sequence[str]) -> asyncio.Future[list[Score]]:
-        """Waits for room, then returns the future of the texts' scores."""
+        """Waits for room, which `score`'s callers cannot take up, then returns the future of the texts' scores."""
         async with self._changed:
-            await self._changed.wait_for(lambda: not texts or self._tokens < self.budget)
-            return self._enqueue(texts)
+            await self._changed.wait_for(lambda: not texts or self._patient_tokens < self.budget)
+            return self._enqueue(texts, is_patient=True)
 
     async def score(self, texts: Sequence[str]) -> list[Score]:
         """Raises `OverloadedError` rather than wait for room, since each caller who waits holds memory."""
         async with self._changed:
             if self._tokens >= _WAITING_BATCHES * self.budget:
                 raise OverloadedError
-            answer = self._enqueue(texts)
+            answer = self._enqueue(texts, is_patient=False)
         return await answer
 
-    def _enqueue(self, texts: Sequence[str]) -> asyncio.Future[list[Score]]:
-        request = _Request(len(texts), asyncio.get_running_loop().create_future())
+    def _enqueue(self, texts: Sequence[str], is_patient: bool) -> asyncio.Future[list[Score]]:
+        request = _Request(len(texts), asyncio.get_running_loop().create_future(), is_patient)
         if not texts:
             request.answer.set_result([])
         self._waiting.extend((request, index, text) for index, text in enumerate(texts))
-        self._tokens += sum(map(estimate_tokens, texts))
+        self._tokens += (tokens := sum(map(estimate_tokens, texts)))
+        self._patient_tokens += tokens * is_patient
         self._changed.notify_all()
         return request.answer
 
@@ -117,6 +120,7 @@ class Batcher:
                 batch.append(self._waiting.popleft())
                 tokens += cost
             self._tokens -= tokens
+            self._patient_tokens -= sum(estimate_tokens(text) for request, _, text in batch if request.is_patient)
             self._changed.notify_all()
         metrics.STAGE_SECONDS.labels("queue").observe(time.monotonic() - batch[0][0].arrived)
         metrics.BATCH_POSTS.observe(len(batch))
