@@ -1,5 +1,6 @@
 import random
 import re
+import time
 from itertools import permutations
 
 import pytest
@@ -9,6 +10,7 @@ from hatesift_stream.store import erasure, figures, labels, verdicts
 from hatesift_stream.store.events import DAY
 from hatesift_stream.store.labels import LabelledPost
 from tests.desk.making import ago, alert, author_alert, deletion
+from tests.scores import Bench, score
 
 
 def test_a_deletion_erases_the_text_and_keeps_the_verdict(store):
@@ -54,6 +56,21 @@ def test_erasure_reaches_edits_and_retweets_in_any_order(store, deleted):
             store.take(steps[step][1], topic=steps[step][0])
         assert store.waiting() == [], order
     assert not store.holds("private")
+
+
+async def test_deleting_an_edit_that_raised_no_alert_erases_its_earlier_version(store):
+    for n, order in enumerate(permutations([Topic.HATE, Topic.EDITS, Topic.DELETIONS])):
+        first, edit = f"1{n}", f"2{n}"
+        feed = [
+            {"data": {"id": first, "text": "private words", "edit_history_tweet_ids": [first]}},
+            {"data": {"id": edit, "text": "kind words", "edit_history_tweet_ids": [first, edit]}},
+            {"data": {"delete": {"tweet": {"id": edit}, "event_at": ago(0)}}},
+        ]
+        published = await Bench().label(feed, [score(0.99), score(0.01)], time.time())
+        assert [len(published[topic]) for topic in order] == [1, 1, 1]
+        for topic in order:
+            store.take(*published[topic], topic=topic)
+        assert not store.holds("private"), order
 
 
 def test_a_deleted_retweet_leaves_its_original(store):

@@ -91,7 +91,7 @@ def test_run_gives_the_events_of_score_and_fills_each_topics_file(tmp_path):
     hatesift("run", path, "--out", "out")
     out = {file.name.removesuffix(".jsonl"): events(file.read_text()) for file in (tmp_path / "out").iterdir()}
     counts = {"labeled": 3, "alerts.hate": 1, "alerts.review": 0, "deletions": 1, "dead-letter": 1}
-    counts |= {"alerts.author": 0, "drift": 0, "verdicts": 0}
+    counts |= {"alerts.author": 0, "edits": 0, "drift": 0, "verdicts": 0}
     assert {topic: len(found) for topic, found in out.items()} == counts
     assert out["dead-letter"][0]["place"] == {"file": "a.jsonl", "line": 4}
     for ran, scored in zip(out["labeled"], events(hatesift("score", path, status=1).stdout), strict=True):

@@ -38,7 +38,7 @@ class _Bucket:
         if capture is not None:
             self._run()  # the libraries set themselves up on a first call, which must not be captured
             graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(graph, *capture, capture_error_mode="thread_local"):
+            with torch.cuda.graph(graph, pool=capture[0], stream=capture[1], capture_error_mode="thread_local"):
                 self._run()
             self._replay = graph.replay
 

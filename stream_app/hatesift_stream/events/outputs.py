@@ -80,6 +80,12 @@ def alert_event(scored: Scored) -> Event:
     }
 
 
+def edit_event(scored: Scored) -> Event:
+    """Deleting one version of a post deletes them all, also when this one raised no alert."""
+    about = {field: scored.labeled[field] for field in ("schema", "id", "event_id", "source")}
+    return about | {"replaces": scored.post.replaces, "at": stamp(scored.at)}
+
+
 def deletion_event(deletion: Deletion, at: float) -> Event:
     return {
         "schema": SCHEMA,

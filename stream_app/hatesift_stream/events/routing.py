@@ -23,6 +23,7 @@ class Topic(StrEnum):
     REVIEW = "alerts.review"
     AUTHOR = "alerts.author"
     DELETIONS = "deletions"
+    EDITS = "edits"
     DRIFT = "drift"
     VERDICTS = "verdicts"
     DEAD_LETTER = "dead-letter"

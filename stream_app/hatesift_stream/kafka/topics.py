@@ -15,7 +15,7 @@ from hatesift_stream.kafka.clients import client_options, consuming
 from hatesift_stream.settings import Settings
 
 _DAY_MS = 86_400_000
-_WITHOUT_TEXT = (Topic.LABELED, Topic.AUTHOR, Topic.DELETIONS, Topic.DRIFT, Topic.VERDICTS)
+_WITHOUT_TEXT = (Topic.LABELED, Topic.AUTHOR, Topic.DELETIONS, Topic.EDITS, Topic.DRIFT, Topic.VERDICTS)
 _CONNECT_SECONDS = 10
 
 

@@ -14,7 +14,7 @@ from hatesift_stream.alerts.authors import AuthorRecords
 from hatesift_stream.alerts.policy import AlertPolicy, priority
 from hatesift_stream.alerts.tally import Tally
 from hatesift_stream.drift.observer import Observer
-from hatesift_stream.events.outputs import Scored, alert_event, labeled_event, now
+from hatesift_stream.events.outputs import Scored, alert_event, edit_event, labeled_event, now
 from hatesift_stream.events.posts import Deletion, Item, Post
 from hatesift_stream.events.routing import (
     Message,
@@ -87,6 +87,8 @@ class Labeller:
                     labeled = labeled_event(item, score, scored_at)
                     scored.append(Scored(item, score, labeled, at, self._policy.reason(score, labeled["event_id"])))
                     messages.append(message(Topic.LABELED, item.id, labeled))
+                    if item.replaces:
+                        messages.append(message(Topic.EDITS, item.id, edit_event(scored[-1])))
                 elif item is not None:
                     messages.append(route_deletion(item, at) if isinstance(item, Deletion) else route_dead_letter(item))
             if scored:

@@ -41,7 +41,7 @@ class Role:
 
 
 class Queue(Role):
-    name, topics = "queue", (*_ALERTS, Topic.DELETIONS, Topic.DRIFT)
+    name, topics = "queue", (*_ALERTS, Topic.DELETIONS, Topic.EDITS, Topic.DRIFT)
 
     def take(self, topic: Topic, events: list[Event]) -> list[Message]:
         from hatesift_stream.store import queue

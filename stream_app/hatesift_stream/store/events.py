@@ -83,6 +83,12 @@ class Deletion(Stamped):
     author: str | None = None
 
 
+class Edit(Stamped):
+    source: str
+    id: str
+    replaces: list[str]
+
+
 class Moved(BaseModel):
     signals: list[str] = []
     aspect: str | None = None

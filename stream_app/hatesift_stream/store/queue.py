@@ -1,4 +1,4 @@
-"""Alerts, deletions and drift events, from their topics into the database."""
+"""Alerts, deletions, edits and drift events, from their topics into the database."""
 
 from sqlalchemy import Engine, insert, select
 
@@ -8,7 +8,7 @@ from hatesift_stream.settings import Settings
 from hatesift_stream.store.database import chunks, writing
 from hatesift_stream.store.drift import record_windows
 from hatesift_stream.store.erasure import Name, Traces, admit, erase
-from hatesift_stream.store.events import Alert, Deletion, DriftWindow, expiry, read_events
+from hatesift_stream.store.events import Alert, Deletion, DriftWindow, Edit, expiry, read_events
 from hatesift_stream.store.items import gather, text_key
 from hatesift_stream.store.schema import posts
 
@@ -17,6 +17,8 @@ def take(engine: Engine, settings: Settings, topic: Topic, events: list[Event]) 
     """One transaction. An event that was taken before changes nothing, so a rescore never overrides a person."""
     if topic == Topic.DELETIONS:
         _take_deletions(engine, read_events(Deletion, events))
+    elif topic == Topic.EDITS:
+        _take_edits(engine, read_events(Edit, events))
     elif topic == Topic.DRIFT:
         record_windows(engine, read_events(DriftWindow, events))
     else:
@@ -39,6 +41,15 @@ def _take_alerts(engine: Engine, alerts: list[Alert]) -> None:
         ]
         if rows:
             connection.execute(insert(posts), rows)
+
+
+def _take_edits(engine: Engine, edits: list[Edit]) -> None:
+    versions = [
+        Traces(each.key, [Name.of("post", each.source, post) for post in (each.id, *each.replaces)], at=each.seconds)
+        for each in edits
+    ]
+    with writing(engine) as connection:
+        admit(connection, versions)
 
 
 def _take_deletions(engine: Engine, deletions: list[Deletion]) -> None:
