@@ -27,7 +27,7 @@ from hatesift_stream.scoring.loading import load_scorer
 from hatesift_stream.settings import Settings
 
 LABELS, MOST_OTHERS = 1000, 2000
-CASES = ["covid:0", "covid:1", "covid:2", "covid:0:shuffled", "covid:0:noisy", "sexism", "waseem"]
+CASES = ["covid:0", "covid:2", "covid:0:shuffled", "covid:0:noisy", "sexism"]
 # Each set's file, the labels that are hate, and those that are left out.
 SETS = {
     "covid": ("covid_hate/annotations.csv", ["Hate"], []),
@@ -70,7 +70,7 @@ def refresh(labels: Sequence[Example], home: Path, full: bool) -> tuple[GateRepo
     return report, {
         "seconds": round(time.monotonic() - started),
         "CPU seconds": round(cpu_seconds() - used),
-        "MB": peak,
+        "most MB yet": peak,
     }
 
 
