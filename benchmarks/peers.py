@@ -6,6 +6,7 @@ What the DistilBERTs have learnt makes no difference to their speed, so their he
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
@@ -94,6 +95,7 @@ def distilbert_int8() -> Predict:
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore")
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     texts = [orjson.loads(line)["text"] for line in Path(sys.argv[2]).read_bytes().splitlines()]

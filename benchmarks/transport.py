@@ -28,7 +28,7 @@ QUIX = Path(__file__).parents[1] / ".services" / "quix" / "bin" / "python"  # it
 
 def transport(texts: list[str], broker: str) -> None:
     asyncio.run(create_topics(Settings.load(broker=broker, topic_prefix=PREFIX)))
-    producer = Producer({"bootstrap.servers": broker, "queue.buffering.max.messages": 0})
+    producer = Producer({"bootstrap.servers": broker, "log_level": 0, "queue.buffering.max.messages": 0})
     for n, text in enumerate(extended(texts, POSTS)):
         post = as_post(n, text)
         producer.produce(f"{PREFIX}posts", orjson.dumps(post), post["id"])

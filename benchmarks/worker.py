@@ -20,8 +20,12 @@ LATENCY_SECONDS = 30
 def worker(texts: list[str], folder: Path, score: Usage, broker: str) -> None:
     settings = Settings.load(broker=broker)
     asyncio.run(create_topics(settings))
-    producer = Producer({"bootstrap.servers": broker, "linger.ms": 0, "queue.buffering.max.messages": 0})
-    consumer = Consumer({"bootstrap.servers": broker, "group.id": "benchmark", "fetch.wait.max.ms": 100})
+    producer = Producer(
+        {"bootstrap.servers": broker, "log_level": 0, "linger.ms": 0, "queue.buffering.max.messages": 0}
+    )
+    consumer = Consumer(
+        {"bootstrap.servers": broker, "log_level": 0, "group.id": "benchmark", "fetch.wait.max.ms": 100}
+    )
     consumer.assign([TopicPartition("hatesift.labeled", n, 0) for n in range(settings.partitions)])
 
     def send(n: int, text: str) -> None:

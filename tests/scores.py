@@ -47,8 +47,11 @@ class Bench:
         """Each topic's events."""
         self._scores, millis = scores, (at or time.time()) * 1000
         values = (post if isinstance(post, bytes) else json.dumps(post).encode() for post in posts)
-        records = [SimpleNamespace(value=value, offset=n, timestamp=millis) for n, value in enumerate(values)]
-        finish = await self.labeller.start(Batch(("posts", 0), records))
+        records = [
+            SimpleNamespace(topic="posts", partition=0, value=value, offset=n, timestamp=millis)
+            for n, value in enumerate(values)
+        ]
+        finish = await self.labeller.start(Batch({("posts", 0): records}))
         return by_topic(await finish())
 
 

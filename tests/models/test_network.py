@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from hatesift_models.network import layouts
 from hatesift_models.network.backbone import Tuned, load_backbone
+from hatesift_models.network.cpu_engine import graph_inputs
 from hatesift_models.network.cpu_graph import save_graph
 from hatesift_models.network.torch_engine import TorchEngine
 from hatesift_models.network.weights import from_deltas, is_shared, to_deltas
@@ -104,9 +105,9 @@ def test_the_cpu_graph_is_close_and_ignores_neighbours(case, tmp_path, int8, tol
     tuned, probabilities, _ = case
     save_graph(tuned, tmp_path / "network.onnx", int8)
     session = onnxruntime.InferenceSession(tmp_path / "network.onnx")
-    alone = np.concatenate([session.run(None, {"ids": [window]})[0] for window in WINDOWS])
+    alone = np.concatenate([session.run(None, graph_inputs([window]))[0] for window in WINDOWS])
     assert alone == pytest.approx(probabilities, abs=tolerance)
-    assert session.run(None, {"ids": WINDOWS[1:4]})[0] == pytest.approx(alone[1:4], abs=1e-4)
+    assert session.run(None, graph_inputs(WINDOWS))[0] == pytest.approx(alone, abs=1e-4)
 
 
 @given(st.integers(0, 1000))

@@ -15,7 +15,6 @@ from confluent_kafka import Producer
 from sqlalchemy.exc import DBAPIError
 
 from hatesift_models.bundle import Bundle
-from hatesift_models.errors import HatesiftError
 from hatesift_models.registry import Registry
 from hatesift_stream.store import reviewing, verdicts
 from hatesift_stream.store.items import View
@@ -88,8 +87,8 @@ class Workers:
 
 async def moderate(engine, moderator):
     def judge_next():
-        with suppress(DBAPIError, HatesiftError):
-            if item := reviewing.claim_next(engine, moderator.id, View()):
+        with suppress(DBAPIError):
+            if item := reviewing.claim_next(engine, moderator.id, View(kind="confident")):
                 texts = [copies.key for copies in reviewing.open_item(engine, moderator.id, item).texts]
                 verdicts.judge(engine, moderator, item, texts, "hate", None, 0)
 

@@ -2,10 +2,10 @@
 
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
-from itertools import groupby
+from itertools import chain, groupby, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +18,7 @@ from hatesift_models.network.engine import usable_cores
 from hatesift_models.network.weights import Array
 from hatesift_models.progress import note
 
-GRAPH_VERSION = 2  # raise it with any change to the graph, so that cached ones are built again
+GRAPH_VERSION = 3  # raise it with any change to the graph, so that cached ones are built again
 _BLOCK_TOKENS = 512  # keeps a block's activations in the core's cache
 
 
@@ -45,7 +45,7 @@ class CpuEngine:
 
     def __call__(self, windows: Sequence[Sequence[int]], exact: bool = False) -> tuple[Array, Array]:
         session = self._fp32 if exact else self._int8
-        results = self._pool.map(lambda ids: session.run(None, {"ids": ids}), _blocks(windows))
+        results = self._pool.map(lambda block: session.run(None, graph_inputs(block)), _blocks(windows))
         probabilities, vectors = map(np.concatenate, zip(*results, strict=True))
         return probabilities, vectors
 
@@ -57,11 +57,28 @@ def _session(path: Path) -> onnxruntime.InferenceSession:
     return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
 
 
-def _blocks(windows: Sequence[Sequence[int]]) -> Iterator[Array]:
-    """Rectangles of windows with equal length, which need neither padding nor a mask."""
-    for _, run in groupby(windows, len):
-        ids = np.array(list(run), np.int64)
-        yield from np.array_split(ids, -(-ids.size // _BLOCK_TOKENS))
+def graph_inputs(windows: Sequence[Sequence[int]]) -> dict[str, Array]:
+    """A run of windows with equal length is its span of tokens, its span of windows, and its shape."""
+    lengths = list(map(len, windows))
+    bounds, runs, first = np.cumsum([0, *lengths]), [], 0
+    for length, run in groupby(lengths):
+        last = first + len(list(run))
+        runs.append([bounds[first], bounds[last], first, last, last - first, length, -1])
+        first = last
+    return {
+        "ids": np.fromiter(chain.from_iterable(windows), np.int64)[None],
+        "positions": np.arange(bounds[-1]) - bounds[:-1].repeat(lengths),
+        "firsts": bounds[:-1],
+        "runs": np.array(runs),
+    }
+
+
+def _blocks(windows: Sequence[Sequence[int]]) -> list[Sequence[Sequence[int]]]:
+    """With about as many tokens each."""
+    ends = np.cumsum(list(map(len, windows)))
+    count = -(-ends[-1] // _BLOCK_TOKENS)
+    edges = [0, *np.flatnonzero(np.diff((ends - 1) * count // ends[-1])) + 1, len(windows)]
+    return [windows[start:end] for start, end in pairwise(edges)]
 
 
 def _build(bundle: Bundle, folder: Path) -> None:

@@ -1,4 +1,7 @@
-"""The network as an ONNX graph, for a block of windows with equal length.
+"""The network as an ONNX graph, for a block of windows that lie end to end.
+
+Dense layers take all tokens at once, so their weights are read once a block. Attention goes by runs of windows
+with equal length, which needs no padding: a window gets the same arithmetic in any company.
 
 Activations are quantised token by token. One scale for a whole tensor, ONNX Runtime's usual way, is
 twice as lossy and lets a post's neighbours move its score.
@@ -6,6 +9,9 @@ twice as lossy and lets a post's neighbours move its score.
 
 import hashlib
 import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -21,21 +27,22 @@ _WEIGHT_LIMIT = 64
 _GELU_FLOOR = 0.17
 _INLINE_VALUES = 1024
 _ZERO = np.uint8(128)
+_INPUTS = {"ids": [1, None], "positions": [None], "firsts": [None], "runs": [None, 7]}
 _CONTRIB = "com.microsoft"
 _CONTRIB_OPS = {"FusedMatMul", "MatMulIntegerToFloat", "MultiHeadAttention"}
 
 
 def save_graph(tuned: Tuned, path: Path, int8: bool) -> None:
-    """`ids` [windows, length] to probabilities [windows, members, labels] and sentence vectors."""
+    """The inputs of `cpu_engine.graph_inputs` to probabilities [windows, members, labels] and sentence vectors."""
     builder = _Builder(tuned, int8)
     depths = range(tuned.architecture.trunk_layers)
-    shared = builder.layers(builder.embed("ids"), depths[: tuned.shared_layers])
+    shared = builder.layers(builder.embed(), depths[: tuned.shared_layers])
     probabilities, vectors = [], []
     for branch in tuned.branches:
         builder.weights = branch
-        tokens = builder.layers(shared if tuned.shared_layers else builder.embed("ids"), depths[tuned.shared_layers :])
+        tokens = builder.layers(shared if tuned.shared_layers else builder.embed(), depths[tuned.shared_layers :])
         probabilities.append(builder.members(tokens))
-        vectors.append(builder.op("ReduceMean", tokens, [1], keepdims=0))
+        vectors.append(builder.by_run(lambda block: builder.op("ReduceMean", block, [1], keepdims=0), [tokens]))
     outputs = [builder.op("Concat", *probabilities, axis=1), builder.op("Mean", *vectors)]
     for tensor in builder.constants.values():  # a protobuf ends at 2 GB, which separate members can pass
         if math.prod(tensor.dims) > _INLINE_VALUES:
@@ -45,7 +52,7 @@ def save_graph(tuned: Tuned, path: Path, int8: bool) -> None:
     graph = helper.make_graph(
         builder.nodes,
         "hatesift",
-        [helper.make_tensor_value_info("ids", TensorProto.INT64, ["windows", "length"])],
+        [helper.make_tensor_value_info(name, TensorProto.INT64, shape) for name, shape in _INPUTS.items()],
         [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs],
         list(builder.constants.values()),
     )
@@ -61,11 +68,12 @@ class _Builder:
         self.width = self.weights["embeddings.words"].shape[1]
         self.nodes: list[onnx.NodeProto] = []
         self.constants: dict[str, TensorProto] = {}
+        self._numbers = count()
 
     def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
         """An input is the name of an earlier result, or a constant."""
         names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
-        result = f"{kind}_{len(self.nodes)}"
+        result = f"{kind}_{next(self._numbers)}"
         domain = _CONTRIB if kind in _CONTRIB_OPS else ""
         self.nodes.append(helper.make_node(kind, names, [result], domain=domain, **attributes))
         return result
@@ -78,9 +86,34 @@ class _Builder:
         self.constants[name] = numpy_helper.from_array(array, name)
         return name
 
-    def embed(self, ids: str) -> str:
-        words = self.op("Gather", self.weights["embeddings.words"], ids)
-        positions = self.op("Slice", self.weights["embeddings.positions"], [0], self.op("Shape", ids, start=1))
+    def by_run(self, compute: Callable[..., str], tokens: Sequence[str], per_window: Sequence[str] = ()) -> str:
+        """`compute` gets a run's share of each: tokens as [windows, length, width]. Its results are joined."""
+        outer, self.nodes = self.nodes, []
+        turn, going, results = (f"loop_{next(self._numbers)}" for _ in range(3))
+        run = self.op("Gather", "runs", turn)
+        first_token, last_token, first, last = (self.op("Slice", run, [n], [n + 1]) for n in range(4))
+        shape = self.op("Slice", run, [4], [7])
+        shares = [self.op("Reshape", self.op("Slice", x, first_token, last_token, [1]), shape) for x in tokens]
+        shares += [self.op("Slice", x, first, last) for x in per_window]
+        more, still_going = self.op("SequenceInsert", results, compute(*shares)), self.op("Identity", going)
+        scalar, sequence = helper.make_tensor_value_info, helper.make_tensor_sequence_value_info
+        body = helper.make_graph(
+            self.nodes,
+            turn,
+            [
+                scalar(turn, TensorProto.INT64, []),
+                scalar(going, TensorProto.BOOL, []),
+                sequence(results, TensorProto.FLOAT, None),
+            ],
+            [scalar(still_going, TensorProto.BOOL, []), sequence(more, TensorProto.FLOAT, None)],
+        )
+        self.nodes = outer
+        turns = self.op("Gather", self.op("Shape", "runs"), 0)
+        return self.op("ConcatFromSequence", self.op("Loop", turns, True, self.op("SequenceEmpty"), body=body), axis=0)
+
+    def embed(self) -> str:
+        words = self.op("Gather", self.weights["embeddings.words"], "ids")
+        positions = self.op("Gather", self.weights["embeddings.positions"], "positions")
         return self.norm("embeddings.norm", self.op("Add", words, positions))
 
     def layers(self, x: str, depths: range) -> str:
@@ -88,9 +121,18 @@ class _Builder:
             layer = f"layers.{depth}"
             parts = [f"{layer}.{part}" for part in ("query", "key", "value")]
             bias = np.concatenate([self.weights[f"{part}.bias"] for part in parts])
-            mixed = self.op("MultiHeadAttention", *self.products(x, *parts), bias, num_heads=self.architecture.heads)
-            x = self.finish_layer(layer, x, mixed)
+            mixed = self.by_run(
+                partial(self.attend, bias), self.products(x, *(self.weights[f"{part}.weight"] for part in parts))
+            )
+            x = self.finish_layer(layer, x, self.op("Reshape", mixed, [1, -1, self.width]))
         return x
+
+    def attend(self, bias: Array, query: str, key: str, value: str) -> str:
+        mixed = self.op("MultiHeadAttention", query, key, value, bias, num_heads=self.architecture.heads)
+        return self.op("Reshape", mixed, [-1, self.width])
+
+    def pool(self, tokens: str, probes: str) -> str:
+        return self.op("MatMul", self.op("Softmax", self.op("FusedMatMul", probes, tokens, transB=1)), tokens)
 
     def members(self, tokens: str) -> str:
         """As in `packed.py`: the key matrix is folded into [CLS]'s query, and the value matrix comes last."""
@@ -99,15 +141,14 @@ class _Builder:
             self.weights[f"members.{part}.weight"].reshape(-1, self.width // heads, self.width)
             for part in ("key", "value")
         )
-        count = len(key) // heads
-        first = self.op("Gather", tokens, 0, axis=1)
-        first = self.op("Expand", first, [count, 1, 1])
+        members = len(key) // heads
+        first = self.op("Gather", tokens, "firsts", axis=1)
+        first = self.op("Expand", first, [members, 1, 1])
         query = self.op("Reshape", self.linear("members.query", first), [0, 0, heads, -1])
         query = self.op("Reshape", self.op("Transpose", query, perm=[0, 2, 1, 3]), [len(key), -1, key.shape[1]])
         probes = self.op("Transpose", self.op("MatMul", query, key * key.shape[1] ** -0.5), perm=[1, 0, 2])
-        attention = self.op("Softmax", self.op("FusedMatMul", probes, tokens, transB=1))
-        pooled = self.op("Transpose", self.op("MatMul", attention, tokens), perm=[1, 0, 2])
-        mixed = self.op("Reshape", self.op("MatMul", pooled, value.mT), [count, heads, -1, key.shape[1]])
+        pooled = self.op("Transpose", self.by_run(self.pool, [tokens], [probes]), perm=[1, 0, 2])
+        mixed = self.op("Reshape", self.op("MatMul", pooled, value.mT), [members, heads, -1, key.shape[1]])
         mixed = self.op("Reshape", self.op("Transpose", mixed, perm=[0, 2, 1, 3]), [0, 0, -1])
         x = self.finish_layer("members", first, self.op("Add", mixed, self.weights["members.value.bias"][:, None]))
         logits = self.op("MatMul", x, self.weights["members.head.weight"].mT)
@@ -124,24 +165,30 @@ class _Builder:
         return self.op("LayerNormalization", x, weight, bias, epsilon=self.architecture.norm_epsilon)
 
     def linear(self, name: str, x: str) -> str:
-        return self.op("Add", *self.products(x, name), self.per_member(self.weights[f"{name}.bias"]))
+        weight, is_gelu = self.weights[f"{name}.weight"], name.endswith(".down")
+        if weight.ndim == 2:
+            (product,) = self.products(x, weight, is_gelu=is_gelu)
+        else:  # one by one, since only a plain matrix is packed ahead of time
+            own = [
+                self.products(self.op("Slice", x, [n], [n + 1]), matrix, is_gelu=is_gelu)[0]
+                for n, matrix in enumerate(weight)
+            ]
+            product = self.op("Concat", *own, axis=0)
+        return self.op("Add", product, self.per_member(self.weights[f"{name}.bias"]))
 
-    def products(self, x: str, *names: str) -> list[str]:
-        """x times each named matrix."""
+    def products(self, x: str, *matrices: Array, is_gelu: bool = False) -> list[str]:
+        """GELU's output is never far below zero, and too wide to pass over twice."""
         if not self.int8:
-            return [self.op("MatMul", x, self.weights[f"{name}.weight"].mT) for name in names]
-        is_gelu = names[0].endswith(".down")  # which is never far below zero, and too wide to pass over twice
+            return [self.op("MatMul", x, matrix.T) for matrix in matrices]
         peak = self.op("ReduceMax", x if is_gelu else self.op("Abs", x), [-1])
         step = self.op("Div", self.op("Max", peak, _GELU_FLOOR if is_gelu else 1e-12), 127.0)
-        zeros, width = self.op("Expand", _ZERO, self.op("Shape", step)), self.weights[f"{names[0]}.weight"].shape[-1]
-        rounded = self.op("QuantizeLinear", x, step, zeros, axis=2, block_size=width)
-        results = []
-        for name in names:
-            matrix, scale = quantise_rows(self.weights[f"{name}.weight"], _WEIGHT_LIMIT)
-            scale = scale.mT if matrix.ndim == 3 else scale[:, 0]
-            product = self.op("MatMulIntegerToFloat", rounded, matrix.mT, 1.0, scale, _ZERO)
-            results.append(self.op("Mul", product, step))
-        return results
+        zeros = self.op("Expand", _ZERO, self.op("Shape", step))
+        rounded = self.op("QuantizeLinear", x, step, zeros, axis=2, block_size=matrices[0].shape[1])
+        quantised = (quantise_rows(matrix, _WEIGHT_LIMIT) for matrix in matrices)
+        return [
+            self.op("Mul", self.op("MatMulIntegerToFloat", rounded, matrix.T, 1.0, scale[:, 0], _ZERO), step)
+            for matrix, scale in quantised
+        ]
 
     @staticmethod
     def per_member(vector: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Faust's aiokafka transport, changed to deliver one event per fetched batch.
+"""Faust's aiokafka transport, changed to deliver one event per fetch.
 
 Stock Faust spends more CPU on each event than a GPU worker has for a whole post, and its offset
 bookkeeping commits past failed and unfinished events. Here a ledger decides what is committed.
@@ -24,6 +24,8 @@ from hatesift_stream.settings import Settings
 
 FAUST_LOG = logging.getLogger("faust.driver")  # mode would file our subclasses' chatter under Hatesift's log
 _LONGEST_BATCH_MS, _REBALANCE_MS = 1_000_000, 60_000  # as in Faust
+# A fetch costs as much as hundreds of records, so the broker gathers them for a moment.
+_GATHER_MS, _GATHER_BYTES = 20, 64 << 10
 _POLL_SECONDS = 0.2  # commits queue behind a poll on the consumer's thread
 
 
@@ -37,6 +39,8 @@ class BatchThread(stock.AIOKafkaConsumerThread):
             group_id=self.app.conf.id,
             partition_assignment_strategy=[RoundRobinPartitionAssignor],
             max_poll_records=self.app.conf.broker_max_poll_records,
+            fetch_max_wait_ms=_GATHER_MS,
+            fetch_min_bytes=_GATHER_BYTES,
             max_poll_interval_ms=_LONGEST_BATCH_MS,
             rebalance_timeout_ms=_REBALANCE_MS,
         )
@@ -78,8 +82,11 @@ class BatchConsumer(stock.Consumer):
 
     async def _getmany(self, active_partitions: set[TP] | None, timeout: float) -> dict[TP, list[Batch]]:
         """A batch enters the ledger as it is fetched, so one that Faust drops later blocks commits too."""
-        fetched = await super()._getmany(active_partitions, _POLL_SECONDS)
-        return {TP(*tp): [self.ledger.add(Batch(TP(*tp), records))] for tp, records in fetched.items() if records}
+        batch = Batch(await super()._getmany(active_partitions, _POLL_SECONDS))
+        if not batch.records:
+            return {}
+        last = batch.records[-1]  # Faust files an event under one partition and offset
+        return {TP(last.topic, last.partition): [self.ledger.add(batch)]}
 
     def _to_message(self, tp: TP, record: Batch) -> ConsumerMessage:
         message = super()._to_message(tp, record.records[-1])

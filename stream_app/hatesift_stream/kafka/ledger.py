@@ -1,44 +1,40 @@
 """Which offsets may be committed."""
 
-from collections import defaultdict, deque
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Mapping, Sequence
+from itertools import chain
 
 from aiokafka import ConsumerRecord
 
 Partition = tuple[str, int]
 
 
-@dataclass(eq=False)
 class Batch:
-    """What one fetch returned for one partition. `done` means that the broker has all that it caused."""
+    """What one fetch returned, from all partitions. `done` means that the broker has all that it caused."""
 
-    partition: Partition
-    records: Sequence[ConsumerRecord[bytes, bytes]]
-    done: bool = False
-
-    @property
-    def end(self) -> int:
-        return int(self.records[-1].offset) + 1
+    def __init__(self, fetched: Mapping[Partition, Sequence[ConsumerRecord[bytes, bytes]]]) -> None:
+        self.records = list(chain.from_iterable(fetched.values()))
+        self.spans = {place: range(part[0].offset, part[-1].offset + 1) for place, part in fetched.items() if part}
+        self.done = False
 
 
 class Ledger:
     """Batches may finish in any order. A commit never passes one that has not."""
 
     def __init__(self) -> None:
-        self._open: defaultdict[Partition, deque[Batch]] = defaultdict(deque)
+        self._open: deque[Batch] = deque()
         self._finished: dict[Partition, int] = {}
 
     def add(self, batch: Batch) -> Batch:
-        self._finished.setdefault(batch.partition, batch.records[0].offset)
-        self._open[batch.partition].append(batch)
+        for partition, span in batch.spans.items():
+            self._finished.setdefault(partition, span.start)
+        self._open.append(batch)
         return batch
 
     def finished(self) -> dict[Partition, int]:
         """For each partition, the offset before which everything is done."""
-        for partition, batches in self._open.items():
-            while batches and batches[0].done:
-                self._finished[partition] = batches.popleft().end
+        while self._open and self._open[0].done:
+            self._finished |= {partition: span.stop for partition, span in self._open.popleft().spans.items()}
         return dict(self._finished)
 
     def clear(self) -> None:

@@ -8,14 +8,14 @@ from faust import EventT, Stream, StreamT
 
 from hatesift_stream import metrics
 from hatesift_stream.events.routing import Message, Publish
-from hatesift_stream.kafka.ledger import Batch, Partition
+from hatesift_stream.kafka.ledger import Batch
 
 Finish = Callable[[], Awaitable[list[Message]]]
 _OPEN_BATCHES = 64  # a slow broker stops consumption too, not only a slow model
 
 
 class Agent:
-    """`start` waits for room and sets the work going. What it returns is called in each partition's order."""
+    """`start` waits for room and sets the work going. What it returns is called in the batches' order."""
 
     def __init__(
         self,
@@ -25,26 +25,25 @@ class Agent:
     ) -> None:
         self._start, self._publish, self._on_done = start, publish, on_done
         self._room = asyncio.Semaphore(_OPEN_BATCHES)
-        self._latest: dict[Partition, asyncio.Task[None]] = {}
 
     async def consume(self, stream: StreamT[Any]) -> None:
-        """Takes the next batch while earlier ones are scored, so that the batcher can merge partitions.
+        """Takes the next batch while earlier ones are scored, so that the model is never idle.
 
-        A failure crashes the app. Left to Faust, the agent would restart with that partition's commits stuck.
+        A failure crashes the app. Left to Faust, the agent would restart with its commits stuck.
         """
+        latest = None
         try:
             async with asyncio.TaskGroup() as deliveries:
                 async for event in cast(Stream[Any], stream).noack().events():
                     await self._room.acquire()
                     batch = cast(Batch, event.message.value)
-                    delivery = self._deliver(event, await self._start(batch), self._latest.get(batch.partition))
-                    self._latest[batch.partition] = deliveries.create_task(delivery)
+                    latest = deliveries.create_task(self._deliver(event, await self._start(batch), latest))
         except ExceptionGroup as failures:
             await stream.app.crash(failures.exceptions[0])
 
     async def _deliver(self, event: EventT[Any], finish: Finish, earlier: Awaitable[None] | None) -> None:
         if earlier:
-            await earlier  # keeps a partition's order, so a deletion never overtakes its post
+            await earlier  # keeps the order, so a deletion never overtakes its post
         messages = await finish()
         with metrics.timed("publish"):
             await self._publish(messages)

@@ -106,7 +106,8 @@ class Flow:
             await self._until_taken(topic, self._sent[topic])
 
     def on_done(self, batch: Batch) -> None:
-        self._advance(Topic.POSTS, batch.records[0].offset, batch.end)
+        (span,) = batch.spans.values()
+        self._advance(Topic.POSTS, span.start, span.stop)
 
     async def read_outputs(self) -> None:
         topics = {TopicPartition(self._settings.topic_prefix + topic, 0): topic for topic in OUTPUTS}

@@ -49,8 +49,8 @@ class Labeller:
 
     async def start(self, batch: Batch) -> Finish:
         with metrics.timed("parse"):
-            read, (topic, partition) = self._reader.record, batch.partition
-            items = [read(record.value, topic, partition, record.offset) for record in batch.records]
+            read = self._reader.record
+            items = [read(record.value, record.topic, record.partition, record.offset) for record in batch.records]
         metrics.RECORDS.inc(len(items))
         metrics.SKIPPED.inc(items.count(None))
         scores = await self._batcher.submit([item.text for item in items if isinstance(item, Post)])

@@ -1,6 +1,7 @@
 """The batcher with a model behind it, which the agent, the API and the desk share. It follows promotions."""
 
 import asyncio
+import gc
 import logging
 import time
 from collections.abc import AsyncIterator, Sequence
@@ -31,6 +32,8 @@ class Service:
     @asynccontextmanager
     async def running(self) -> AsyncIterator["Service"]:
         """A model that the settings name stays."""
+        self.scorer.is_sound()  # warms it up
+        gc.freeze()  # a collection would otherwise walk every imported object, and hold up posts meanwhile
         following = [] if self._settings.model else [every(_POLL_SECONDS, self.follow_promotion)]
         async with self.batcher.running(), alongside(*following):
             yield self
