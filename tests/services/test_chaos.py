@@ -81,6 +81,6 @@ async def check(settings, store, traffic, promoted):
     assert sorted(queued) == sorted({alert["event_id"] for alert in alerts} | repeated.keys())
     assert {event["post_event_id"] for event in await read(settings, "verdicts")} == judged > set()
     print(
-        f"{traffic.sent:,} posts, {len(queued):,} alerts and {len(judged):,} verdicts: none lost, none doubled in a store."
+        f"{traffic.sent:,} posts, {len(queued):,} alerts and {len(judged):,} verdicts: none lost or doubled."
         f" {len(labeled) - len({event['id'] for event in labeled}):,} labeled events were delivered again."
     )

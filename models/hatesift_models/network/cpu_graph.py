@@ -27,7 +27,7 @@ _WEIGHT_LIMIT = 64
 _GELU_FLOOR = 0.17
 _INLINE_VALUES = 1024
 _ZERO = np.uint8(128)
-_INPUTS = {"ids": [1, None], "positions": [None], "firsts": [None], "runs": [None, 7]}
+_INPUTS: dict[str, list[int | None]] = {"ids": [1, None], "positions": [None], "firsts": [None], "runs": [None, 7]}
 _CONTRIB = "com.microsoft"
 _CONTRIB_OPS = {"FusedMatMul", "MatMulIntegerToFloat", "MultiHeadAttention"}
 

@@ -82,7 +82,8 @@ class BatchConsumer(stock.Consumer):
 
     async def _getmany(self, active_partitions: set[TP] | None, timeout: float) -> dict[TP, list[Batch]]:
         """A batch enters the ledger as it is fetched, so one that Faust drops later blocks commits too."""
-        batch = Batch(await super()._getmany(active_partitions, _POLL_SECONDS))
+        fetched = await super()._getmany(active_partitions, _POLL_SECONDS)
+        batch = Batch({(tp.topic, tp.partition): records for tp, records in fetched.items()})
         if not batch.records:
             return {}
         last = batch.records[-1]  # Faust files an event under one partition and offset
