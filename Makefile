@@ -37,10 +37,12 @@ bench-gpu: .venv/installed
 starter: .venv/installed
 	$(OPENMP) $(BIN)/python -m hatesift_offline.starter "$(DATA)"
 
+# uv, since pip searches the test tools' versions for minutes and then gives up. For a mirror, set UV_DEFAULT_INDEX.
 .venv/installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit("Hatesift needs Python 3.11 or later: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --editable '.[dev]'
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv pip install --python $(BIN)/python --compile-bytecode --editable '.[dev]'
 	touch $@
 
 .services/kafka: tests/services/pom.xml

@@ -28,4 +28,5 @@ class GateReport(BaseModel, frozen=True):
     checks: list[Check] = []
     unchecked: list[str] = []  # what the parent carries no examples for
     labels_digest: str = ""  # tells whether the labels have changed since
+    labels_stored: int = 0  # with the copies and the unscored, which `labels` leaves out
     alarm: datetime | None = None  # the latest drift alarm when it began

@@ -176,6 +176,11 @@ def test_another_encoding_is_read_only_when_named(tmp_path, name, content, encod
             read(tmp_path, name, data)
 
 
+@pytest.mark.parametrize("content", [b"Export of posts,2024-01-01\nid,tweet\n1,hi\n", b"id,text\n1,hi,\n"])
+def test_a_wide_title_or_a_separator_at_the_end_of_each_row_changes_nothing(tmp_path, content):
+    assert [row.fields for row in read(tmp_path, "a.csv", content)] == [{"id": "1", "text": "hi"}]
+
+
 def test_a_bad_byte_deep_in_a_table_costs_only_its_row(tmp_path):
     *_, bad, last = read(tmp_path, "a.csv", b"id,text\n" + b"1,fine\n" * 9000 + b"2,caf\xe9\n3,fine\n")
     assert (bad.line, bad.raw, "--encoding" in bad.reason, last.fields["id"]) == (9002, b"2,caf\xe9", True, "3")

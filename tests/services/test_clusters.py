@@ -2,17 +2,18 @@
 
 import asyncio
 import json
+from contextlib import suppress
 
 import pytest
 from aiokafka import AIOKafkaProducer
 from pydantic import SecretStr
 
 from hatesift_models.errors import HatesiftError
-from hatesift_stream.kafka.topics import create_topics
+from hatesift_stream.kafka.topics import administering, create_topics
 from hatesift_stream.settings import Settings
 from tests import tiny
 from tests.command import events, hatesift, write_posts
-from tests.kafka import eventually, produce, read, running, until_committed
+from tests.kafka import committed, eventually, produce, read, running, until_committed
 from tests.services import servers
 
 pytestmark = pytest.mark.services
@@ -88,6 +89,28 @@ async def test_every_compression_is_read_and_an_aborted_transaction_is_not(kafka
     async with running(kafka, scorer):
         await until_committed(kafka, len(codecs) + 3)
     assert await labeled(kafka) == ["committed", *codecs]
+
+
+async def test_a_topic_that_is_made_anew_under_a_worker_is_read_from_its_start(kafka, scorer):
+    async def has(name):
+        return name in await labeled(kafka)
+
+    async def made_anew():
+        with suppress(HatesiftError):
+            return await create_topics(kafka)
+
+    async def rewound():
+        return await committed(kafka) == 1
+
+    await produce(kafka, [post(n) for n in range(20)], partition=0)
+    async with running(kafka, scorer):
+        await until_committed(kafka, 20)
+        async with administering(kafka) as admin:
+            await admin.delete_topics([f"{kafka.topic_prefix}posts"])
+        await eventually(made_anew)
+        await produce(kafka, [post("new")], partition=0)
+        await eventually(lambda: has("new"), 60)
+        await eventually(rewound, 30)
 
 
 async def test_starting_at_the_latest_skips_the_backlog_once_and_nothing_after(kafka, scorer):

@@ -35,7 +35,12 @@ class Site:
 
     def report(self, outcome, days=0):
         labels = training_labels(self.database)
-        known = {"labels": len(labels), "labels_digest": digest(labels), "alarm": latest_alarm(self.database)}
+        known = {
+            "labels": 1,
+            "labels_stored": len(labels),
+            "labels_digest": digest(labels),
+            "alarm": latest_alarm(self.database),
+        }
         parent, when = self.registry.find(None).manifest.version, datetime.now(UTC) + timedelta(days)
         self.registry.add_report(GateReport(when=when, parent=parent, outcome=outcome, reason="", **known))
 

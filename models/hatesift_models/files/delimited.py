@@ -35,7 +35,7 @@ def read_delimited(lines: Iterator[str], text_column: str | None) -> Iterator[Ro
             yield BadRow(line, "a quoted cell is not closed, or has a stray quote in it", raw)
         elif not any(map(str.strip, cells)):
             continue
-        elif not header.text_index < len(cells) <= width:
+        elif len(cells) <= header.text_index or any(map(str.strip, cells[width:])):
             yield BadRow(line, f"the row has {len(cells)} cells and the header {width}", raw)
         elif is_own:
             yield Row(line, dict(zip(columns, map(unguarded, cells), strict=False)), raw)

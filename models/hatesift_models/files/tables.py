@@ -77,7 +77,7 @@ def find_header(rows: Iterable[Sequence[str]], text_column: str | None) -> int |
             if width:  # the lone word was a title, such as "Comment", if a fuller header follows
                 return index if found and is_full_header(cells, text_column) else alone
         # Under a row that is as wide, this is a data row that happens to say "post" or "comment".
-        elif found and (text_column or "text" in found or widest < max(width, 2)):
+        elif found and (text_column or "text" in found or widest < max(width, 2) or is_full_header(cells)):
             if width > 1:
                 return index
             alone = index

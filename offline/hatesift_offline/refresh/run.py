@@ -2,7 +2,7 @@
 
 import logging
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -34,13 +34,18 @@ class Refresh:
     device: Device = "auto"
     threads: int | None = None
 
-    def run(self, examples: Iterable[Example], labels_digest: str = "", alarm: datetime | None = None) -> GateReport:
+    def run(self, examples: Sequence[Example], labels_digest: str = "", alarm: datetime | None = None) -> GateReport:
         """The last two arguments only go into the report."""
         with _private(self.scratch):
             promoted = self.registry.promoted()
             parent = self.registry.find(self.model or promoted)
             labels = Labels.of(examples, parent)
-            known = {"labels": len(labels.examples), "labels_digest": labels_digest, "alarm": alarm}
+            known = {
+                "labels": len(labels.examples),
+                "labels_stored": len(examples),
+                "labels_digest": labels_digest,
+                "alarm": alarm,
+            }
 
             def report(**findings: object) -> GateReport:
                 made = GateReport.model_validate({"parent": parent.manifest.version} | known | findings)

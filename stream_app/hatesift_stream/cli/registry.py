@@ -71,9 +71,11 @@ def list_models(as_json: AsJson = False) -> None:
 @models.command()
 def promote(model: Annotated[str, Argument(help="A version, starter, or a bundle's folder to add first.")]) -> None:
     """Make a model the one that serves. Running workers switch to it."""
+    from hatesift_models.registry import STARTER
+
     registry = _registry(options.settings())
     promoted, bundle = registry.promoted(), registry.find(model)
-    if bundle.folder == Path(model).expanduser():
+    if bundle.folder != STARTER and (model != bundle.manifest.version or Path(model).is_dir()):
         registry.publish(bundle)
     registry.promote(bundle.manifest.version, promoted)
     print(bundle.manifest.version)

@@ -86,6 +86,7 @@ class BatchConsumer(stock.Consumer):
         batch = Batch({(tp.topic, tp.partition): records for tp, records in fetched.items()})
         if not batch.records:
             return {}
+        self._read_offset.clear()  # or Faust would drop the batch if a topic was made anew, and its offsets fell
         last = batch.records[-1]  # Faust files an event under one partition and offset
         return {TP(last.topic, last.partition): [self.ledger.add(batch)]}
 
@@ -98,6 +99,9 @@ class BatchConsumer(stock.Consumer):
         self._acked.clear()
         self._acked_index.clear()
         return (TP(*partition) for partition in self.ledger.finished())
+
+    def _should_commit(self, tp: TP, offset: int) -> bool:
+        return offset != self._committed_offset[tp]
 
     def _new_offset(self, tp: TP) -> int | None:
         return None if self.app.crashed else self.ledger.finished().get(tp)  # a crash ends the thread that commits

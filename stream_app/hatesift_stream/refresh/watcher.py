@@ -112,4 +112,4 @@ class Watcher:
 
 
 def _is_worth_a_try(rejections: Sequence[GateReport], labels: int) -> bool:
-    return not rejections or labels >= rejections[-1].labels + (_MORE_LABELS << len(rejections) - 1)
+    return not rejections or labels >= rejections[-1].labels_stored + (_MORE_LABELS << len(rejections) - 1)

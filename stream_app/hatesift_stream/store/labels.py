@@ -33,8 +33,11 @@ class Imported(NamedTuple):
 
 
 def training_labels(engine: Engine) -> list[Label]:
-    """One for each distinct text: the latest."""
-    return list({post.text: Label(post.id, post.text, post.label) for post in labelled_posts(engine)}.values())
+    """One for each distinct text: the latest. Oldest first."""
+    latest: dict[str, Label] = {}
+    for post in reversed(labelled_posts(engine)):
+        latest.setdefault(post.text, Label(post.id, post.text, post.label))
+    return list(reversed(latest.values()))
 
 
 def labelled_posts(engine: Engine) -> list[LabelledPost]:
