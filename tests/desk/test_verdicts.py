@@ -101,6 +101,14 @@ def test_an_overturn_replaces_one_text_of_a_verdict_on_all_its_copies(store):
         verdicts.overturn(store.engine, lead, ruling.id, "hate")
 
 
+def test_training_labels_are_in_the_order_of_each_texts_latest_verdict(store):
+    ana = store.hire("ana")
+    for post, (text, label) in enumerate([("first", "normal"), ("second", "normal"), ("first", "hate")]):
+        store.take(alert(post, text))
+        store.judge(ana, label)
+    assert [each[1:] for each in labels.training_labels(store.engine)] == [("second", "normal"), ("first", "hate")]
+
+
 def test_a_moderator_can_be_kept_out_of_training(store):
     labels.import_labels(store.engine, [LabelledPost("old", "some words", "not_hate")])
     store.take(alert(1, "some words"))
