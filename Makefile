@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 # XGBoost on macOS needs an OpenMP library, and torch ships one. Linux ignores the variable.
 OPENMP := DYLD_FALLBACK_LIBRARY_PATH="$$(echo .venv/lib/python*/site-packages/torch/lib)"
+PYTEST := $(OPENMP) OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 .PHONY: demo test test-services lint chaos bench bench-gpu starter
 
@@ -9,11 +10,11 @@ demo: .venv/installed
 	$(BIN)/hatesift demo
 
 test: .venv/installed
-	$(OPENMP) $(BIN)/pytest
+	$(PYTEST)
 
 # Needs Java 17, Maven, Redis, PostgreSQL, Chromium, promtool, Docker Compose, and kustomize or kubectl: see .ci/run.
 test-services: .venv/installed .services/kafka
-	$(OPENMP) $(BIN)/pytest -m services
+	$(PYTEST) -m services
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -1,4 +1,4 @@
-"""Each interface on small and large inputs of other kinds: python -m benchmarks.sizes DATA [--large N]"""
+"""CPU time and memory on small and large inputs of other kinds: python -m benchmarks.sizes DATA [--large N]"""
 
 import argparse
 import tempfile
@@ -42,9 +42,15 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for kind, (texts, counts) in kinds.items():
             for count in counts:
-                usages = [label_all(command, extended(texts, count), Path(folder)) for command in ("score", "run")]
+                chosen = extended(texts, count)
+                run = label_all("run", chosen, Path(folder))
+                score = label_all("score", chosen, Path(folder)) if count < arguments.large else None
                 rows.append(
-                    (kind, f"{count:,}", *(f"{each.seconds:.1f} s, {each.megabytes:.0f} MB" for each in usages))
+                    (
+                        kind,
+                        f"{count:,}",
+                        *(f"{u.cpu_seconds:.1f} s, {u.megabytes:.0f} MB" if u else "" for u in (score, run)),
+                    )
                 )
     table(["", "Posts", "`score`", "`run`"], *rows)
 

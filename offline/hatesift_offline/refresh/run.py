@@ -2,7 +2,7 @@
 
 import logging
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -34,15 +34,15 @@ class Refresh:
     device: Device = "auto"
     threads: int | None = None
 
-    def run(self, examples: Sequence[Example], labels_digest: str = "", alarm: datetime | None = None) -> GateReport:
+    def run(self, examples: Iterable[Example], labels_digest: str = "", alarm: datetime | None = None) -> GateReport:
         """The last two arguments only go into the report."""
         with _private(self.scratch):
             promoted = self.registry.promoted()
             parent = self.registry.find(self.model or promoted)
-            labels = Labels.of(examples, parent)
+            labels = Labels.of(stored := list(examples), parent)
             known = {
                 "labels": len(labels.examples),
-                "labels_stored": len(examples),
+                "labels_stored": len(stored),
                 "labels_digest": labels_digest,
                 "alarm": alarm,
             }
