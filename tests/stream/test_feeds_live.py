@@ -124,6 +124,7 @@ def tweets(*numbers, age=0):
 @pytest.mark.parametrize(
     ("path", "wrap", "start", "filter_name"),
     [(V1_PATH, jetstream_v1, NOW, "wantedCollections"), (V2_PATH, jetstream_v2, 500, "collections")],
+    ids=["v1", "v2"],
 )
 async def test_jetstream_resumes_after_a_stall_without_repeats(serve, follow, caplog, path, wrap, start, filter_name):
     events = sky(*range(7), wrap=wrap, start=start)
