@@ -11,7 +11,7 @@ from hatesift_offline.data.examples import Example
 from hatesift_offline.data.public_sets import read_public
 from hatesift_offline.evaluation import Evaluation
 from hatesift_offline.reports.report import Table
-from hatesift_stream.events.alerts import AlertPolicy
+from hatesift_stream.alerts.policy import AlertPolicy
 from hatesift_stream.scoring.loading import load_scorer
 from hatesift_stream.settings import Settings
 
@@ -19,9 +19,8 @@ LABELLED = ("davidson2017", "dynahate", "hatexplain", "hatemoji_build")
 
 
 def everyday_traffic(scorer: Scorer, examples: list[Example]) -> Table:
-    policy = AlertPolicy(scorer.manifest.thresholds.alert, scorer.manifest.thresholds.review)
     scores = [score for batch in scorer.stream(examples, lambda example: example.text) for _, score in batch]
-    reasons = [policy.reason(score) for score in scores]
+    reasons = [AlertPolicy().reason(score, event_id="0") for score in scores]
     counts = {
         **{label: sum(score.label == label for score in scores) for label in ("hate", "offensive", "unscored")},
         "alerts.hate": reasons.count("confident"),

@@ -77,7 +77,8 @@ def started(*arguments: object, **settings: object) -> Iterator[psutil.Popen]:
         try:
             yield process
         finally:
-            process.terminate()
+            if process.poll() is None:
+                process.terminate()
 
 
 def cpu_seconds(process: psutil.Process) -> float:
