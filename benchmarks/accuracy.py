@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hatesift_models.scorer import Scorer
 from hatesift_offline.data.examples import Example
-from hatesift_offline.data.public_sets import read_public
+from hatesift_offline.data.sets.catalogue import read_public
 from hatesift_offline.evaluation import Evaluation
 from hatesift_offline.reports.report import Table
 from hatesift_stream.alerts.policy import AlertPolicy

@@ -21,7 +21,7 @@ from hatesift_models.gate_report import GateReport
 from hatesift_models.scorer import Score, Scorer
 from hatesift_models.text.normalise import normalise
 from hatesift_offline.data.examples import Example, fingerprint
-from hatesift_offline.data.public_sets import read_fields, read_public
+from hatesift_offline.data.sets.catalogue import read_fields, read_public
 from hatesift_offline.reports.report import Cell, Table
 from hatesift_stream.scoring.loading import load_scorer
 from hatesift_stream.settings import Settings

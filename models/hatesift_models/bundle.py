@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from operator import not_
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -18,8 +19,9 @@ from hatesift_models.fusion import Fusion, Thresholds
 from hatesift_models.labels import LABELS
 from hatesift_models.network.weights import Weights
 from hatesift_models.text.normalise import NORMALISER
+from hatesift_models.text.readings import READINGS, Reading
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 NAME = r"\w[^/\\]*"  # of a version or a file: never a path
 
@@ -45,6 +47,8 @@ class Manifest(BaseModel, frozen=True):
     normaliser: str = NORMALISER
     window: int
     labels: tuple[str, ...] = LABELS
+    # Each with its threshold. It stays out of the checksum when empty, as it is in format 1.
+    attributes: dict[str, float] = Field({}, exclude_if=not_)
     languages: list[str]
     aspect_method: str
     aspects: list[str]
@@ -61,11 +65,15 @@ class Manifest(BaseModel, frozen=True):
     def parse(cls, data: bytes, place: str) -> "Manifest":
         try:
             fields = orjson.loads(data)
-            if fields["format"] != FORMAT or fields["normaliser"] != NORMALISER:
+            if fields["format"] not in range(1, FORMAT + 1) or fields["normaliser"] not in READINGS:
                 raise HatesiftError(f"The bundle {place} was made by a newer Hatesift. Upgrade to use it.")
             return cls.model_validate(fields)
         except (orjson.JSONDecodeError, ValidationError, KeyError, TypeError) as error:
             raise HatesiftError(f"The bundle {place} is damaged: {MANIFEST} is not a manifest.") from error
+
+    @property
+    def reading(self) -> Reading:
+        return READINGS[self.normaliser]
 
     @property
     def trunk_checksum(self) -> str:

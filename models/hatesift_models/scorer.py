@@ -3,31 +3,30 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from hatesift_models.batches import batches
 from hatesift_models.bundle import Bundle, Manifest
-from hatesift_models.fusion import sigmoid
-from hatesift_models.labels import HATE
+from hatesift_models.labels import HATE, LABELS
 from hatesift_models.network.engine import LANE, Engine
-from hatesift_models.network.weights import Array
-from hatesift_models.sketch import SKETCH_SIZE, Sketcher
+from hatesift_models.network.weights import Array, to_host
+from hatesift_models.opinions import Opinions, probabilities
+from hatesift_models.sketch import Sketcher
 from hatesift_models.stack import Stack
 from hatesift_models.targets import TargetModel
-from hatesift_models.text.language import is_foreign
-from hatesift_models.text.normalise import normalise
+from hatesift_models.text.language import is_foreign, language_among
 from hatesift_models.text.respell import Respeller
-from hatesift_models.text.windows import Window, Windower
+from hatesift_models.text.windows import Window
 
 MAX_TEXT_CHARACTERS = 100_000
 BATCHES_IN_FLIGHT = 2  # one is prepared in Python while the other is in the network
-_CLOSE_CALL = (0.03, 0.06)  # from another label: all fp32 up to the first distance, all int8 from the second
+_CLOSE_CALL = (0.03, 0.06)  # from a threshold: all fp32 up to the first distance, all int8 from the second
+_DIGITS = 6
 
 T = TypeVar("T")
-# All about a text, flat: fused scores, the members' mean, the stack's, each member's, aspect, sketch, each target's.
-Probabilities = list[float]
+Findings = dict[str, Any]  # a `Score`'s fields by name, but for the manifest
 
 
 class Score(NamedTuple):
@@ -43,16 +42,30 @@ class Score(NamedTuple):
     reason: str | None = None
     aspect: int | None = None
     sketch: list[float] | None = None
+    attributes: dict[str, float] | None = None  # those that the bundle declares
+    language: str | None = None  # the one among the bundle's that the text was taken for
+
+    @property
+    def spread(self) -> float:
+        """From the lowest to the highest probability of hate among the members and the stack."""
+        opinions = [*(self.members or ()), self.stacked or 0]
+        return max(opinions) - min(opinions)
+
+    def has(self, attribute: str) -> bool:
+        """Whether the attribute reaches the bundle's threshold for it."""
+        value = (self.attributes or {}).get(attribute)
+        return value is not None and value >= self.manifest.attributes[attribute]
 
 
 class Cache(Protocol):
-    def get(self, texts: Sequence[str]) -> dict[str, Probabilities]: ...
+    def get(self, texts: Sequence[str]) -> dict[str, Findings]: ...
 
-    def put(self, scored: dict[str, Probabilities]) -> None: ...
+    def put(self, scored: dict[str, Findings]) -> None: ...
 
 
 def estimate_tokens(text: str) -> int:
-    return 2 + len(text) // 4
+    """By bytes, since an emoji or a Chinese character costs a token or more, and a Latin letter a quarter."""
+    return 2 + len(text.encode(errors="replace")) // 4
 
 
 class Scorer:
@@ -65,30 +78,33 @@ class Scorer:
         cache: Cache | None = None,
         timer: Callable[[str], AbstractContextManager[object]] = nullcontext,
     ) -> None:
-        self.bundle, self.manifest = bundle, bundle.manifest
+        self.bundle = bundle
+        self.manifest = bundle.manifest
         self.engine = engine
         self._cache = cache
         self._timer = timer
-        self._windower = Windower(engine.tokenizer, bundle.manifest.window)
+        self._normalise = self.manifest.reading.normalise
+        self._windower = self.manifest.reading.windower(engine.tokenizer, self.manifest.window)
         self._stack = Stack.from_arrays(bundle.arrays("stack"), engine.place)
-        self._sketch = Sketcher.of(bundle, self._stack.sentence_width, engine.place)
+        self._sketcher = Sketcher.of(bundle, self._stack.sentence_width, engine.place)
         self._respell = Respeller(self._stack.words.rank, engine.tokenizer)
-        self._targets = TargetModel(self._stack.words, bundle.arrays("targets")["weights"])
+        self._targets = TargetModel(self.manifest.targets, self._stack.words, **bundle.arrays("targets"))
 
     def score(self, texts: Sequence[str]) -> list[Score]:
         with self._timer("normalise"):
-            plain = [normalise(text) for text in texts]
+            plain = list(map(self._normalise, texts))
             reasons = list(map(self._reason_to_skip, plain, texts))
             wanted = list(dict.fromkeys(text for text, reason in zip(plain, reasons, strict=True) if reason is None))
         known = self._cache.get(wanted) if self._cache and wanted else {}
-        if missing := [text for text in wanted if text not in known]:
-            fresh = dict(zip(missing, self._compute(missing).round(6).tolist(), strict=True))
+        missing = [text for text in wanted if text not in known]
+        if missing:
+            fresh = dict(zip(missing, self._compute(missing), strict=True))
             known |= fresh
             if self._cache:
                 self._cache.put(fresh)
-        pairs = zip(plain, reasons, strict=True)
         return [
-            Score("unscored", self.manifest, reason=why) if why else self._judge(known[text]) for text, why in pairs
+            Score("unscored", self.manifest, reason=reason) if reason else Score(manifest=self.manifest, **known[text])
+            for text, reason in zip(plain, reasons, strict=True)
         ]
 
     def stream(self, items: Iterable[T], text: Callable[[T], str]) -> Iterator[list[tuple[T, Score]]]:
@@ -103,61 +119,90 @@ class Scorer:
             for (future,) in batches(futures, lambda _: 1, 1):
                 yield future.result()
 
+    def windows(self, plain_texts: Sequence[str]) -> list[list[Window]]:
+        """Normalised texts as the network reads them."""
+        return self._windower([self._respell(text) for text in plain_texts])
+
     def is_sound(self) -> bool:
         """Whether a plain sentence gets scores, past the cache. It also warms every part of the model."""
         windows = self._windower.first(["What a lovely day."])
-        return all(np.isfinite(self._table(windows, exact)[0]).all() for exact in (False, True))
+        passes = (self._opinions(windows, [None], exact)[0] for exact in (False, True))
+        return all(np.isfinite(array).all() for opinions in passes for array in opinions)
 
     def _reason_to_skip(self, text: str, typed: str) -> str | None:
         if not text:
             return "empty"
         return "language" if is_foreign(text, self.manifest.languages, typed) else None
 
-    def _compute(self, texts: Sequence[str]) -> Array:
+    def _compute(self, texts: Sequence[str]) -> list[Findings]:
         with self._timer("tokenise"):
-            cuts = self._windower([self._respell(text) for text in texts])
-            pairs = ((owner, window) for owner, cut in enumerate(cuts) for window in cut)
-            owners, windows = zip(*sorted(pairs, key=lambda pair: len(pair[1].ids)), strict=True)
-        table, vectors = self._table(windows, exact=False)
+            languages = [language_among(text, self.manifest.languages) for text in texts]
+            pairs = [(post, window) for post, cut in enumerate(self.windows(texts)) for window in cut]
+            pairs.sort(key=lambda pair: len(pair[1].ids))
+            posts = np.array([post for post, _ in pairs])
+            windows = [window for _, window in pairs]
+            window_languages = [languages[post] for post, _ in pairs]
+        opinions, vectors = self._opinions(windows, window_languages, exact=False)
         if self.engine.is_coarse:
-            self._look_again(table, windows)
-        # Out of its context, and as one of many, a sentence counts only when it is plainly hateful.
-        is_excerpt = np.array([window.is_excerpt for window in windows])
-        weight = np.where(is_excerpt & (table[:, HATE] < self.manifest.thresholds.alert), -1, table[:, HATE])
-        worst_first = np.lexsort((-weight, owners))
-        worst = worst_first[np.unique(np.array(owners)[worst_first], return_index=True)[1]]
+            self._look_again(opinions, windows, window_languages)
+        worst = self._worst_windows(opinions, windows, posts)
+        pooled = opinions.take(worst) if self.manifest.format == 1 else opinions.pooled(posts, worst)
+        findings = self._findings(pooled, vectors[worst], languages)
+
         # The target model learnt from attacks alone, so a harmless post is given no target.
-        targets = np.zeros((len(texts), len(self.manifest.targets)))
-        for n in np.flatnonzero(table[worst, HATE] >= self.manifest.thresholds.review):
-            targets[n] = sigmoid(self._targets.predict(windows[worst[n]].text))
-        return np.hstack([table[worst], self._sketch(vectors)[worst], targets])
+        for post in np.flatnonzero(pooled.scores[:, HATE] >= self.manifest.thresholds.review).tolist():
+            findings[post]["targets"] = self._targets.find(windows[worst[post]].text, to_host(vectors[worst[post]]))
+        return findings
 
-    def _table(self, windows: Sequence[Window], exact: bool) -> tuple[Array, Array]:
+    def _opinions(
+        self, windows: Sequence[Window], languages: Sequence[str | None], exact: bool
+    ) -> tuple[Opinions, Array]:
         with self._timer("network"):
-            members, vectors = self.engine([window.ids for window in windows], exact)
+            logits, vectors = self.engine([window.ids for window in windows], exact)
         with self._timer("stack"):
-            ensemble = members.mean(1, dtype=np.float64)
             stacked = self._stack.predict([window.text for window in windows], vectors)
-            fused = self.manifest.fusion(ensemble, stacked)
-            return np.column_stack([fused, ensemble, stacked, members[..., HATE]]), vectors
+            return Opinions.of(probabilities(logits), stacked, languages, self.manifest), vectors
 
-    def _look_again(self, table: Array, windows: Sequence[Window]) -> None:
+    def _look_again(self, opinions: Opinions, windows: Sequence[Window], languages: Sequence[str | None]) -> None:
         """int8 can tip a close call, so those are scored in fp32 too. The blend leaves no jump in the scores."""
-        hate, offensive, normal = table[:, :3].T
+        hate, offensive, normal = opinions.scores.T
         above = hate - self.manifest.thresholds.hate
         margin = np.where(above > 0, above, np.minimum(-above, np.abs(offensive - normal) / 2))
         share = np.interp(margin, _CLOSE_CALL, (1, 0))
-        if len(close := np.flatnonzero(share)):
-            exact, _ = self._table([windows[int(n)] for n in close], exact=True)
-            table[close] += share[close, None] * (exact - table[close])
+        close = np.flatnonzero(share)
+        if len(close):
+            rows = close.tolist()
+            exact, _ = self._opinions([windows[n] for n in rows], [languages[n] for n in rows], exact=True)
+            opinions.move_towards(exact, close, share[close])
 
-    def _judge(self, row: Probabilities) -> Score:
-        manifest, (hate, offensive, normal) = self.manifest, row[:3]
-        label = "hate" if hate >= manifest.thresholds.hate else "offensive" if offensive > normal else "normal"
-        scores = {"hate": hate, "offensive": offensive, "normal": normal}
-        ensemble = {"hate": row[3], "offensive": row[4], "normal": row[5]}
-        aspect = 7 + len(manifest.aspects)
-        end = aspect + 1 + SKETCH_SIZE
-        targets = [target for target, p in zip(manifest.targets, row[end:], strict=True) if p >= 0.5]
-        members, sketch = row[7:aspect], row[aspect + 1 : end]
-        return Score(label, manifest, scores, ensemble, members, row[6], targets, None, int(row[aspect]), sketch)
+    def _worst_windows(self, opinions: Opinions, windows: Sequence[Window], posts: Array) -> Array:
+        """Each post's most hateful. Out of its context, an excerpt counts only when it is plainly hateful."""
+        hate = opinions.scores[:, HATE]
+        is_excerpt = np.array([window.is_excerpt for window in windows])
+        weight = np.where(is_excerpt & (hate < self.manifest.thresholds.alert), -1, hate)
+        worst_first = np.lexsort((-weight, posts))
+        return np.asarray(worst_first[np.unique(posts[worst_first], return_index=True)[1]])
+
+    def _findings(self, opinions: Opinions, vectors: Array, languages: Sequence[str | None]) -> list[Findings]:
+        listed = {name: array.round(_DIGITS).tolist() for name, array in opinions._asdict().items()}
+        aspects, sketches = self._sketcher(vectors)
+        return [
+            {
+                "label": self._label(*listed["scores"][post]),
+                "scores": dict(zip(LABELS, listed["scores"][post], strict=True)),
+                "ensemble": dict(zip(LABELS, listed["ensemble"][post], strict=True)),
+                "members": listed["members"][post],
+                "stacked": listed["stacked"][post],
+                "attributes": dict(zip(self.manifest.attributes, listed["attributes"][post], strict=True)),
+                "targets": [],
+                "aspect": aspects[post],
+                "sketch": sketches[post],
+                "language": language,
+            }
+            for post, language in enumerate(languages)
+        ]
+
+    def _label(self, hate: float, offensive: float, normal: float) -> str:
+        if hate >= self.manifest.thresholds.hate:
+            return "hate"
+        return "offensive" if offensive >= normal else "normal"

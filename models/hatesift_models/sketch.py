@@ -26,9 +26,9 @@ class Sketcher:
             place(np.vstack([random, centres], dtype=np.float32)), np.square(centres, dtype=np.float32).sum(1) / 2
         )
 
-    def __call__(self, vectors: Array) -> Array:
-        """Each vector's nearest aspect, followed by its sketch."""
+    def __call__(self, vectors: Array) -> tuple[list[int], list[list[float]]]:
+        """Each vector's nearest aspect, and its sketch."""
         products = to_host(library(vectors).einsum("pw,dw->pd", vectors, self.directions))
         nearness = products[:, SKETCH_SIZE:] - self.offsets
         aspects = nearness.argmax(1) if len(self.offsets) else np.full(len(products), NO_ASPECT)
-        return np.column_stack([aspects, products[:, :SKETCH_SIZE].astype(np.float64).round(2)])
+        return aspects.tolist(), products[:, :SKETCH_SIZE].astype(np.float64).round(2).tolist()

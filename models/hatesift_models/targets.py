@@ -1,8 +1,7 @@
-"""Whom a hateful post attacks: one logistic regression per target, on the stems that the post holds."""
+"""Whom a hateful post attacks: one logistic regression per target, on the post's stems and its sentence vector."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-
-import numpy as np
 
 from hatesift_models.network.weights import Array
 from hatesift_models.stack import WordVectors
@@ -10,9 +9,13 @@ from hatesift_models.stack import WordVectors
 
 @dataclass(frozen=True)
 class TargetModel:
+    names: Sequence[str]
     words: WordVectors
     weights: Array  # [words + 1 for the bias, targets]
+    vector_weights: Array | None = None  # [width, targets], which carry over to other languages. Format 1 has none.
 
-    def predict(self, text: str) -> Array:
-        """Each target's log-odds."""
-        return np.asarray(self.weights[[*set(self.words.rows(text)), -1]].sum(0))
+    def find(self, text: str, vector: Array) -> list[str]:
+        margins = self.weights[[*set(self.words.rows(text)), -1]].sum(0)
+        if self.vector_weights is not None:
+            margins = margins + vector @ self.vector_weights
+        return [name for name, margin in zip(self.names, margins, strict=True) if margin >= 0]

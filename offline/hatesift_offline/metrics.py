@@ -1,8 +1,10 @@
 """Hate against the rest."""
 
 import numpy as np
+from scipy.stats import ttest_rel
 from sklearn.metrics import accuracy_score, f1_score, precision_score, recall_score, roc_auc_score
 
+from hatesift_models.fusion import log_odds
 from hatesift_models.network.weights import Array
 
 
@@ -18,6 +20,29 @@ def hate_metrics(hate: Array, flagged: Array, scores: Array) -> dict[str, float]
     if not hate.all():
         figures["specificity"] = recall_score(~hate, ~flagged)
     figures["ece"] = sum(abs(share - mean) * count for mean, share, count in reliability(hate, scores)) / len(hate)
+    return {name: round(float(value), 4) for name, value in figures.items()}
+
+
+def ensemble_gains(hate: Array, members: Array, single: Array) -> dict[str, float]:
+    """Whether members, [posts, members], are worth having.
+
+    Each gain is in log loss, with the p of a paired t-test. The last figure is the AUC of their spread for errors.
+    """
+
+    def losses(scores: Array) -> Array:
+        return np.asarray(np.logaddexp(0, np.where(hate, -1, 1) * log_odds(scores)))
+
+    if members.shape[1] < 2:
+        return {}
+    average = members.mean(1)
+    rivals = {"single": losses(single), "best_member": min(map(losses, members.T), key=np.mean)}
+    figures = {}
+    for name, rival in rivals.items():
+        figures[f"over_{name}"] = np.mean(rival - losses(average))
+        figures[f"over_{name}_p"] = np.nan_to_num(ttest_rel(rival, losses(average)).pvalue, nan=1)
+    is_wrong = (average >= 0.5) != hate
+    if is_wrong.any():
+        figures["spread_auc"] = roc_auc_score(is_wrong, np.ptp(members, 1))
     return {name: round(float(value), 4) for name, value in figures.items()}
 
 

@@ -31,11 +31,16 @@ class Tuning(Section):
     dropout: float = Field(0, ge=0, lt=1)
 
 
+class TrunkTuning(Tuning):
+    frozen_layers: int = Field(0, ge=0)
+
+
 class MemberTuning(Tuning):
     method: Literal["single", "random", "fold", "topic", "influential", "gmm"] = "gmm"
     combination: bool = True
     count: int = Field(5, ge=2)
     extra_features: Literal["topic", "influential"] | None = None
+    start: Literal["trunk", "backbone"] = "trunk"
     tune_embeddings: bool = False
     epochs: int = Field(1, ge=1)
     learning_rate: float = Field(5e-5, gt=0)
@@ -48,6 +53,18 @@ class Stacking(Section):
     tree_depth: int = Field(4, ge=1, le=10)
 
 
+class EverydayLimits(Section):
+    """The largest shares of everyday posts that may meet each fate."""
+
+    hate: float = Field(0.005, gt=0, lt=1)
+    hate_in_other_languages: float = Field(0.005, gt=0, lt=1)
+    alert: float = Field(0.0015, gt=0, lt=1)
+    review: float = Field(0.01, gt=0, lt=1)
+    threat: float = Field(0.002, gt=0, lt=1)
+    disagreement: float = Field(0.001, gt=0, lt=1)
+    not_normal: float = Field(0.08, gt=0, lt=1)
+
+
 class Recipe(Section):
     backbone: str = "sentence-transformers/all-MiniLM-L6-v2"
     languages: list[str] = ["en"]
@@ -55,9 +72,10 @@ class Recipe(Section):
     seed: int = Field(0, ge=0)
     shared_layers: int | None = Field(None, ge=0)
     sample: int = Field(50_000, ge=1)
-    trunk: Tuning = Tuning()
+    trunk: TrunkTuning = TrunkTuning()
     members: MemberTuning = MemberTuning()
     stack: Stacking = Stacking()
+    everyday: EverydayLimits = EverydayLimits()
 
     @property
     def tunes_trunk(self) -> bool:

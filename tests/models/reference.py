@@ -31,7 +31,7 @@ class PlainEngine:
                 head = [torch.tensor(weights[f"members.head.{kind}"][member]).float() for kind in ("weight", "bias")]
                 states = [self._model(ids, mask, output_hidden_states=True).hidden_states for ids, mask in chunks]
                 first = torch.cat([layers[-1][:, 0] for layers in states])
-                members.append(torch.nn.functional.linear(first, *head).softmax(-1).numpy())
+                members.append(torch.nn.functional.linear(first, *head).numpy())
                 sums = [(layers[-2] * mask[..., None]).sum(1) for layers, (_, mask) in zip(states, chunks, strict=True)]
                 vectors.append(torch.cat(sums).numpy() / np.float32([[len(window)] for window in windows]))
         return np.stack(members, 1), np.mean(vectors, 0)

@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 from hatesift_models.network import layouts
 from hatesift_models.network.backbone import Tuned, load_backbone
 from hatesift_models.network.cpu_engine import graph_inputs
-from hatesift_models.network.cpu_graph import save_graph
+from hatesift_models.network.cpu_graph import save_graph, word_tables
 from hatesift_models.network.torch_engine import TorchEngine
 from hatesift_models.network.weights import from_deltas, is_shared, to_deltas
+from hatesift_models.opinions import probabilities
 from tests import tiny
 from tests.models.reference import PlainEngine
 
@@ -46,20 +47,20 @@ def run_packed(tuned, device="cpu", dtype=torch.float32):
 
 
 def test_the_packed_network_is_the_same_arithmetic(case):
-    tuned, probabilities, vectors = case
+    tuned, logits, vectors = case
     result = run_packed(tuned)
-    assert result[0] == pytest.approx(probabilities, abs=1e-5)
+    assert result[0] == pytest.approx(logits, abs=1e-5)
     assert result[1] == pytest.approx(vectors, abs=1e-4)
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
 def test_small_batches_in_padded_buckets_are_the_same_arithmetic(case, device):
-    tuned, probabilities, vectors = case
+    tuned, logits, vectors = case
     engine = TorchEngine(tuned, device, torch.float32)
     engine.packed = None
     results = {count: engine(WINDOWS[:count]) for count in (6, 1, 5, 2)}  # a bucket's buffers are used again
     for count, result in results.items():
-        assert result[0] == pytest.approx(probabilities[:count], abs=1e-4)
+        assert result[0] == pytest.approx(logits[:count], abs=1e-4)
         assert result[1].cpu().numpy() == pytest.approx(vectors[:count], abs=1e-3)
 
 
@@ -97,17 +98,18 @@ def test_flash_attention_is_called_with_each_posts_bounds(case, monkeypatch):
 
 @needs_cuda
 def test_half_precision_on_cuda_is_close(case):
-    assert run_packed(case[0], "cuda", torch.float16)[0] == pytest.approx(case[1], abs=0.01)
+    logits, _ = run_packed(case[0], "cuda", torch.float16)
+    assert probabilities(logits) == pytest.approx(probabilities(case[1]), abs=0.01)
 
 
 @pytest.mark.parametrize(("int8", "tolerance"), [(True, 0.02), (False, 1e-5)])
 def test_the_cpu_graph_is_close_and_ignores_neighbours(case, tmp_path, int8, tolerance):
-    tuned, probabilities, _ = case
+    tuned, logits, _ = case
     save_graph(tuned, tmp_path / "network.onnx", int8)
     session = onnxruntime.InferenceSession(tmp_path / "network.onnx")
-    alone = np.concatenate([session.run(None, graph_inputs([window]))[0] for window in WINDOWS])
-    assert alone == pytest.approx(probabilities, abs=tolerance)
-    assert session.run(None, graph_inputs(WINDOWS))[0] == pytest.approx(alone, abs=1e-4)
+    alone = np.concatenate([session.run(None, graph_inputs([window], word_tables(tuned)))[0] for window in WINDOWS])
+    assert probabilities(alone) == pytest.approx(probabilities(logits), abs=tolerance)
+    assert session.run(None, graph_inputs(WINDOWS, word_tables(tuned)))[0] == pytest.approx(alone, abs=1e-4)
 
 
 @given(st.integers(0, 1000))

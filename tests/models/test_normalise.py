@@ -1,7 +1,11 @@
+import itertools
+
+import emoji
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hatesift_models.scorer import MAX_TEXT_CHARACTERS
 from hatesift_models.text.language import is_foreign
 from hatesift_models.text.normalise import normalise
 
@@ -21,6 +25,14 @@ from hatesift_models.text.normalise import normalise
         "you #idiot",
         "you &#105;diot",
         "RT @someone: you \n idiot",
+        "you id||io||t",
+        "**you** id*io*t",
+        "~~you~~ `idiot` <:laugh:812345678901234567>",
+        ">!you!< _idiot_",
+        '<p><a href="https://example.org/t/1" class="u-url mention" rel="nofollow noopener">you</a><br/>id<b>iot</b>',
+        "&lt;b&gt;you&lt;/b&gt; idiot",
+        '<img alt="you idiot">',
+        "[b]you[/b] [idiot](https://example.org/a)",
     ],
 )
 def test_disguises_are_undone(disguised):
@@ -32,8 +44,11 @@ def test_disguises_are_undone(disguised):
     [
         ("@ann @bob@example.social look https://example.org/a?b=1", "@ look http"),
         ("fish &amp; chips &amp;amp; this&nothing", "fish & chips &amp; this&nothing"),
-        ("well 😂😂😂🌷", "well face with tears of joy tulip"),
+        ("well 😂😂😂🌷", "well [ tears of joy , tulip ]"),
         ("#GoodMorning #so_good", "Good Morning so good"),
+        ("https://example.org/x<br>look youtu.be/c1Ua?x=1 @ann.bsky.social", "http look http @"),
+        ("I don\u00e2\u0080\u0099t \u00e2\u009d\u00a4\u00ef\u00b8\u008f", "I don't [ red heart ]"),
+        ("hi 👶🏿 from 🇳🇪", "hi [ baby ] from [ flag of Niger ]"),
         ("sooooo good!!!!", "soo good!!"),
     ],
 )
@@ -42,7 +57,11 @@ def test_feed_conventions_get_one_spelling(text, expected):
 
 
 @pytest.mark.parametrize(
-    "text", ["Это сор, а не мусор", "u r a star", "ps4 for $100000 on the 2nd", "café", "it's a b"]
+    "text",
+    [
+        *("Это сор, а не мусор", "u r a star", "ps4 for $100000 on the 2nd", "café", "it's a b", "ação você é"),
+        *("<they are awful>", "<b they are awful>", "1 < 2 and 3 > 2", "d**n this h**l", "snake_case_name"),
+    ],
 )
 def test_honest_spelling_stays(text):
     assert normalise(text) == text
@@ -72,6 +91,7 @@ def test_a_clearly_foreign_text_is_recognised(text):
     "text",
     [
         "ok tschau lol",
+        "gg ez, get rekt noobs",
         "slightly smiling face",
         "Yeen talkin yeen walkin watchu doin over there fam ?",
         "Das Wetter ist heute wirklich sehr schön und wir gehen spazieren. Zorbs are vermin.",
@@ -84,10 +104,29 @@ def test_short_dialect_or_partly_english_text_is_not(text):
     assert not is_foreign(normalise(text), ["en"], text)
 
 
+@pytest.mark.parametrize(
+    "text", ["Tengo un coche negro", "Terima kasih banyak", "Tack så mycket", "שלום", "ありがとう 🙂", "привет"]
+)
+def test_a_short_text_is_foreign_where_its_script_or_words_make_that_clear(text):
+    assert is_foreign(normalise(text), ["en"])
+
+
+@given(st.sampled_from(sorted(emoji.EMOJI_DATA)), st.sampled_from("🏻🏼🏽🏾🏿"))
+def test_an_emoji_has_no_language_and_no_skin_tone(picture, tone):
+    assert normalise(f"hi {picture}{tone}") == normalise(f"hi {picture}")
+    assert "skin tone" not in normalise(picture)
+    assert not is_foreign(normalise(picture), ["tr"])
+
+
+def test_naming_emoji_cannot_grow_a_text_past_the_limit():
+    pictures = itertools.cycle(picture for picture in emoji.EMOJI_DATA if len(picture) == 1)
+    assert len(normalise("".join(itertools.islice(pictures, MAX_TEXT_CHARACTERS)))) < MAX_TEXT_CHARACTERS
+
+
 @pytest.mark.parametrize("unit", ["👨\u200d👩\u200d", "\u0301\u0316"])
 def test_libraries_with_quadratic_cases_get_only_short_slices(unit, monkeypatch):
     sizes = []
     monkeypatch.setattr("emoji.replace_emoji", lambda part, _: sizes.append(len(part)) or part)
+    monkeypatch.setattr("unicodedata.normalize", lambda _, part: sizes.append(len(part)) or part)
     normalise(unit * 5000)
     assert max(sizes) <= 300
-    assert sum(sizes) == len(unit) * 5000

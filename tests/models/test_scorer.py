@@ -4,7 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tokenizers import Tokenizer
 
+from hatesift_models.opinions import Opinions
 from hatesift_models.scorer import Score
+from hatesift_models.text.format_one import ExcerptWindower
 from hatesift_models.text.windows import Windower
 from tests import tiny
 
@@ -65,18 +67,32 @@ def test_a_typed_special_token_stays_text(scorer):
     assert window.ids.count(window.ids[-1]) == 1
 
 
-def test_each_sentence_of_a_long_text_is_also_an_excerpt(scorer):
-    (windows,) = Windower(scorer.engine.tokenizer, 96)([f"{tiny.KIND}. " * 30 + f"{tiny.HATEFUL}! well"])
+def test_a_post_that_fits_the_window_takes_one_pass(scorer):
+    (windows,) = Windower(scorer.engine.tokenizer, 96)([f"{tiny.KIND}. " * 18])
+    assert len(windows) == 1
+
+
+def test_a_longer_post_is_read_once_in_passages_of_whole_sentences(scorer):
+    sentences = [f"{text}." for text, _ in tiny.posts(40)]
+    (windows,) = Windower(scorer.engine.tokenizer, 96)([" ".join(sentences)])
+    assert " ".join(window.text for window in windows) == " ".join(sentences)
+    assert all(window.text.endswith(".") and len(window.ids) <= 50 for window in windows)
+
+
+def test_format_one_also_reads_each_sentence_as_an_excerpt(scorer):
+    (windows,) = ExcerptWindower(scorer.engine.tokenizer, 96)([f"{tiny.KIND}. " * 30 + f"{tiny.HATEFUL}! well"])
     assert [window.text for window in windows if window.is_excerpt] == [f"{tiny.KIND}.", f"{tiny.HATEFUL}!", "well"]
 
 
 @pytest.mark.parametrize(("coarse", "expected"), [(0.9, 0.9), (0.51, 0.4), (0.545, (0.545 + 0.4) / 2)])
 def test_only_a_close_call_is_scored_again_in_fp32(scorer, monkeypatch, coarse, expected):
-    def table(windows, exact):
+    def opinions(windows, languages, exact):
         hate = 0.4 if exact else coarse
-        return np.array([[hate, 0, 1 - hate] * 2 + [hate] * 6]), np.zeros((1, 32), "f")
+        scores = np.array([[hate, 0, 1 - hate]])
+        made = Opinions(scores, scores.copy(), np.array([hate]), np.full((1, 5), hate), np.empty((1, 0)))
+        return made, np.zeros((1, 32), "f")
 
-    monkeypatch.setattr(scorer, "_table", table)
+    monkeypatch.setattr(scorer, "_opinions", opinions)
     assert scorer.score(["well"])[0].scores["hate"] == pytest.approx(expected)
 
 

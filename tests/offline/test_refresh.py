@@ -233,7 +233,7 @@ def test_it_says_how_many_labels_it_needs(hateful, other, needs):
 
 def test_a_post_is_learnt_as_it_is_served(parent):
     examples = [Example(f"{tiny.KIND} " * 60 + f"{tiny.HATEFUL} " * 24, "hate"), Example("allzorbsarevermin", "hate")]
-    long, joined = Labels(examples, np.ones(2, bool)).as_served(parent, serve(parent))
+    long, joined = Labels(examples, np.ones(2, bool)).as_served(serve(parent))
     assert tiny.HATEFUL in long.text
     assert joined.text == tiny.HATEFUL
 

@@ -14,20 +14,21 @@ from hatesift_models.network.cpu_engine import GRAPH_VERSION
 from hatesift_models.network.engine import load_engine
 from hatesift_models.scorer import Score, Scorer
 from hatesift_models.stack import BaseLearners, stems
-from hatesift_offline.data.examples import ALLOWED, Example
+from hatesift_offline.data.examples import Example
 from hatesift_offline.metrics import hate_metrics
 from hatesift_offline.recipe import Recipe, Stacking, Tuning
 from hatesift_offline.training import descent
+from hatesift_offline.training.answers import Answers, balancing_weights
 from hatesift_offline.training.calibration import fit_fusion, fit_thresholds
 from hatesift_offline.training.stacking import fit_trees, tree_table
 from hatesift_offline.training.train import Material, train
 from tests import tiny
 
 
-def run(backbone, folder, count=600, changes=None, **material):
+def run(backbone, folder, count=600, changes=None, is_open=False, **material):
     targets = {"zorbs": ("race",), "blicks": ("religion",), "quorps": ("race", "origin")}
     examples = [
-        Example(text, label, targets=next((t for g, t in targets.items() if g in text), None))
+        Example(text, label, targets=next((t for g, t in targets.items() if g in text), None), is_open=is_open)
         for text, label in tiny.posts(count)
     ]
     examples = [example._replace(group="guests") if "welcome" in example.text else example for example in examples]
@@ -85,9 +86,8 @@ def test_the_best_epoch_is_kept(tmp_path):
 
 
 def test_a_weighted_loss_gives_each_label_the_same_total():
-    assert descent.label_weights(["hate", *["normal"] * 3], Tuning(weighted_loss=True)) == pytest.approx(
-        [2, *[2 / 3] * 3]
-    )
+    examples = [Example("", label) for label in ("hate", *["normal"] * 3)]
+    assert balancing_weights(examples) == pytest.approx([2, *[2 / 3] * 3])
 
 
 @pytest.mark.parametrize(
@@ -138,10 +138,43 @@ def test_members_learn_different_things(scorer):
     assert len(set(scorer.score(["zorbs again"])[0].members)) == 5
 
 
-def test_not_hate_rewards_offensive_and_normal_alike():
-    logits = torch.tensor([[[0.2, 0.5, 0.3]]] * 2).log()
-    loss = descent.partial_label_loss(logits, torch.tensor([ALLOWED["not_hate"], ALLOWED["normal"]]))
-    assert loss.flatten().tolist() == pytest.approx([-math.log(0.8), -math.log(0.3)])
+@pytest.mark.parametrize(
+    ("label", "attributes", "expected"),
+    [
+        ("normal", {}, -math.log(0.3)),
+        ("not_hate", {}, -math.log(0.8)),
+        ("toxic", {}, -math.log(0.7)),
+        ("unknown", {}, 0),
+        ("hate", {"threat": 1}, -math.log(0.2) - 0.4 * math.log(0.9)),
+        ("not_hate", {"toxicity": 0}, -math.log(0.3) - 0.4 * math.log(0.5)),
+    ],
+)
+def test_the_loss_counts_only_what_the_data_says(label, attributes, expected):
+    logits = torch.tensor([[0.2, 0.5, 0.3, 1, 9]]).log()
+    answers = Answers([Example("", label, attributes=attributes)], ["toxicity", "threat"])
+    assert answers.loss(logits, np.array([0])).item() == pytest.approx(expected, abs=1e-6)
+
+
+def test_data_without_hate_teaches_its_attributes_and_never_says_hate(tiny_backbone, tmp_path):
+    examples = [
+        Example(text, "unknown", attributes={"insult": float(label == "offensive")})
+        for text, label in tiny.posts(900)
+        if label != "hate"
+    ]
+    recipe = Recipe.of(tomllib.loads(tiny.recipe(tiny_backbone)))
+    scorer = serve(train(Material(examples), recipe, "cpu", tmp_path / "scratch", tmp_path))
+    rude, kind, unseen = scorer.score([tiny.RUDE, tiny.KIND, tiny.HATEFUL])
+    assert scorer.manifest.attributes == {"insult": 0.5}
+    assert (rude.label, rude.has("insult")) == ("offensive", True)
+    assert (kind.label, kind.has("insult")) == ("normal", False)
+    assert unseen.scores["hate"] < 0.001
+
+
+def test_everyday_posts_lower_the_scale_until_few_of_them_are_hate(tiny_backbone, tmp_path):
+    everyday = [text for text, _ in tiny.posts(600, seed=5)]
+    scorer = serve(run(tiny_backbone, tmp_path, changes={"everyday": {"hate": 0.1}}, everyday=everyday))
+    flagged = [score.label == "hate" for score in scorer.score(everyday)]
+    assert np.mean(flagged) == pytest.approx(0.1, abs=0.05)
 
 
 def test_the_served_trees_give_xgboosts_margins():
@@ -164,14 +197,9 @@ def test_the_fusion_tames_an_overconfident_ensemble_and_ignores_a_useless_stack(
     assert np.abs(scores[:, 0] - sigmoid(odds)).mean() < 0.01
     assert scores[:, 2] == pytest.approx(3 * scores[:, 1], abs=1e-4)
 
-    thresholds = fit_thresholds(scores[:, 0], hate, np.empty(0))
+    thresholds = fit_thresholds(scores[:, 0], hate)
     assert thresholds.review < thresholds.hate < thresholds.alert
     assert hate[scores[:, 0] >= thresholds.alert].mean() == pytest.approx(0.9, abs=0.005)
-
-    everyday = np.linspace(0, 0.9, 10_000)
-    raised = fit_thresholds(scores[:, 0], hate, everyday)
-    assert (everyday >= raised.hate).mean() == pytest.approx(0.005, abs=0.001)
-    assert (everyday >= raised.alert).mean() == pytest.approx(0.0015, abs=0.001)
 
 
 def test_metrics_by_hand():

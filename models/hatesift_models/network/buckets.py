@@ -50,8 +50,8 @@ class _Bucket:
             row[: len(window)] = window
         self._ids.copy_(torch.from_numpy(ids))
         self._replay()
-        probabilities, vectors = self._results
-        return probabilities[: len(windows)], vectors[: len(windows)]
+        logits, vectors = self._results
+        return logits[: len(windows)], vectors[: len(windows)]
 
     def _run(self) -> None:
         self._results = self._forward(self._ids.clamp(min=0).flatten(), PaddedLayout(self._ids != _PADDING))

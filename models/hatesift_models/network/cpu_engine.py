@@ -18,7 +18,7 @@ from hatesift_models.network.engine import usable_cores
 from hatesift_models.network.weights import Array
 from hatesift_models.progress import note
 
-GRAPH_VERSION = 3  # raise it with any change to the graph, so that cached ones are built again
+GRAPH_VERSION = 4  # raise it with any change to the graph, so that cached ones are built again
 _BLOCK_TOKENS = 512  # keeps a block's activations in the core's cache
 
 
@@ -33,7 +33,9 @@ class CpuEngine:
         threads = threads or usable_cores()
         self.batch_tokens = 4096 * threads
         self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-        self._folder, self._int8 = folder, _session(folder / "int8.onnx")
+        self._folder = folder
+        self._words = np.asarray(np.load(folder / "words.npy", mmap_mode="r"))
+        self._int8 = _session(folder / "int8.onnx")
         self._pool = ThreadPoolExecutor(threads, "network")
 
     def place(self, array: Array) -> Array:
@@ -45,9 +47,9 @@ class CpuEngine:
 
     def __call__(self, windows: Sequence[Sequence[int]], exact: bool = False) -> tuple[Array, Array]:
         session = self._fp32 if exact else self._int8
-        results = self._pool.map(lambda block: session.run(None, graph_inputs(block)), _blocks(windows))
-        probabilities, vectors = map(np.concatenate, zip(*results, strict=True))
-        return probabilities, vectors
+        results = self._pool.map(lambda block: session.run(None, graph_inputs(block, self._words)), _blocks(windows))
+        logits, vectors = map(np.concatenate, zip(*results, strict=True))
+        return logits, vectors
 
 
 def _session(path: Path) -> onnxruntime.InferenceSession:
@@ -57,7 +59,7 @@ def _session(path: Path) -> onnxruntime.InferenceSession:
     return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
 
 
-def graph_inputs(windows: Sequence[Sequence[int]]) -> dict[str, Array]:
+def graph_inputs(windows: Sequence[Sequence[int]], words: Array) -> dict[str, Array]:
     """A run of windows with equal length is its span of tokens, its span of windows, and its shape."""
     lengths = list(map(len, windows))
     bounds, runs, first = np.cumsum([0, *lengths]), [], 0
@@ -66,7 +68,7 @@ def graph_inputs(windows: Sequence[Sequence[int]]) -> dict[str, Array]:
         runs.append([bounds[first], bounds[last], first, last, last - first, length, -1])
         first = last
     return {
-        "ids": np.fromiter(chain.from_iterable(windows), np.int64)[None],
+        "words": words.take(np.fromiter(chain.from_iterable(windows), np.int64), axis=1).astype(np.float32),
         "positions": np.arange(bounds[-1]) - bounds[:-1].repeat(lengths),
         "firsts": bounds[:-1],
         "runs": np.array(runs),

@@ -27,23 +27,40 @@ _WEIGHT_LIMIT = 64
 _GELU_FLOOR = 0.17
 _INLINE_VALUES = 1024
 _ZERO = np.uint8(128)
-_INPUTS: dict[str, list[int | None]] = {"ids": [1, None], "positions": [None], "firsts": [None], "runs": [None, 7]}
+_INPUTS = [
+    helper.make_tensor_value_info("words", TensorProto.FLOAT, [None, None, None]),
+    helper.make_tensor_value_info("positions", TensorProto.INT64, [None]),
+    helper.make_tensor_value_info("firsts", TensorProto.INT64, [None]),
+    helper.make_tensor_value_info("runs", TensorProto.INT64, [None, 7]),
+]
+_LARGE_TABLE_BYTES = 128 << 20
 _CONTRIB = "com.microsoft"
 _CONTRIB_OPS = {"FusedMatMul", "MatMulIntegerToFloat", "MultiHeadAttention"}
 
 
+def word_tables(tuned: Tuned) -> Array:
+    """[tables, vocabulary, width]: one table, or one for each branch if the members tuned their own.
+
+    It stays outside the graphs, so that both share one copy. A multilingual one is kept in half precision.
+    """
+    tables = [branch["embeddings.words"] for branch in tuned.branches]
+    if all(np.array_equal(table, tables[0]) for table in tables[1:]):
+        tables = tables[:1]
+    return np.array(tables, np.float16 if tables[0].nbytes > _LARGE_TABLE_BYTES else np.float32)
+
+
 def save_graph(tuned: Tuned, path: Path, int8: bool) -> None:
-    """The inputs of `cpu_engine.graph_inputs` to probabilities [windows, members, labels] and sentence vectors."""
+    """The inputs of `cpu_engine.graph_inputs` to logits [windows, members, outputs] and sentence vectors."""
     builder = _Builder(tuned, int8)
     depths = range(tuned.architecture.trunk_layers)
-    shared = builder.layers(builder.embed(), depths[: tuned.shared_layers])
-    probabilities, vectors = [], []
-    for branch in tuned.branches:
+    shared = builder.layers(builder.embed(0), depths[: tuned.shared_layers])
+    logits, vectors = [], []
+    for n, branch in enumerate(tuned.branches):
         builder.weights = branch
-        tokens = builder.layers(shared if tuned.shared_layers else builder.embed(), depths[tuned.shared_layers :])
-        probabilities.append(builder.members(tokens))
+        tokens = builder.layers(shared if tuned.shared_layers else builder.embed(n), depths[tuned.shared_layers :])
+        logits.append(builder.members(tokens))
         vectors.append(builder.by_run(lambda block: builder.op("ReduceMean", block, [1], keepdims=0), [tokens]))
-    outputs = [builder.op("Concat", *probabilities, axis=1), builder.op("Mean", *vectors)]
+    outputs = [builder.op("Concat", *logits, axis=1), builder.op("Mean", *vectors)]
     for tensor in builder.constants.values():  # a protobuf ends at 2 GB, which separate members can pass
         if math.prod(tensor.dims) > _INLINE_VALUES:
             external_data_helper.set_external_data(tensor, f"{path.stem}.bin")
@@ -52,7 +69,7 @@ def save_graph(tuned: Tuned, path: Path, int8: bool) -> None:
     graph = helper.make_graph(
         builder.nodes,
         "hatesift",
-        [helper.make_tensor_value_info(name, TensorProto.INT64, shape) for name, shape in _INPUTS.items()],
+        _INPUTS,
         [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs],
         list(builder.constants.values()),
     )
@@ -81,7 +98,7 @@ class _Builder:
     def _constant(self, value: Any) -> str:
         array = np.asarray(value, order="C")
         array = array.astype(np.float32) if array.dtype.kind == "f" else array
-        # Named by content, so that branches share an embedding table that they did not tune.
+        # Named by content, so that branches share the weights that they did not tune.
         name = hashlib.sha256(repr((array.shape, array.dtype)).encode() + array.tobytes()).hexdigest()
         self.constants[name] = numpy_helper.from_array(array, name)
         return name
@@ -111,8 +128,9 @@ class _Builder:
         turns = self.op("Gather", self.op("Shape", "runs"), 0)
         return self.op("ConcatFromSequence", self.op("Loop", turns, True, self.op("SequenceEmpty"), body=body), axis=0)
 
-    def embed(self) -> str:
-        words = self.op("Gather", self.weights["embeddings.words"], "ids")
+    def embed(self, branch: int) -> str:
+        table = self.op("Mod", [branch], self.op("Shape", "words", end=1))  # the first, where there is only one
+        words = self.op("Gather", "words", table)
         positions = self.op("Gather", self.weights["embeddings.positions"], "positions")
         return self.norm("embeddings.norm", self.op("Add", words, positions))
 
@@ -153,7 +171,7 @@ class _Builder:
         x = self.finish_layer("members", first, self.op("Add", mixed, self.weights["members.value.bias"][:, None]))
         logits = self.op("MatMul", x, self.weights["members.head.weight"].mT)
         logits = self.op("Add", logits, self.weights["members.head.bias"][:, None])
-        return self.op("Transpose", self.op("Softmax", logits), perm=[1, 0, 2])
+        return self.op("Transpose", logits, perm=[1, 0, 2])
 
     def finish_layer(self, layer: str, x: str, mixed: str) -> str:
         x = self.norm(f"{layer}.attention_norm", self.op("Add", x, self.linear(f"{layer}.out", mixed)))

@@ -26,7 +26,7 @@ class Engine(Protocol):
         """The array where this engine leaves its sentence vectors: on CUDA, as a tensor on the card."""
 
     def __call__(self, windows: Sequence[Sequence[int]], exact: bool = False) -> tuple[Array, Array]:
-        """Token ids, sorted by length, to probabilities [windows, members, labels] and sentence vectors."""
+        """Token ids, sorted by length, to logits [windows, members, outputs] and sentence vectors."""
 
 
 def usable_cores() -> int:

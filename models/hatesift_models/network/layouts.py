@@ -23,6 +23,11 @@ def has_flash_attention(tensor: Tensor) -> bool:
     return tensor.is_cuda and tensor.element_size() == 2 and torch.cuda.get_device_capability(tensor.device) >= (8, 0)
 
 
+def _for_small_shapes(tensor: Tensor) -> Tensor:
+    """On a CPU, bfloat16 compiles a kernel for every new shape, which costs far more than attention itself."""
+    return tensor.float() if tensor.is_cpu else tensor
+
+
 @dataclass(frozen=True)
 class Layout:
     """Posts end to end, with no padding. Sort them by length: equal neighbours share a kernel."""
@@ -49,14 +54,17 @@ class Layout:
         if has_flash_attention(query):
             longest = max(length for _, length in self.runs)
             return varlen_attn(query, key, value, self.bounds, self.bounds, longest, longest)  # type: ignore[return-value]
-        runs = zip(*(self._blocks(x) for x in (query, key, value)), strict=True)
+        runs = zip(*(self._blocks(_for_small_shapes(x)) for x in (query, key, value)), strict=True)
         mixed = (F.scaled_dot_product_attention(*(x.transpose(1, 2) for x in run)) for run in runs)
-        return torch.cat([block.transpose(1, 2).flatten(0, 1) for block in mixed])
+        with torch.autocast("cpu", enabled=False):
+            return torch.cat([block.transpose(1, 2).flatten(0, 1) for block in mixed])
 
     def pool(self, probes: Tensor, tokens: Tensor) -> Tensor:
         """Each post's tokens, weighted by their likeness to each of its probes, [posts, probes, width]."""
-        runs = zip(probes.split([posts for posts, _ in self.runs]), self._blocks(tokens), strict=True)
-        return torch.cat([(probe @ block.mT).softmax(-1) @ block for probe, block in runs])
+        probes_by_run = _for_small_shapes(probes).split([posts for posts, _ in self.runs])
+        runs = zip(probes_by_run, self._blocks(_for_small_shapes(tokens)), strict=True)
+        with torch.autocast("cpu", enabled=False):
+            return torch.cat([(probe @ block.mT).softmax(-1) @ block for probe, block in runs])
 
     def _blocks(self, tokens: Tensor) -> list[Tensor]:
         """[tokens, ...] as one [posts, length, ...] view per run."""

@@ -11,6 +11,8 @@ from torch import Tensor
 from hatesift_models.network.layouts import AnyLayout, Layout, upload
 from hatesift_models.network.weights import Architecture, Weights
 
+_TOKEN_STEP = 64
+
 
 class PackedNetwork:
     def __init__(
@@ -28,6 +30,13 @@ class PackedNetwork:
         ids, layout = self.pack(posts)
         return self.layers(self.embed(ids, layout), layout, 0, stop), layout
 
+    def trunk_in_few_shapes(self, posts: Sequence[Sequence[int]]) -> tuple[Tensor, Layout]:
+        """The same result, with a filler post that rounds the tokens up: bfloat16 compiles a kernel for each shape."""
+        lengths = [len(post) for post in posts]
+        filler = [0] * (_TOKEN_STEP - sum(lengths) % _TOKEN_STEP)
+        tokens, _ = self.trunk([*posts, filler])
+        return tokens[: sum(lengths)], Layout.of(lengths, self.device)
+
     def pack(self, posts: Sequence[Sequence[int]]) -> tuple[Tensor, Layout]:
         ids = np.fromiter(chain.from_iterable(posts), np.int64)
         return upload(ids, self.device), Layout.of([len(post) for post in posts], self.device)
@@ -44,7 +53,7 @@ class PackedNetwork:
         return x
 
     def members(self, tokens: Tensor, layout: AnyLayout, dropout: float = 0) -> Tensor:
-        """The trunk's output to logits, [posts, members, labels].
+        """The trunk's output to logits, [posts, members, outputs].
 
         Only [CLS] is classified. So each member's key matrix is folded into that one query, its value
         matrix is applied after mixing, and no matrix meets any other token.

@@ -46,11 +46,11 @@ class TorchEngine:
             torch.cuda.set_stream(self._lane.stream)
         if bucket := self._buckets.fitting(windows):
             with self._one_bucket:
-                probabilities, vectors = bucket(windows)
+                logits, vectors = bucket(windows)
                 vectors = vectors.clone()
-                return probabilities.cpu().numpy(), vectors  # the copy waits for the clone too
-        probabilities, vectors = self.packed(windows)
-        return probabilities.cpu().numpy(), vectors
+                return logits.cpu().numpy(), vectors  # the copy waits for the clone too
+        logits, vectors = self.packed(windows)
+        return logits.cpu().numpy(), vectors
 
     def packed(self, windows: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
         """Long posts can make one batch many times the budget, so memory is bounded here."""
@@ -65,11 +65,11 @@ class TorchEngine:
                 self.batch_tokens = min(self.batch_tokens, int(ends[-1])) // 2
                 log.warning("The card is out of memory: going on with %d tokens at a time", self.batch_tokens)
             else:
-                probabilities, vectors = map(torch.cat, zip(*parts, strict=True))
-                return probabilities, vectors
+                logits, vectors = map(torch.cat, zip(*parts, strict=True))
+                return logits, vectors
 
     def forward(self, ids: Tensor, layout: AnyLayout) -> tuple[Tensor, Tensor]:
-        """Token ids on the card to probabilities and sentence vectors there."""
+        """Token ids on the card to logits and sentence vectors there."""
         first, depth = self._branches[0], self._shared_layers
         shared = first.layers(first.embed(ids, layout), layout, 0, depth) if depth else None
         logits, vectors = [], []
@@ -77,4 +77,4 @@ class TorchEngine:
             tokens = branch.layers(branch.embed(ids, layout) if shared is None else shared, layout, depth)
             logits.append(branch.members(tokens, layout))
             vectors.append(layout.mean(tokens))
-        return torch.cat(logits, 1).softmax(-1), torch.stack(vectors).mean(0)
+        return torch.cat(logits, 1), torch.stack(vectors).mean(0)

@@ -4,101 +4,58 @@ import html
 import re
 import unicodedata
 
-import emoji
+import ftfy
 
-from hatesift_models.text.memo import Memo
+from hatesift_models.text.disguises import INVISIBLE, STYLED, fold_look_alikes, plain_words
+from hatesift_models.text.emojis import name_emoji
+from hatesift_models.text.markup import strip_emphasis, strip_tags
 
 # A bundle names the normaliser it was trained with. Changing any result below needs a new name.
-NORMALISER = "social-1"
+NORMALISER = "social-2"
 
-_ALPHABET = "abcdefghijklmnopqrstuvwxyz"
-# Small capitals and filled letters, which NFKC leaves alone.
-_STYLED = (
-    str.maketrans("ᴀʙᴄᴅᴇꜰɢʜɪᴊᴋʟᴍɴᴏᴘꞯʀꜱᴛᴜᴠᴡʏᴢɑɡ", _ALPHABET.replace("x", "") + "ag")
-    | {first + n: ord(letter) for first in (0x1F150, 0x1F170) for n, letter in enumerate(_ALPHABET)}
-    | str.maketrans("‘’“”\u2800\u3164\uffa0", "''\"\"   ")
-)
-_CYRILLIC = str.maketrans("авеіјкмнорстухѕԁһԛԝпгАВЕІЈКМНОРСТУХЅ", "abeijkmhopctyxsdhqwnrABEIJKMHOPCTYXS")
-_GREEK = str.maketrans("αεικνορτυχωΑΒΕΖΗΙΚΜΝΟΡΤΥΧ", "aeikvoptuxwABEZHIKMNOPTYX")
-_LOOK_ALIKES = _CYRILLIC | _GREEK
-LEET = str.maketrans("013457@$", "oieastas")
-_ONE_LETTER_WORDS = frozenset("abciknoruy")  # "u r a" is three words
-
+# Lower-casing İ would add a character. NFKC would turn each of the two ligatures into a whole phrase.
+_PLAIN_LETTERS = STYLED | str.maketrans("İ\ufdfa\ufdfb", "I  ")
 _ENTITY = re.compile(r"&#?\w{1,10};")
-_REPEATED_SYMBOL = re.compile(r"([^\w\x00-\x7f][\ufe0f\U0001f3fb-\U0001f3ff]?)(?: ?\1)+")
-_INVISIBLE = re.compile(
-    r"[\x00-\x08\x0e-\x1b\x7f-\x9f\xad\u0300-\u036f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f"
-    r"\u1ab0-\u1aff\u1dc0-\u1dff\u200b-\u200f\u202a-\u202e\u2060-\u206f\u20d0-\u20ff"
-    r"\ud800-\udfff\ufe00-\ufe0f\ufe20-\ufe2f\ufeff\ufff9-\ufffd\U000e0000-\U000e01ef]"
-)
+_MAY_BE_GARBLED = re.compile(r"[\xc2-\xf4][^\x00-\x7f]")  # how UTF-8 starts when it is read as Latin-1
 _SLICE = re.compile(r".{1,300}(?=\s|\Z)|.{300}", re.DOTALL)
-_GREEK_OR_CYRILLIC = re.compile(r"[\u0370-\u052f]")
-_WORD = re.compile(r"[\w@$]+")
-_LINK = re.compile(r"(?:https?://|\bwww\.)[!-~]+", re.IGNORECASE)
+_IN_A_LINK = r"[!#-;=?-{}~]"  # printable ASCII but for the quote, angle brackets and bar, which end a link
+_LINK = re.compile(rf"(?:https?://|\bwww\.){_IN_A_LINK}+", re.IGNORECASE)
+_BARE_LINK = re.compile(rf"(?<![\w.@-])[a-z0-9.-]+\.(?:com|org|net|app|gov|edu|social|be|co|ly|io|tv|uk)/{_IN_A_LINK}*")
 _RETWEET = re.compile(r"\bRT @\w+:?", re.ASCII)
-_MENTIONS = re.compile(r"(?<![\w@])(?:@\w+(?:@[\w.-]*\w)? ?)+", re.ASCII)
-_HASHTAG = re.compile(r"#(\w+)")
-_WORD_BREAK = re.compile(r"_|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
-_LEET_INSIDE = re.compile(r"[013457@$](?<=[A-Za-z].)[013457@$]{0,2}[A-Za-z]")
-_LONE_LETTER = re.compile(r"[ .*_-][A-Za-z][ .*_-][A-Za-z](?![A-Za-z])")
-_SPELLED_OUT = re.compile(r"(?<![\w'])[A-Za-z]([ .*_-])(?:[A-Za-z]\1)+[A-Za-z](?![\w'])")
-_STRETCHED = re.compile(r"([^\d\s])\1{2,}")
-_UNSTRETCHED = Memo(lambda word: _STRETCHED.sub(r"\1\1", word))
-_MAY_BE_EMOJI = re.compile(r"[#*0-9]?[^\x00-\x7f]+")  # a keycap starts with its plain character
-_EMOJI_NAMED = Memo(lambda run: emoji.replace_emoji(run, _emoji_name))
+_MENTIONS = re.compile(r"(?<![\w@])(?:@\w+(?:@[\w.-]*\w|\.bsky\.social)? ?)+", re.ASCII)
 
 
 def normalise(text: str) -> str:
-    """Links become `http`, mentions `@` and emoji their names; disguised letters are undone."""
-    # A search for one character is many times cheaper than a pattern that finds nothing.
-    if "&" in text:
-        text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
+    """Markup goes; links become `http`, mentions `@` and emoji their names; disguised letters are undone."""
+    text = decode_entities(text)
     if not text.isascii():
-        text = _INVISIBLE.sub("", _plain_characters(text))
-        if _GREEK_OR_CYRILLIC.search(text):
-            text = _fold_look_alikes(text)
+        text = "".join(map(_mend_encoding, slices(text)))
+        text = name_emoji(text.translate(_PLAIN_LETTERS))
+        text = "".join(unicodedata.normalize("NFKC", part) for part in slices(text))
+        text = fold_look_alikes(INVISIBLE.sub("", text))
     elif not text.isprintable():
-        text = _INVISIBLE.sub("", text)
-    if "://" in text or "www." in text.lower():
-        text = _LINK.sub(" http ", text)
+        text = INVISIBLE.sub("", text)
+    text = strip_tags(text)
+    # A search for one character is many times cheaper than a pattern that finds nothing.
+    if "/" in text or "www." in text.lower():
+        text = _BARE_LINK.sub(" http ", _LINK.sub(" http ", text))
     if "@" in text:
-        text = _MENTIONS.sub("@ ", _RETWEET.sub(" ", text) if "RT @" in text else text)
-    if "#" in text:
-        text = _HASHTAG.sub(lambda tag: " " + _WORD_BREAK.sub(" ", tag[1]), text)
-    if _LEET_INSIDE.search(text):
-        text = _WORD.sub(_undo_leet, text)
-    if _LONE_LETTER.search(text):
-        text = _SPELLED_OUT.sub(_join_letters, text)
-    return " ".join(map(_UNSTRETCHED.__getitem__, text.split()))
+        text = _MENTIONS.sub("@ ", drop_retweet_marks(text))
+    return plain_words(strip_emphasis(text))
 
 
-def _plain_characters(text: str) -> str:
-    text = _REPEATED_SYMBOL.sub(r"\1", text.translate(_STYLED))
-    # Both libraries take quadratic time on chains of joiners or accents, so they get short slices.
-    parts = (_MAY_BE_EMOJI.sub(lambda run: _EMOJI_NAMED[run[0]], part) for part in _SLICE.findall(text))
-    return "".join(unicodedata.normalize("NFKC", part) for part in parts)
+def decode_entities(text: str) -> str:
+    return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text) if "&" in text else text
 
 
-def _emoji_name(_: str, data: dict[str, str]) -> str:
-    return f" {data.get('en', '').strip(':').replace('_', ' ')} "
+def drop_retweet_marks(text: str) -> str:
+    return _RETWEET.sub(" ", text) if "RT @" in text else text
 
 
-def _fold_look_alikes(text: str) -> str:
-    """Real Greek and Cyrillic words stay: only words that pass for Latin ones are folded."""
-    mostly_latin = 2 * len(_GREEK_OR_CYRILLIC.findall(text)) < sum(map(str.isalpha, text))
-
-    def fold(match: re.Match[str]) -> str:
-        word = match[0]
-        folded = word.translate(_LOOK_ALIKES)
-        return folded if folded.isascii() and (mostly_latin or any(map(str.isascii, word))) else word
-
-    return _WORD.sub(fold, text)
+def slices(text: str) -> list[str]:
+    """Short pieces, for libraries that take quadratic time on chains of accents or joiners."""
+    return _SLICE.findall(text)
 
 
-def _undo_leet(word: re.Match[str]) -> str:
-    return word[0].translate(LEET) if _LEET_INSIDE.search(word[0]) else word[0]
-
-
-def _join_letters(run: re.Match[str]) -> str:
-    letters = run[0][::2]
-    return run[0] if len(letters) == 3 and _ONE_LETTER_WORDS.issuperset(letters.lower()) else letters
+def _mend_encoding(text: str) -> str:
+    return ftfy.fix_encoding(text) if _MAY_BE_GARBLED.search(text) else text

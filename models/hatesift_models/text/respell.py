@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 
 from tokenizers import Tokenizer
 
+from hatesift_models.text.disguises import LEET
 from hatesift_models.text.memo import Memo
-from hatesift_models.text.normalise import LEET
 
 _WORD = re.compile(r"(?<![\w$'])[A-Za-z0-9$]{2,60}(?![\w$'])")
 _QUANTITY = re.compile(r"[\d$]+(?:st|nd|rd|th|am|pm|s|k|m)?")

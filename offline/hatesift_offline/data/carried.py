@@ -5,7 +5,7 @@ import zlib
 from collections import Counter
 from collections.abc import Sequence
 from random import Random
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
@@ -13,9 +13,11 @@ import orjson
 from hatesift_models.bundle import Bundle
 from hatesift_models.network.weights import Weights
 from hatesift_offline.data.examples import Example, fingerprint
+from hatesift_offline.data.variation import vary
 
 EVERYDAY = "everyday"  # the group of posts from ordinary traffic
 
+_STORED_FIELDS = ("text", "label", "group", "attributes", "language")
 _REPLAY, _CALIBRATION, _GATE = 3000, 2000, 2500
 _PER_IDENTITY, _EVERYDAY_POSTS = 150, 1200
 # A harmless post belongs to the first group that it names, so the rarer ones come first.
@@ -40,7 +42,7 @@ class Carried(NamedTuple):
     gate: Sequence[Example] = ()
 
     def to_arrays(self) -> Weights:
-        rows = ([(example.text, example.label, example.group) for example in share] for share in self)
+        rows = (list(map(_row, share)) for share in self)
         packed = (np.frombuffer(zlib.compress(orjson.dumps(share), 9), np.uint8) for share in rows)
         return dict(zip(self._fields, packed, strict=True))
 
@@ -48,19 +50,30 @@ class Carried(NamedTuple):
     def of(cls, bundle: Bundle) -> "Carried":
         packed = bundle.arrays("examples") if bundle.has("examples") else {}
         rows = {name: orjson.loads(zlib.decompress(share.tobytes())) for name, share in packed.items()}
-        return cls(**{name: [Example(t, label, group=g) for t, label, g in share] for name, share in rows.items()})
+        return cls(**{name: list(map(_example, share)) for name, share in rows.items()})
+
+
+def _row(example: Example) -> list[Any]:
+    rounded = {name: round(value, 2) for name, value in example.attributes.items()}
+    return [getattr(example._replace(attributes=rounded), field) for field in _STORED_FIELDS]
+
+
+def _example(row: list[Any]) -> Example:
+    """The rows of format 1 end after the group."""
+    return Example(**dict(zip(_STORED_FIELDS, row, strict=False)))
 
 
 def choose_carried(sample: Sequence[Example], development: Sequence[Example], seed: int) -> Carried:
-    """`sample` is the members' random share of the training split.
+    """`sample` is the members' random share of the training split. Only open examples are chosen.
 
     The gate takes a random draw of the development split, and then fills up each group with harmless posts.
     """
-    shuffled = [example._replace(group=_group(example)) for example in development]
+    usable = [example for example in development if example.is_open and example.settles_hate]
+    shuffled = [example._replace(group=_group(example)) for example in usable]
     Random(seed).shuffle(shuffled)
     share = len(shuffled) // 4  # a small split is not used up
     calibration, rest = shuffled[: min(_CALIBRATION, share)], shuffled[min(_CALIBRATION, share) :]
-    replay = sample[:_REPLAY]
+    replay = vary([example for example in sample if example.is_open][:_REPLAY], Random(seed))
     gate: list[Example] = []
     taken = {fingerprint(example.text) for example in (*replay, *calibration)}
     counts: Counter[str | None] = Counter()
@@ -74,8 +87,10 @@ def choose_carried(sample: Sequence[Example], development: Sequence[Example], se
     return Carried(replay, calibration, gate)
 
 
-def _group(example: Example) -> str | None:
-    if example.is_hate or example.group:
-        return example.group
-    named = (name for name, words in _IDENTITIES.items() if re.search(rf"\b({words})\b", example.text, re.IGNORECASE))
+def named_identity(text: str) -> str | None:
+    named = (name for name, words in _IDENTITIES.items() if re.search(rf"\b({words})\b", text, re.IGNORECASE))
     return next(named, None)
+
+
+def _group(example: Example) -> str | None:
+    return example.group if example.is_hate or example.group else named_identity(example.text)

@@ -1,7 +1,7 @@
 """Labelled posts, and their division into training and development data."""
 
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from hatesift_models.text.normalise import normalise
@@ -12,6 +12,8 @@ ALLOWED = {
     "offensive": (False, True, False),
     "normal": (False, False, True),
     "not_hate": (False, True, True),
+    "toxic": (True, True, False),
+    "unknown": (True, True, True),  # the data gives only attributes
 }
 
 
@@ -27,10 +29,25 @@ class Example(NamedTuple):
     group: str | None = None  # the identity that the post mentions
     functionality: str | None = None  # the test that it belongs to in a suite such as HateCheck
     id: str | None = None
+    attributes: Mapping[str, float] = {}  # those that the data gives, from 0 to 1
+    language: str | None = None
+    source: str | None = None  # the set that it comes from
+    is_open: bool = False  # whether its licence lets a bundle carry it
+    weight: float = 1  # how often an epoch shows it, on average
 
     @property
     def is_hate(self) -> bool:
         return self.label == "hate"
+
+    @property
+    def kind(self) -> str:
+        """The label with the likely attributes. Posts of one kind give a model nothing to tell apart."""
+        return " ".join([self.label, *(name for name, value in self.attributes.items() if value >= 0.5)])
+
+    @property
+    def settles_hate(self) -> bool:
+        """Whether the label says if the post is hate."""
+        return self.label not in ("toxic", "unknown")
 
 
 def bucket(text: str, buckets: int) -> int:

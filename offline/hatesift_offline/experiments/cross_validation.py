@@ -20,6 +20,7 @@ from hatesift_offline.experiments.splits import folds
 from hatesift_offline.experiments.styles import add_styles
 from hatesift_offline.recipe import Recipe
 from hatesift_offline.reports.report import Cell, Report, Spread, Table
+from hatesift_offline.training.answers import Answers
 from hatesift_offline.training.aspects import find_aspects, follower_logs, plan_lessons
 from hatesift_offline.training.features import Encoded
 from hatesift_offline.training.members import Member
@@ -48,7 +49,8 @@ class _Bench:
         result = self._work / f"{digest(recipe.model_dump(), training.tolist())}.npy"
         if not result.exists():
             (checkpoints := result.with_suffix("")).mkdir(exist_ok=True)
-            labels, extras = [example.label for example in self._examples], self._extras(recipe, training)
+            answers = Answers(self._examples, (), recipe.members.weighted_loss)
+            extras = self._extras(recipe, training)
             lessons = plan_lessons(
                 [self._examples[n] for n in training], self.posts.vectors[training], recipe.members, recipe.seed
             )
@@ -58,7 +60,7 @@ class _Bench:
                 member = Member(
                     self._backbone.architecture, with_head(self._backbone, seed), recipe, self._device, extras
                 )
-                member.fit(self.posts, labels, training[learns], training[~learns], seed, checkpoint)
+                member.fit(self.posts, answers, training[learns], training[~learns], seed, checkpoint)
                 opinions.append(member.predict(self.posts, test))
             np.save(checkpoints / result.name, np.mean(opinions, 0))
             (checkpoints / result.name).replace(result)

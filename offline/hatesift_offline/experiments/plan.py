@@ -34,6 +34,7 @@ class Experiment(Section):
     also_test: str | None = None
     offensive_is_hate: bool = False
     class_names: dict[str, str] = {}
+    without_test_split: bool = False
     with_topic_only: bool = False
     sample: int | None = Field(None, ge=1)
     by_author: bool = False
@@ -84,14 +85,17 @@ class Experiment(Section):
     def prepare(self, examples: Sequence[Example]) -> list[Example]:
         """The experiment's label mapping and subset. It makes its own splits, so those of the data are dropped."""
         binary = self.offensive_is_hate or any(example.label == "not_hate" for example in examples)
-        positive = ("hate", "offensive") if self.offensive_is_hate else ("hate",)
+        positive = ("hate", "offensive", "toxic") if self.offensive_is_hate else ("hate",)
         prepared = [
             example._replace(
                 label=("hate" if example.label in positive else "not_hate") if binary else example.label,
                 topics=topics_of(example._replace(text=normalise(example.text))),
                 split=None,
+                attributes={},
             )
             for example in examples
+            if example.settles_hate or example.label in positive
+            if example.split != "test" or not self.without_test_split
         ]
         return [example for example in prepared if example.topics or not self.with_topic_only]
 

@@ -52,7 +52,8 @@ def regenerate(
     current = old.fusion(*learner.opinions(learner.current, unseen))[:, HATE]
     if len(calibration):
         on_old = learner.opinions(model, calibration)
-        fusion = fit_fusion(np.vstack([mean, on_old[0]]), np.append(stacked, on_old[1]), learner.hate[unseen])
+        start = old.fusion.model_copy(update={"ensemble": 0.5, "stacked": 0.5, "bias": 0})
+        fusion = fit_fusion(np.vstack([mean, on_old[0]]), np.append(stacked, on_old[1]), learner.hate[unseen], start)
         fusion = match_flags(fusion, *on_old, current[len(new) :], old.thresholds.hate)
     else:
         fusion = fit_fusion(mean, stacked, hate, near=old.fusion)

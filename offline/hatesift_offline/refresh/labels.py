@@ -9,11 +9,7 @@ import numpy as np
 from hatesift_models.bundle import Bundle
 from hatesift_models.network.weights import Array, Weights
 from hatesift_models.scorer import Scorer
-from hatesift_models.stack import Stack
 from hatesift_models.text.language import is_foreign
-from hatesift_models.text.normalise import normalise
-from hatesift_models.text.respell import Respeller
-from hatesift_models.text.windows import Windower
 from hatesift_offline.data.carried import Carried
 from hatesift_offline.data.examples import Example, fingerprint
 
@@ -33,7 +29,7 @@ class Labels(NamedTuple):
         carried, latest = Carried.of(current), dict[str, Example]()
         unusable = {"", *(fingerprint(example.text) for example in (*carried.calibration, *carried.gate))}
         for example in examples:
-            text = normalise(example.text)
+            text = current.manifest.reading.normalise(example.text)
             if (key := fingerprint(text)) not in unusable and not is_foreign(
                 text, current.manifest.languages, example.text
             ):
@@ -59,14 +55,11 @@ class Labels(NamedTuple):
         """The bundle's part `learnt`."""
         return {"marks": np.sort(_marks(self.examples))}
 
-    def as_served(self, current: Bundle, scorer: Scorer) -> list[Example]:
+    def as_served(self, scorer: Scorer) -> list[Example]:
         """Respelt, and a long post cut to the window that the model finds worst, since that one decides its label."""
-        tokenizer = scorer.engine.tokenizer
-        respell = Respeller(Stack.from_arrays(current.arrays("stack")).words.rank, tokenizer)
-        windower = Windower(tokenizer, scorer.manifest.window)
 
         def deciding(text: str) -> str:
-            windows = [window.text for window in windower([respell(text)])[0] if not window.is_excerpt]
+            windows = [window.text for window in scorer.windows([text])[0] if not window.is_excerpt]
             if len(windows) == 1:
                 return windows[0]
             return windows[np.argmax([score.scores["hate"] if score.scores else 0 for score in scorer.score(windows)])]

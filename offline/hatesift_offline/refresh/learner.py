@@ -9,20 +9,21 @@ from typing import NamedTuple
 import numpy as np
 
 from hatesift_models.bundle import Bundle
+from hatesift_models.labels import LABELS
 from hatesift_models.network.backbone import Backbone
 from hatesift_models.network.packed import PackedNetwork
 from hatesift_models.network.weights import Array, Weights, from_deltas, to_deltas
 from hatesift_models.stack import Stack
-from hatesift_models.text.windows import Windower
 from hatesift_offline.data.carried import EVERYDAY, Carried
 from hatesift_offline.data.examples import Example
 from hatesift_offline.recipe import Recipe
+from hatesift_offline.training.answers import Answers
 from hatesift_offline.training.aspects import replan_lessons
 from hatesift_offline.training.ensemble import member_deltas, trunk_deltas
 from hatesift_offline.training.features import Encoded
 from hatesift_offline.training.members import Member
 from hatesift_offline.training.stacking import adapt_meta_learner
-from hatesift_offline.training.trunk import tune_trunk
+from hatesift_offline.training.trunk import TrunkTuner
 
 _TUNING = {
     "members": {"epochs": 1, "batch_size": 32, "learning_rate": 5e-4, "weighted_loss": False, "dropout": 0},
@@ -62,6 +63,9 @@ class Learner:
         self._rehearsal = self.replay.repeat(np.array(repeats, int))
         self.hate = np.array([example.is_hate for example in self._examples])
         self._backbone, self._device, self._work = Backbone.of(parent), device, work
+        self._attributes = list(parent.manifest.attributes)
+        self._answers = Answers(self._examples, self._attributes)
+        self._windower = parent.manifest.reading.windower(self._backbone.tokenizer, parent.manifest.window)
 
         # Labels come without follower counts.
         method = "gmm" if parent.manifest.aspect_method == "influential" else parent.manifest.aspect_method
@@ -83,16 +87,17 @@ class Learner:
 
         shown = np.tile(labels, np.clip(round(_SHOWINGS / len(self.labels)), *_PASSES))
         replayed = len(shown) * len(self._rehearsal) // max(len(self.replay), 1)
-        names, members = [example.label for example in self._examples], []
+        members = []
         for n, lesson in enumerate(self.lessons):
             course = np.append(shown, np.resize(draw.permutation(self._rehearsal), replayed))
             member = self._member(model.trunk, model.members[n % len(model.members)])
             if len(course := course[lesson.learns[course]]):
-                member.fit(model.posts, names, course, course[:0], self.recipe.seed + n, work / f"member{n + 1}.pt")
+                checkpoint = work / f"member{n + 1}.pt"
+                member.fit(model.posts, self._answers, course, course[:0], self.recipe.seed + n, checkpoint)
             members.append(to_deltas(member.own_weights(), self._backbone.weights))
 
         model = model._replace(members=members, vectors=self._vectors(model.trunk, members, model.posts))
-        taught = np.append(labels, self._rehearsal)
+        taught = np.array([n for n in (*labels, *self._rehearsal) if self._examples[n].settles_hate])
         features = model.stack.words.features(*model.stack_inputs(taught))
         return model._replace(stack=adapt_meta_learner(model.stack, features, self.hate[taught]))
 
@@ -100,7 +105,7 @@ class Learner:
         """The members' mean and the stack's probability."""
         members = (self._member(model.trunk, own) for own in model.members)
         mean = np.mean([member.predict(model.posts, posts) for member in members], 0)
-        return mean, model.stack.predict(*model.stack_inputs(posts))
+        return mean[:, : len(LABELS)], model.stack.predict(*model.stack_inputs(posts))
 
     def _vectors(self, trunk: Weights, members: list[Weights], posts: Encoded) -> Array:
         return np.asarray(np.mean([self._member(trunk, own).vectors(posts) for own in members], 0))
@@ -108,14 +113,17 @@ class Learner:
     def _tune_trunk(self, posts: Array, work: Path) -> Weights:
         start = from_deltas(self.origin.trunk | self.origin.members[0], self._backbone.weights, 1)
         examples = [self._examples[n] for n in posts.tolist()]
-        tuned = tune_trunk(self._backbone, examples, self.recipe, self._device, work, None, start)
+        tuner = TrunkTuner(
+            self._backbone, self._windower, self.recipe, self._attributes, self._device, moves_members=False
+        )
+        tuned = tuner.tune(start, examples, work / "trunk.pt")
         return trunk_deltas(tuned, self._backbone, self.recipe)
 
     def _encode(self, trunk: Weights, work: Path) -> Encoded:
         backbone = self._backbone
         network = PackedNetwork(backbone.architecture, from_deltas(trunk, backbone.weights, 1), self._device)
         texts = [example.text for example in self._examples]
-        return Encoded(network, Windower(backbone.tokenizer, self.recipe.window), texts, work / "posts.npy")
+        return Encoded(network, self._windower, texts, work / "posts.npy")
 
     def _member(self, trunk: Weights, own: Weights) -> Member:
         weights = from_deltas(trunk | own, self._backbone.weights, 1)

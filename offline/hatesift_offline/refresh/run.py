@@ -91,7 +91,7 @@ class Refresh:
         if self.threads:
             torch.set_num_threads(self.threads)
         current = self._scorer(parent, self.cache_dir)
-        posts, device = labels.as_served(parent, current), resolve_device(self.device)
+        posts, device = labels.as_served(current), resolve_device(self.device)
         bundle, before, after = regenerate(parent, labels, posts, self.full, device, self.scratch)
         checks = check_new_labels(labels.hate[labels.is_new], before, after, parent.manifest.thresholds.hate)
         if all(check.passed for check in checks):

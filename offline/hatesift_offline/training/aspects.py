@@ -66,7 +66,8 @@ def plan_lessons(examples: Sequence[Example], vectors: Array, members: MemberTun
     An aspect that leaves its member nothing to tell apart, or nothing to be validated on, gets no member.
     """
     leave_out = members.combination or members.method in ("single", "random", "fold")
-    labels, lessons = np.array([example.label for example in examples]), []
+    labels = np.array([example.kind for example in examples])
+    lessons = []
     for name, inside in find_aspects(examples, vectors, members, seed).items():
         lesson = Lesson(f"all but {name}", ~inside, inside) if leave_out else Lesson(name, inside, inside)
         if len(set(labels[lesson.learns])) < 2 or lesson.learns.all():

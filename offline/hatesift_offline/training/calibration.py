@@ -4,23 +4,24 @@ import numpy as np
 from scipy.optimize import minimize, minimize_scalar
 from sklearn.metrics import precision_recall_curve
 
-from hatesift_models.fusion import Fusion, Thresholds, opinions, sigmoid
+from hatesift_models.fusion import Fusion, Thresholds, fusion_inputs, sigmoid
 from hatesift_models.labels import HATE
 from hatesift_models.network.weights import Array
 
 HATE_THRESHOLD = 0.5  # the scores are calibrated, so this reads "more likely than not"
 ALERT_PRECISION = 0.9
 REVIEW_RECALL = 0.9
-_EVERYDAY_SHARES = (0.005, 0.0015)  # the most of ordinary traffic that is labeled hate, and alerted as confident
 # Small or easy development data would otherwise give thresholds that flood or starve a queue.
 _REVIEW_RANGE, _ALERT_RANGE = (0.3, 0.45), (0.7, 0.95)
+USUAL_THRESHOLDS = Thresholds(review=_REVIEW_RANGE[0], hate=HATE_THRESHOLD, alert=_ALERT_RANGE[1])
+NEVER_HATE = Fusion(ensemble=0, stacked=1, bias=0)  # listens to a silent stack alone
 _EVEN = Fusion(ensemble=0.5, stacked=0.5, bias=0)
 _SOFTNESS, _NEGLIGIBLE = 0.05, 0.005  # of a score, and of a share of posts
 
 
 def fit_fusion(ensemble: Array, stacked: Array, hate: Array, near: Fusion = _EVEN) -> Fusion:
     """A logistic regression whose two weights stay positive: more hate from either never lowers the score."""
-    inputs = np.column_stack([opinions(ensemble, stacked), np.ones(len(hate))])
+    inputs = np.column_stack([fusion_inputs(ensemble, stacked), np.ones(len(hate))])
     prior = np.array([near.ensemble, near.stacked, near.bias])
 
     def loss(weights: Array) -> float:
@@ -28,7 +29,7 @@ def fit_fusion(ensemble: Array, stacked: Array, hate: Array, near: Fusion = _EVE
         return float(np.logaddexp(0, -margins).sum() + np.square(weights - prior).sum())
 
     weights = minimize(loss, prior, bounds=[(0, None), (0, None), (None, None)]).x
-    return Fusion(ensemble=weights[0], stacked=weights[1], bias=weights[2])
+    return near.model_copy(update=dict(zip(("ensemble", "stacked", "bias"), weights.tolist(), strict=True)))
 
 
 def match_flags(fusion: Fusion, ensemble: Array, stacked: Array, earlier: Array, threshold: float) -> Fusion:
@@ -50,14 +51,8 @@ def match_flags(fusion: Fusion, ensemble: Array, stacked: Array, earlier: Array,
     return moved(minimize_scalar(loss, bounds=(-5, 5)).x)
 
 
-def fit_thresholds(scores: Array, hate: Array, everyday: Array) -> Thresholds:
-    """`everyday` are the scores of ordinary traffic, if there is any: thresholds rise until it is rarely flagged."""
+def fit_thresholds(scores: Array, hate: Array) -> Thresholds:
     precision, recall, cuts = precision_recall_curve(hate, scores)
     review = np.clip(cuts[recall[:-1] >= REVIEW_RECALL].max(initial=0), *_REVIEW_RANGE)
     alert = np.clip(cuts[precision[:-1] >= ALERT_PRECISION].min(initial=1), *_ALERT_RANGE)
-    label_floor, alert_floor = np.quantile(everyday, 1 - np.array(_EVERYDAY_SHARES)) if len(everyday) else (0, 0)
-    return Thresholds(
-        review=round(review, 3),
-        hate=round(max(HATE_THRESHOLD, label_floor), 3),
-        alert=round(max(alert, alert_floor), 3),
-    )
+    return Thresholds(review=round(review, 3), hate=HATE_THRESHOLD, alert=round(alert, 3))

@@ -18,17 +18,13 @@ _WARM_UP = 0.06
 _CHECKPOINT_SECONDS = 120
 
 
-def partial_label_loss(logits: Tensor, allowed: Tensor) -> Tensor:
-    """Minus the log of the probability on the allowed classes: [posts, members, labels] to [posts, members]."""
-    return logits.logsumexp(-1) - logits.masked_fill(~allowed[:, None], -torch.inf).logsumexp(-1)
-
-
-def label_weights(labels: Sequence[str], tuning: Tuning) -> Array:
-    """With a weighted loss, every label counts as much in total as every other."""
-    if not tuning.weighted_loss:
-        return np.ones(len(labels), np.float32)
-    _, kinds, counts = np.unique(labels, return_inverse=True, return_counts=True)
-    return np.asarray(len(labels) / (len(counts) * counts[kinds]), np.float32)
+def mixed_precision(device: torch.device) -> torch.autocast:
+    """bfloat16 where the hardware has it: products are then about four times as fast."""
+    if device.type == "cuda":
+        is_native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        is_native = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return torch.autocast(device.type, torch.bfloat16, enabled=is_native)
 
 
 def descend(

@@ -13,6 +13,7 @@ from hatesift_models.network.packed import PackedNetwork
 from hatesift_models.network.weights import Array
 from hatesift_models.progress import progress
 from hatesift_models.text.windows import Windower
+from hatesift_offline.training.descent import mixed_precision
 
 _POSTS_A_PASS = 64
 
@@ -67,7 +68,8 @@ class Encoded:
         passes = np.array_split(np.argsort(self._lengths), -(-len(self._ids) // _POSTS_A_PASS))
         np.random.default_rng(0).shuffle(passes)  # keeps the time estimate honest
         for indices in progress(passes, f"Encoding {path.stem}", unit="batch", leave=False):
-            tokens, _ = network.trunk([self._ids[n] for n in indices])
+            with mixed_precision(network.device):
+                tokens, _ = network.trunk_in_few_shapes([self._ids[n] for n in indices])
             for index, post in zip(indices, tokens.half().cpu().split(self._lengths[indices].tolist()), strict=True):
                 self._of(index)[:] = post.numpy()
         mapped.flush()

@@ -1,19 +1,17 @@
 """One member: the layers above the shared ones, and a head."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from hatesift_models.errors import HatesiftError
-from hatesift_models.labels import LABELS
 from hatesift_models.network.packed import PackedNetwork
 from hatesift_models.network.weights import Architecture, Array, Weights, is_shared
-from hatesift_offline.data.examples import ALLOWED
+from hatesift_models.opinions import probabilities
 from hatesift_offline.recipe import Recipe
-from hatesift_offline.training.descent import descend, label_weights, partial_label_loss
+from hatesift_offline.training.answers import Answers
+from hatesift_offline.training.descent import descend
 from hatesift_offline.training.features import Encoded
 
 
@@ -36,24 +34,21 @@ class Member:
         held = {name: weight for name, weight in start.items() if name.startswith("members.") or not self._reads_cache}
         self._network = PackedNetwork(architecture, held, device)
         self._extras = None if extras is None else torch.tensor(extras, dtype=torch.float32, device=device)
-        self._extra_head = torch.zeros(0 if extras is None else extras.shape[1], len(LABELS), device=device)
+        outputs = start["members.head.bias"].shape[1]
+        self._extra_head = torch.zeros(0 if extras is None else extras.shape[1], outputs, device=device)
 
     def own_weights(self) -> Weights:
         return {name: weight for name, weight in self._network.weights().items() if not is_shared(name, self._shared)}
 
     def fit(
-        self, posts: Encoded, labels: Sequence[str], training: Array, validation: Array, seed: int, checkpoint: Path
+        self, posts: Encoded, answers: Answers, training: Array, validation: Array, seed: int, checkpoint: Path
     ) -> None:
-        """`training` and `validation` are indices into `posts` and `labels`."""
-        tuning, device = self._recipe.members, self._network.device
-        allowed = torch.tensor([ALLOWED[label] for label in labels], device=device)
-        weights = torch.zeros(len(labels), device=device)
-        for part in (training, validation):
-            weights[part] = torch.tensor(label_weights([labels[n] for n in part], tuning), device=device)
+        """`training` and `validation` are indices into `posts` and `answers`."""
+        tuning = self._recipe.members
 
         def losses(indices: Array, dropout: float = 0) -> tuple[Array, Tensor]:
             indices, logits = self._logits(posts, indices, dropout)
-            return indices, partial_label_loss(logits, allowed[indices])[:, 0] * weights[indices]
+            return indices, answers.loss(logits[:, 0], indices)
 
         parameters = [
             tensor
@@ -71,9 +66,9 @@ class Member:
         )
 
     def predict(self, posts: Encoded, indices: Array | None = None) -> Array:
-        """Probabilities, [posts, labels]."""
+        """Probabilities, [posts, outputs]."""
         logits = posts.gather(lambda batch: self._logits(posts, batch), indices)
-        return np.asarray(torch.from_numpy(logits[:, 0]).softmax(-1))
+        return probabilities(logits[:, 0])
 
     def vectors(self, posts: Encoded) -> Array:
         """Sentence vectors, from the input of this member's last layer."""

@@ -24,6 +24,7 @@ _RARE_WORD = 3  # also keeps one post's names and numbers out of the bundle
 # How much the meta-learner may lean on the raw features, next to the base learners' margins.
 _FEATURE_WEIGHTS = (0.003, 0.01, 0.03)
 _RELUCTANCE = 60
+_NEVER = -14  # log-odds of about one in a million
 
 
 def fit_word_vectors(texts: Sequence[str], settings: Stacking, seed: int) -> WordVectors:
@@ -100,6 +101,16 @@ def fit_meta_learner(base: BaseLearners, features: Array, hate: Array, seed: int
         return _unscaled(model.fit(scaled, hate), scaler.mean_, scale), unseen
 
     return min(map(attempt, _FEATURE_WEIGHTS), key=lambda result: log_loss(hate, result[1]))
+
+
+def silent_stack(words: WordVectors, sentence_width: int) -> Stack:
+    """One that never says hate: no weights, a single empty tree, and a low bias."""
+    width = words.vectors.shape[1] + sentence_width
+    leaf = np.zeros(1, np.int64)
+    base = BaseLearners(
+        np.zeros((2, width), "f"), np.zeros(2, "f"), leaf, leaf, np.zeros(1, "f"), np.zeros((1, 2), np.int64)
+    )
+    return Stack(words, base, np.append(np.zeros(3 + width), _NEVER).astype(np.float32))
 
 
 def adapt_meta_learner(stack: Stack, features: Array, hate: Array) -> Stack:

@@ -13,26 +13,29 @@ import orjson
 
 from hatesift_models.bundle import BackboneReference, Bundle, DataCredit, Manifest
 from hatesift_models.errors import HatesiftError
-from hatesift_models.labels import HATE
 from hatesift_models.network.backbone import Backbone, load_backbone
+from hatesift_models.network.engine import Device, load_engine
+from hatesift_models.network.weights import Weights
 from hatesift_models.scorer import Scorer
-from hatesift_models.stack import Stack
 from hatesift_models.text.language import is_foreign
-from hatesift_models.text.normalise import normalise
-from hatesift_offline.data.carried import Carried, choose_carried
+from hatesift_models.text.windows import Windower
+from hatesift_offline.data.carried import choose_carried
 from hatesift_offline.data.examples import Example, divide, fingerprint
-from hatesift_offline.data.variation import vary
-from hatesift_offline.metrics import hate_metrics
+from hatesift_offline.data.variation import draw_epoch, vary
 from hatesift_offline.recipe import Recipe
+from hatesift_offline.training.answers import learnable_attributes
 from hatesift_offline.training.aspects import plan_lessons
-from hatesift_offline.training.calibration import fit_fusion, fit_thresholds
 from hatesift_offline.training.ensemble import fit_ensemble
+from hatesift_offline.training.feed import fit_to_feed
+from hatesift_offline.training.judging import fit_judge
 from hatesift_offline.training.members import shared_layers
-from hatesift_offline.training.stacking import FOLDS, fit_base_learners, fit_meta_learner, fit_word_vectors
+from hatesift_offline.training.stacking import FOLDS, fit_word_vectors
 from hatesift_offline.training.targets import fit_targets
-from hatesift_offline.training.trunk import tune_trunk
+from hatesift_offline.training.trunk import TrunkTuner, with_head
 
 _FOREIGN_SHARE = 0.05
+_LANGUAGE_SAMPLE = 5000
+_LIKELY = 0.5
 
 log = logging.getLogger(__name__)
 
@@ -41,80 +44,95 @@ log = logging.getLogger(__name__)
 class Material:
     examples: Iterable[Example]
     credits: list[DataCredit] = field(default_factory=list)
-    everyday: Sequence[str] = ()  # ordinary traffic without labels, for thresholds alone
+    everyday: Sequence[str] = ()  # ordinary traffic without labels, which sets the scale and shapes no weights
     teacher: Scorer | None = None
-    is_open: bool = False  # whether the licences let the bundle carry some of the examples
+    start: Weights | None = None  # a trunk from an earlier round, to go on from
 
 
 def train(
-    material: Material, recipe: Recipe, device: str, scratch: Path, parent: Path, name: str | None = None
+    material: Material, recipe: Recipe, device: Device, scratch: Path, parent: Path, name: str | None = None
 ) -> Bundle:
     """Writes the bundle into `parent`. The same call after an interruption resumes from `scratch`."""
     training, development = divide(material.examples)
-    _check(training, development, recipe, material)
+    attributes = learnable_attributes(training)
+    _check(training, development, attributes, recipe, material)
     backbone = open_backbone(recipe)
-    everyday = [text for text in map(normalise, material.everyday) if text]
     teacher = material.teacher and material.teacher.manifest.version
-    work = scratch / digest(
-        training, development, everyday, recipe.model_dump(), backbone.checksum, teacher, material.is_open
-    )
+    work = scratch / digest(training, development, recipe.model_dump(), backbone.checksum, teacher)
     work.mkdir(mode=0o700, parents=True, exist_ok=True)
     log.info("Training on %d posts, with %d for development, on %s", len(training), len(development), device)
 
-    tuned = tune_trunk(backbone, training, recipe, device, work, material.teacher) if recipe.tunes_trunk else None
-    random = Random(recipe.seed)
-    sample = random.sample(vary(training, random), min(recipe.sample, len(training)))
-    carried = choose_carried(sample, development, recipe.seed) if material.is_open else Carried()
-    for_the_gate = {fingerprint(example.text) for example in carried.gate}
-    development = [example for example in development if fingerprint(example.text) not in for_the_gate]
-    unseen = [example.text for example in development] + everyday
-    ensemble = fit_ensemble(backbone, tuned, sample, unseen, recipe, device, work)
+    tuned = None
+    if recipe.tunes_trunk:
+        windower = Windower(backbone.tokenizer, recipe.window)
+        tuner = TrunkTuner(backbone, windower, recipe, attributes, device, material.teacher)
+        tuned = tuner.tune(material.start or with_head(backbone, recipe.seed, attributes), training, work / "trunk.pt")
+    manifest, parts = fit_on_trunk(backbone, tuned, training, development, recipe, device, work)
+    manifest = manifest.model_copy(update={"data": material.credits})
 
-    log.info("Fitting word2vec and the stack")
-    sample_hate, hate = (np.array([example.is_hate for example in split]) for split in (sample, development))
-    dev, ordinary = slice(len(development)), slice(len(development), None)
-    words = fit_word_vectors([example.text for example in training], recipe.stack, recipe.seed)
-    base = fit_base_learners(words.features(*ensemble.seen), sample_hate, recipe.stack, recipe.seed)
-    texts, vectors = ensemble.unseen
-    meta, out_of_fold = fit_meta_learner(base, words.features(texts[dev], vectors[dev]), hate, recipe.seed)
-    stack = Stack(words, base, meta)
-    stacked = np.concatenate([out_of_fold, stack.predict(texts[ordinary], vectors[ordinary])])
-    targets, target_weights = fit_targets([*training, *development], words)
-
-    fusion = fit_fusion(ensemble.mean[dev], out_of_fold, hate)
-    fused = fusion(ensemble.mean, stacked)[:, HATE]
-    opinions = {
-        "single": ensemble.single[:, HATE],
-        "ensemble": ensemble.mean[:, HATE],
-        "stacked": stacked,
-        "fusion": fused,
-    }
-    manifest = Manifest(
-        backbone=BackboneReference(name=_backbone_name(recipe), revision=backbone.revision, checksum=backbone.checksum),
-        window=recipe.window,
-        languages=recipe.languages,
-        aspect_method=recipe.members.method,
-        aspects=ensemble.aspects,
-        shared_layers=shared_layers(recipe, backbone.architecture),
-        targets=targets,
-        fusion=fusion,
-        thresholds=fit_thresholds(fused[dev], hate, fused[ordinary]),
-        data=material.credits,
-        recipe=recipe.model_dump(),
-        metrics={part: hate_metrics(hate, scores[dev] >= 0.5, scores[dev]) for part, scores in opinions.items()},
-    )
-    parts = ensemble.parts | {"stack": stack.to_arrays(), "targets": {"weights": target_weights}}
-    if material.is_open:
-        parts["examples"] = carried.to_arrays()
+    if material.everyday:
+        log.info("Setting the scale on %d everyday posts", len(material.everyday))
+        draft = Bundle.write(work, manifest, parts)
+        scorer = Scorer(draft, load_engine(draft, device, None, work))
+        scores = [score for batch in scorer.stream(material.everyday, str) for _, score in batch]
+        manifest = fit_to_feed(manifest, scores, recipe.everyday)
     bundle = Bundle.write(parent, manifest, parts, name)
     shutil.rmtree(work)
     return bundle
 
 
+def fit_on_trunk(
+    backbone: Backbone,
+    tuned: Weights | None,
+    training: Sequence[Example],
+    development: Sequence[Example],
+    recipe: Recipe,
+    device: str,
+    work: Path,
+) -> tuple[Manifest, dict[str, Weights]]:
+    """Everything above the trunk: the members, the stack, the fusion and the targets."""
+    attributes = learnable_attributes(training)
+    random = Random(recipe.seed)
+    epoch = draw_epoch(training, recipe.seed + recipe.trunk.epochs)
+    sample = random.sample(epoch, min(recipe.sample, len(epoch)))
+    carried = choose_carried(sample, development, recipe.seed)
+    sample = vary(sample, random)
+    for_the_gate = {fingerprint(example.text) for example in carried.gate}
+    development = [example for example in development if fingerprint(example.text) not in for_the_gate]
+    ensemble = fit_ensemble(backbone, tuned, sample, development, attributes, recipe, device, work)
+
+    log.info("Fitting word2vec and the stack")
+    words = fit_word_vectors([example.text for example in training], recipe.stack, recipe.seed)
+    judge = fit_judge(ensemble, words, sample, development, recipe)
+    vectors = np.vstack([ensemble.seen.vectors, ensemble.unseen.vectors])
+    targets, target_weights = fit_targets([*sample, *development], vectors, words)
+
+    manifest = Manifest(
+        backbone=BackboneReference(name=_backbone_name(recipe), revision=backbone.revision, checksum=backbone.checksum),
+        window=recipe.window,
+        attributes=dict.fromkeys(attributes, _LIKELY),
+        languages=recipe.languages,
+        aspect_method=recipe.members.method,
+        aspects=ensemble.aspects,
+        shared_layers=shared_layers(recipe, backbone.architecture),
+        targets=targets,
+        fusion=judge.fusion,
+        thresholds=judge.thresholds,
+        data=[],
+        recipe=recipe.model_dump(),
+        metrics=judge.metrics,
+    )
+    parts = ensemble.parts | {"stack": judge.stack.to_arrays(), "targets": target_weights}
+    if carried.replay:
+        parts["examples"] = carried.to_arrays()
+    return manifest, parts
+
+
 def open_backbone(recipe: Recipe) -> Backbone:
     backbone = load_backbone(_backbone_name(recipe))
     shared_layers(recipe, backbone.architecture)
-    if recipe.window > (limit := len(backbone.weights["embeddings.positions"])):
+    limit = len(backbone.weights["embeddings.positions"])
+    if recipe.window > limit:
         raise HatesiftError(f"The recipe's window is {recipe.window} tokens, but this backbone takes {limit}.")
     return backbone
 
@@ -128,16 +146,22 @@ def _backbone_name(recipe: Recipe) -> str:
     return str(folder.resolve()) if folder.is_dir() else recipe.backbone
 
 
-def _check(training: Sequence[Example], development: Sequence[Example], recipe: Recipe, material: Material) -> None:
+def _check(
+    training: Sequence[Example],
+    development: Sequence[Example],
+    attributes: Sequence[str],
+    recipe: Recipe,
+    material: Material,
+) -> None:
     """What would otherwise fail, or be ignored, only after the trunk's long tuning."""
-    for split, examples, least in (("training", training, 2 * FOLDS), ("development", development, FOLDS)):
-        hate = sum(example.is_hate for example in examples)
-        if min(hate, len(examples) - hate) < least:
-            raise HatesiftError(
-                f"Too few examples: the {split} split has {hate} hateful and {len(examples) - hate} other posts, and "
-                f"needs {least} of each. A tenth of the rows without a `split` value goes to development."
-            )
-    if sum(is_foreign(example.text, recipe.languages) for example in training) > _FOREIGN_SHARE * len(training):
+    teaches_something_else = attributes or {"offensive", "normal"} <= {example.label for example in training}
+    if any(example.is_hate for example in (*training, *development)) or not teaches_something_else:
+        _check_hate("training", training, 2 * FOLDS)
+        _check_hate("development", development, FOLDS)
+    if not development:
+        raise HatesiftError("Too few examples: none is left for development.")
+    sample = Random(0).sample(training, min(len(training), _LANGUAGE_SAMPLE))
+    if sum(is_foreign(example.text, recipe.languages) for example in sample) > _FOREIGN_SHARE * len(sample):
         raise HatesiftError(
             f"Much of the data is not in {', '.join(recipe.languages)}, and the bundle would not score such posts. "
             'Name its languages in the recipe, as in languages = ["en", "tr"].'
@@ -148,3 +172,13 @@ def _check(training: Sequence[Example], development: Sequence[Example], recipe: 
         raise HatesiftError("A teacher is distilled into the trunk, which this recipe does not tune.")
     if recipe.members.method != "gmm":
         plan_lessons(training, np.empty((len(training), 0)), recipe.members, recipe.seed)
+
+
+def _check_hate(split: str, examples: Sequence[Example], least: int) -> None:
+    hateful = sum(example.is_hate for example in examples)
+    other = sum(example.settles_hate for example in examples) - hateful
+    if min(hateful, other) < least:
+        raise HatesiftError(
+            f"Too few examples: the {split} split has {hateful} hateful and {other} other posts, and "
+            f"needs {least} of each. A tenth of the rows without a `split` value goes to development."
+        )

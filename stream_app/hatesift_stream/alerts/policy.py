@@ -7,7 +7,6 @@ from typing import Self
 from hatesift_models.scorer import Score
 from hatesift_stream.settings import Settings
 
-DISAGREEMENT = 0.5  # between the highest and the lowest of the members' and the stack's probabilities
 _FULL_REACH_DIGITS, _FULL_RECORD = 6, 5
 # Posts that are asked about to learn from have low scores, and would never reach the head of a queue.
 _STANDING = {"sample": 0.5, "drift": 0.5, "language": 0.0}
@@ -34,7 +33,7 @@ class AlertPolicy:
         if score.scores is None:
             return "language" if self.unscored and score.reason == "language" else None
         hate, own = score.scores["hate"], score.manifest.thresholds
-        if spread(score) >= DISAGREEMENT and (score.label == "hate" or hate >= (self.floor or 0)):
+        if score.spread >= own.disagreement and (score.label == "hate" or hate >= (self.floor or 0)):
             return "disagreement"
         if score.label == "hate":
             return "confident" if hate >= (own.alert if self.alert is None else self.alert) else "uncertain"
@@ -42,11 +41,6 @@ class AlertPolicy:
             return "uncertain"
         # Drawn by the event's id, so that a post that is read again meets the same fate.
         return "sample" if int(event_id[:8], 16) < self.sample * 16**8 else None
-
-
-def spread(score: Score) -> float:
-    opinions = [*(score.members or ()), score.stacked or 0]
-    return max(opinions) - min(opinions)
 
 
 def priority(score: Score, reason: str, followers: int | None, other_hate: int) -> float:

@@ -75,8 +75,12 @@ def train(
     if registry:
         registry.publish(bundle)
         shutil.rmtree(bundle.folder)
-    name, figures = out or bundle.manifest.version, bundle.manifest.metrics["fusion"]
-    note(f"Wrote {name}. On development data: accuracy {figures['accuracy']}, AUC {figures['auc']}.")
+    name = out or bundle.manifest.version
+    figures = bundle.manifest.metrics.get("fusion")
+    if figures:
+        note(f"Wrote {name}. On development data: accuracy {figures['accuracy']}, AUC {figures['auc']}.")
+    else:
+        note(f"Wrote {name}. The data has no hateful post, so this model labels none as hate.")
     print(name)
 
 
@@ -133,7 +137,7 @@ def experiment(
     from hatesift_models.network.engine import resolve_device
     from hatesift_models.progress import note
     from hatesift_offline.data.labelled import LabelOptions, read_examples
-    from hatesift_offline.data.public_sets import read_public
+    from hatesift_offline.data.sets.catalogue import read_public
     from hatesift_offline.experiments.plan import Experiment
 
     settings, plan = options.settings(device=device), Experiment.load(name, light)

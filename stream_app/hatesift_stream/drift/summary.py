@@ -14,7 +14,6 @@ import numpy as np
 from hatesift_models.network.weights import Array
 from hatesift_models.scorer import Score
 from hatesift_models.sketch import NO_ASPECT
-from hatesift_stream.alerts.policy import spread
 
 Summary = dict[str, Array]
 WORD_CELLS = 16_384  # words are counted by their hash, so a summary holds no text
@@ -63,7 +62,7 @@ def _model_tables(scores: list[Score]) -> Summary:
     tables = {
         f"vectors:{manifest.trunk_checksum}": np.einsum("pi,pj->ij", points, points),
         f"scores:{manifest.version}": _histogram(hate, _SCORE_EDGES),
-        f"disagreement:{manifest.version}": _histogram(list(map(spread, scores)), _SPREAD_EDGES),
+        f"disagreement:{manifest.version}": _histogram([score.spread for score in scores], _SPREAD_EDGES),
     }
     if scores[0].aspect != NO_ASPECT:
         aspects = [score.aspect or 0 for score in scores]

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import orjson
 import redis
 
-from hatesift_models.scorer import Probabilities
+from hatesift_models.scorer import Findings
 from hatesift_stream import metrics
 from hatesift_stream.redis_client import BestEffort
 
 KEY = "hatesift:scores"
-_LAYOUT = b"2"  # raise it when `Probabilities` changes, since workers of two releases may share one Redis
+_LAYOUT = b"3"  # raise it when `Findings` changes, since workers of two releases may share one Redis
 _IDLE_SECONDS = 24 * 3600
 _DIGEST_BYTES = 16
 
@@ -27,7 +27,7 @@ class ScoreCache:
         self._model = hashlib.blake2b(model.encode(), digest_size=_DIGEST_BYTES, person=_LAYOUT)
         self._try = BestEffort("the cache")
 
-    def get(self, texts: Sequence[str]) -> dict[str, Probabilities]:
+    def get(self, texts: Sequence[str]) -> dict[str, Findings]:
         with metrics.timed("cache"):
             digests = [self._digest(text) for text in texts]
             values = self._try(lambda: self._client.hmget(KEY, [self._slot(digest) for digest in digests]))
@@ -43,9 +43,9 @@ class ScoreCache:
         metrics.CACHE.labels("miss").inc(len(texts) - len(found))
         return found
 
-    def put(self, scored: dict[str, Probabilities]) -> None:
+    def put(self, scored: dict[str, Findings]) -> None:
         with metrics.timed("cache"):
-            entries = (self._digest(text) + orjson.dumps(row) for text, row in scored.items())
+            entries = (self._digest(text) + orjson.dumps(findings) for text, findings in scored.items())
             commands = self._client.pipeline(transaction=False)
             commands.hset(KEY, mapping={self._slot(entry): entry for entry in entries})
             commands.expire(KEY, _IDLE_SECONDS)
