@@ -1,4 +1,4 @@
-"""Hate against the rest."""
+"""Figures for one question, such as hate against the rest."""
 
 import numpy as np
 from scipy.stats import ttest_rel
@@ -23,7 +23,7 @@ def hate_metrics(hate: Array, flagged: Array, scores: Array) -> dict[str, float]
     return {name: round(float(value), 4) for name, value in figures.items()}
 
 
-def ensemble_gains(hate: Array, members: Array, single: Array) -> dict[str, float]:
+def ensemble_gains(hate: Array, members: Array, single: Array | None = None) -> dict[str, float]:
     """Whether members, [posts, members], are worth having.
 
     Each gain is in log loss, with the p of a paired t-test. The last figure is the AUC of their spread for errors.
@@ -35,13 +35,14 @@ def ensemble_gains(hate: Array, members: Array, single: Array) -> dict[str, floa
     if members.shape[1] < 2:
         return {}
     average = members.mean(1)
-    rivals = {"single": losses(single), "best_member": min(map(losses, members.T), key=np.mean)}
+    rivals = {} if single is None else {"single": losses(single)}
+    rivals["best_member"] = min(map(losses, members.T), key=np.mean)
     figures = {}
     for name, rival in rivals.items():
         figures[f"over_{name}"] = np.mean(rival - losses(average))
         figures[f"over_{name}_p"] = np.nan_to_num(ttest_rel(rival, losses(average)).pvalue, nan=1)
     is_wrong = (average >= 0.5) != hate
-    if is_wrong.any():
+    if is_wrong.any() and not is_wrong.all():
         figures["spread_auc"] = roc_auc_score(is_wrong, np.ptp(members, 1))
     return {name: round(float(value), 4) for name, value in figures.items()}
 

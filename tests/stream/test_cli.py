@@ -11,6 +11,7 @@ import time
 
 import pytest
 
+from hatesift_models.bundle import Bundle
 from hatesift_models.errors import HatesiftError
 from hatesift_stream import classify
 from tests import tiny
@@ -161,6 +162,18 @@ def test_evaluate_reports_hate_against_the_rest(tmp_path):
     page = (tmp_path / "a.html").read_text()
     assert page.count("data:image/png") == 2
     assert "&lt;b&gt;zorbs" in page
+
+
+def test_evaluate_compares_every_model_that_is_named(tiny_model, scorer, tmp_path):
+    deaf = scorer.manifest.model_copy(update={"fusion": scorer.manifest.fusion.model_copy(update={"bias": -50.0})})
+    other = Bundle.write(tmp_path, deaf, scorer.bundle.parts)
+    posts = [{"text": tiny.HATEFUL, "label": "hate"}, {"text": tiny.KIND, "label": "normal"}]
+    command = ["evaluate", write_posts(tmp_path / "a.jsonl", posts), "--model", tiny_model, "--model", other.folder]
+    feed = write_posts(tmp_path / "feed.jsonl", [{"text": tiny.KIND}] * 200)
+    first, second = json.loads(hatesift(*command, "--json", "--everyday", feed).stdout)["models"]
+    assert (first["model"], first["recall"], first["recall_at_alert_rate"]) == (tiny_model, 1, 1)
+    assert (second["model"], second["recall"]) == (other.manifest.version, 0)
+    assert "needs 200 posts" in hatesift(*command, "--everyday", tmp_path / "a.jsonl", status=1).stderr
 
 
 def test_the_demo_shows_labels_and_alerts(starter, monkeypatch):

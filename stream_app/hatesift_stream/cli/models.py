@@ -10,7 +10,7 @@ from hatesift_models.errors import HatesiftError
 from hatesift_models.files.rows import InputFile
 from hatesift_stream.cli import options
 
-Data = Annotated[list[Path], Argument(help="Files with a text and a label for each post.")]
+Data = Annotated[list[Path], Argument(help="Files with a text for each post, and its label or attributes.")]
 
 
 def refuse_filled(out: Path) -> None:
@@ -23,7 +23,7 @@ def train(
     recipe: Annotated[str | None, Option(help="A preset, or a TOML file with changes to the default recipe.")] = None,
     backbone: Annotated[str | None, Option(help="A BERT-family encoder: a name on the hub, or a folder.")] = None,
     epochs: Annotated[int | None, Option(help="Passes of the trunk over the data.")] = None,
-    everyday: Annotated[Path | None, Option(help="Ordinary posts without labels, to set thresholds by.")] = None,
+    everyday: Annotated[Path | None, Option(help="Ordinary posts without labels, to set the scale by.")] = None,
     teacher: Annotated[str | None, Option(help="A model to distil into the trunk.")] = None,
     out: Annotated[Path | None, Option(help="A new folder for the bundle, instead of the registry.")] = None,
     file_format: options.FileFormat = None,
@@ -38,7 +38,7 @@ def train(
     from hatesift_models.network.engine import resolve_device
     from hatesift_models.progress import note
     from hatesift_models.registry import Registry
-    from hatesift_offline.data.labelled import LabelOptions, read_examples, whole_rows
+    from hatesift_offline.data.labelled import LabelOptions, read_examples, read_texts
     from hatesift_offline.recipe import Recipe, read_preset
     from hatesift_stream.scoring.loading import load_scorer
 
@@ -58,12 +58,7 @@ def train(
         LabelOptions.parse(label_column, label_map),
     )
     examples = [example for file in files for example in read_examples(file, labels)]
-
-    ordinary = (
-        [row.fields["text"] for row in whole_rows(InputFile(everyday, file_format, text_column, encoding))]
-        if everyday
-        else []
-    )
+    ordinary = read_texts(InputFile(everyday, file_format, text_column, encoding)) if everyday else []
 
     from hatesift_offline.training.train import Material, train  # torch takes seconds: mistakes are named first
 
@@ -89,20 +84,27 @@ def evaluate(
     as_json: Annotated[bool, Option("--json", help="Print JSON instead of a table.")] = False,
     report: Annotated[Path | None, Option(help="Also write an HTML page with plots.")] = None,
     split: Annotated[str | None, Option(help="Only rows whose split column says train, dev or test.")] = None,
+    everyday: Annotated[
+        Path | None, Option(help="Ordinary posts without labels, for the recall at a feed's alert rate.")
+    ] = None,
     file_format: options.FileFormat = None,
     text_column: options.TextColumn = None,
     label_column: options.LabelColumn = None,
     label_map: options.LabelMap = None,
     encoding: options.Encoding = None,
-    model: options.Model = None,
+    model: Annotated[
+        list[str] | None,
+        Option(help="A version or a bundle's folder. Repeat it to compare. Default: the promoted one."),
+    ] = None,
     device: options.Device = None,
     threads: options.Threads = None,
 ) -> None:
-    """Measure a model on labelled posts: hate against the rest, and by class, group and functionality."""
+    """Measure a model on labelled posts: hate against the rest, and by attribute, language, class and group."""
     import orjson
 
-    from hatesift_offline.data.labelled import LabelOptions, read_examples, split_name
-    from hatesift_offline.evaluation import Evaluation
+    from hatesift_offline.data.labelled import LabelOptions, read_examples, read_texts, split_name
+    from hatesift_offline.evaluation import LEAST_EVERYDAY_POSTS, Evaluation
+    from hatesift_offline.reports.comparison import side_by_side
     from hatesift_stream.scoring.loading import load_scorer
 
     labels = LabelOptions.parse(label_column, label_map)
@@ -112,9 +114,23 @@ def evaluate(
     examples = [example for example in examples if split is None or example.split == (split_name(split) or split)]
     if not examples:
         raise HatesiftError(f"No row has {split} in a column called split." if split else "Every row is skipped.")
-    result = Evaluation(load_scorer(options.settings(model=model, device=device, threads=threads)), examples)
-    page = result.report(with_plots=report is not None)
-    print(orjson.dumps(result.summary() | result.breakdowns()).decode() if as_json else page.text())
+    ordinary = read_texts(InputFile(everyday, file_format, text_column, encoding)) if everyday else []
+    if everyday and len(ordinary) < LEAST_EVERYDAY_POSTS:
+        raise HatesiftError(
+            f"--everyday needs {LEAST_EVERYDAY_POSTS} posts or more, and {everyday} has {len(ordinary)}."
+        )
+
+    names: list[str | None] = [*model] if model else [None]
+    scorers = [load_scorer(options.settings(model=name, device=device, threads=threads)) for name in names]
+    results = {scorer.manifest.version: Evaluation(scorer, examples, ordinary) for scorer in scorers}
+    figures = [result.summary() | result.breakdowns() for result in results.values()]
+    pages = {version: result.report(with_plots=report is not None) for version, result in results.items()}
+    is_comparison = len(names) > 1
+    page = side_by_side(pages) if is_comparison else next(iter(pages.values()))
+    if as_json:
+        print(orjson.dumps({"models": figures} if is_comparison else figures[0]).decode())
+    else:
+        print(page.text())
     if report:
         report.write_text(page.html(), "utf-8")
 
