@@ -5,6 +5,7 @@ import os
 import statistics
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from threading import Barrier
 
 import numpy as np
@@ -17,7 +18,7 @@ from hatesift_models.scorer import Scorer
 from hatesift_models.text.normalise import normalise
 from hatesift_models.text.windows import Windower
 from hatesift_stream.events.posts import Post
-from hatesift_stream.scoring.files import json_lines, write_scores
+from hatesift_stream.scoring.files import write_scores, writing
 from hatesift_stream.scoring.loading import load_scorer
 from hatesift_stream.settings import Settings
 
@@ -86,8 +87,8 @@ def _label(engine: Engine, texts: list[str], before_start: Callable[[], object] 
     assert scorer.is_sound()
     before_start()
     start = time.time()
-    with open(os.devnull, "wb") as out:
-        write_scores((Post(str(n), text) for n, text in enumerate(texts)), scorer, json_lines(out), quietly=True)
+    with writing(Path(os.devnull), (), ()) as write:
+        write_scores((Post(str(n), text) for n, text in enumerate(texts)), scorer, write, quietly=True)
     return start, time.time()
 
 

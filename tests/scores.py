@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 from hatesift_models.bundle import Bundle
 from hatesift_models.fusion import Thresholds
+from hatesift_models.labels import ABUSE, ATTRIBUTES
 from hatesift_models.registry import STARTER
 from hatesift_models.scorer import Score
 from hatesift_stream.kafka.ledger import Batch
@@ -21,13 +22,29 @@ from hatesift_stream.settings import Settings
 def manifest(version="v1", trunk="t1"):
     changes = {"version": version, "thresholds": Thresholds(review=0.4, hate=0.5, alert=0.8)}
     changes |= {"checksums": {"trunk.safetensors": trunk}, "aspects": [f"all but cluster {n}" for n in range(5)]}
+    changes |= {"attributes": {}, "languages": ["en"]}
     return Bundle.open(STARTER).manifest.model_copy(update=changes)
 
 
 def score(hate, stacked=None, **more):
     scores = {"hate": hate, "offensive": 0, "normal": 1 - hate}
     label, stacked = "hate" if hate >= 0.5 else "normal", hate if stacked is None else stacked
-    return Score(label, manifest(), scores, scores, [hate] * 5, stacked, [], None, 0, [0.0] * 32)._replace(**more)
+    return Score(label, manifest(), scores, scores, [hate] * 5, stacked, [], None, 0, [0.0] * 32, {}, "en")._replace(
+        **more
+    )
+
+
+@cache
+def full_manifest():
+    return manifest().model_copy(update={"attributes": dict.fromkeys(ATTRIBUTES, 0.5), "languages": ["en", "de", "es"]})
+
+
+def rich_score(hate=0.01, stacked=None, **attributes):
+    """From a model with every attribute."""
+    plain = score(hate, stacked, manifest=full_manifest(), attributes=dict.fromkeys(ATTRIBUTES, 0.01) | attributes)
+    if plain.label == "hate" or not any(map(plain.has, ABUSE)):
+        return plain
+    return plain._replace(label="offensive", scores={"hate": hate, "offensive": 1 - hate, "normal": 0})
 
 
 def unscored(reason):

@@ -1,8 +1,12 @@
 """Hatesift's stream: events, agents, alerts, the API, the desk and the command line. For Python, `classify`."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Mapping
 from functools import cache
+from numbers import Real
 from typing import TYPE_CHECKING, overload
+
+from hatesift_models.errors import HatesiftError
 
 if TYPE_CHECKING:
     from hatesift_models.scorer import Score, Scorer
@@ -13,14 +17,17 @@ __all__ = ["classify"]
 @overload
 def classify(text: str, *, model: str | None = None) -> "Score": ...  # type: ignore[overload-overlap]
 @overload
-def classify(text: Iterable[str], *, model: str | None = None) -> "list[Score]": ...
-def classify(text: str | Iterable[str], *, model: str | None = None) -> "Score | list[Score]":
+def classify(text: Iterable[str | None], *, model: str | None = None) -> "list[Score]": ...
+def classify(text: str | Iterable[str | None], *, model: str | None = None) -> "Score | list[Score]":
     """Scores a text, or many at a higher rate. The first call loads the model, by the same settings as the commands.
 
-    Raises `HatesiftError` for a text past the limit, and for a model that cannot be loaded.
+    A missing value, such as None or NaN, is unscored. Raises `HatesiftError` for anything else that is no text, for a
+    text past the limit, and for a model that cannot be loaded.
     """
-    if isinstance(text, str):
-        return _scorer(model).score([_checked(text)])[0]
+    _refuse_table(text)
+    if isinstance(text, str | bytes) or not isinstance(text, Iterable):
+        checked = _checked(text)
+        return _scorer(model).score([checked])[0]
     return [score for batch in _scorer(model).stream(map(_checked, text), str) for _, score in batch]
 
 
@@ -32,12 +39,28 @@ def _scorer(model: str | None) -> "Scorer":
     return load_scorer(Settings.load(model=model))
 
 
+def _refuse_table(texts: object) -> None:
+    """Going through a data frame or a mapping gives the names of its columns, not its texts."""
+    if isinstance(texts, Mapping) or hasattr(type(texts), "columns"):
+        kind = type(texts).__name__
+        raise HatesiftError(
+            f'classify takes texts, not a whole {kind}. Give one column, as in classify(table["text"]).'
+        )
+
+
 def _checked(text: object) -> str:
-    from hatesift_models.errors import HatesiftError
     from hatesift_models.scorer import MAX_TEXT_CHARACTERS
 
+    if _is_missing(text):
+        return ""
     if not isinstance(text, str):
-        raise TypeError(f"classify takes strings, not {type(text).__name__}")
+        raise HatesiftError(f"classify takes strings, not {type(text).__name__}.")
     if len(text) > MAX_TEXT_CHARACTERS:
         raise HatesiftError(f"A text may have {MAX_TEXT_CHARACTERS:,} characters, and this one has {len(text):,}.")
     return text
+
+
+def _is_missing(value: object) -> bool:
+    """An empty cell, as data frames give it. pandas' own marker is known by its name, to spare the import."""
+    is_nan = isinstance(value, Real) and math.isnan(value)
+    return value is None or is_nan or type(value).__name__ == "NAType"

@@ -9,6 +9,9 @@ import subprocess
 import sys
 import time
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from hatesift_models.bundle import Bundle
@@ -31,7 +34,8 @@ def test_score_writes_one_event_per_post_in_order(tmp_path, settings):
     first, second, third = events(hatesift("score", write_posts(tmp_path / "a.jsonl", POSTS)).stdout)
     assert (first["id"], first["author"], first["label"], first["model"]) == ("1", "77", "hate", settings.model)
     assert " ".join(first) == (
-        "schema id event_id source author lang created_at scored_at label scores ensemble members stacked targets model"
+        "schema id event_id source author lang created_at scored_at label scores attributes ensemble members stacked "
+        "targets model"
     )
     assert (second["id"], second["label"]) == ("a.jsonl:2", "normal")
     assert (third["label"], third["scores"], third["reason"]) == ("unscored", None, "empty")
@@ -53,11 +57,39 @@ def test_a_csv_name_gives_a_table_in_which_text_stays_text(tmp_path):
     assert (second["label"], second["hate"], second["reason"]) == ("unscored", "", "empty")
 
 
+def test_score_writes_the_format_that_the_name_says_or_nothing(tmp_path):
+    posts = write_posts(tmp_path / "a.jsonl", POSTS)
+    hatesift("score", posts, "--out", "out.parquet")
+    assert pq.read_table("out.parquet")["label"].to_pylist() == ["hate", "normal", "unscored"]
+    assert "End the name in" in hatesift("score", posts, "--out", "out.xls", status=1).stderr
+    assert not (tmp_path / "out.xls").exists()
+
+
 def test_three_lines_of_python_score_a_text(settings):
     assert classify(tiny.HATEFUL, model=settings.model).label == "hate"
     assert [score.label for score in classify([tiny.KIND, ""], model=settings.model)] == ["normal", "unscored"]
     with pytest.raises(HatesiftError, match="100,000"):
         classify("a" * 100_001, model=settings.model)
+
+
+def test_classify_leaves_missing_values_unscored(settings):
+    missing = [float("nan"), np.float32("nan"), None]
+    assert [score.reason for score in classify([*missing, tiny.KIND], model=settings.model)] == [*["empty"] * 3, None]
+    assert classify(float("nan"), model=settings.model).label == "unscored"
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        (pa.table({"text": ["a"]}), "not a whole Table. Give one column"),
+        ({"text": ["a"]}, "not a whole dict"),
+        (b"a", "not bytes"),
+        (["a", 5], "not int"),
+    ],
+)
+def test_classify_refuses_what_is_no_text(settings, given, message):
+    with pytest.raises(HatesiftError, match=message):
+        classify(given, model=settings.model)
 
 
 def test_run_judges_every_full_window_and_alerts_on_an_author(tmp_path):

@@ -20,14 +20,15 @@ OWN_HEADER = re.compile(r'\ufeff[^"]*"[\w.]+"\r\n')
 class TableWriter:
     """Columns are plain names. Numbers stay numbers, None is an empty cell, and anything else is text."""
 
-    def __init__(self, stream: BinaryIO, columns: Sequence[str]) -> None:
+    def __init__(self, stream: BinaryIO, columns: Sequence[str], delimiter: str = ",") -> None:
         self._stream = stream
-        titles = ",".join([*columns[:-1], f'"{columns[-1]}"'])
+        self._delimiter = delimiter
+        titles = delimiter.join([*columns[:-1], f'"{columns[-1]}"'])
         stream.write(f"{titles}\r\n".encode("utf-8-sig"))
 
     def write(self, rows: Iterable[Sequence[object]]) -> None:
         line = io.StringIO()
-        writer = csv.writer(line, quoting=csv.QUOTE_NONNUMERIC)
+        writer = csv.writer(line, delimiter=self._delimiter, quoting=csv.QUOTE_NONNUMERIC)
         for row in rows:
             writer.writerow(map(_guarded, row))
             self._stream.write(line.getvalue().encode(errors="replace"))

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Iterable
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -16,7 +15,9 @@ from hatesift_stream.cli import options
 def score(
     file: Annotated[Path | None, Argument(help=options.FILE_HELP)] = None,
     text: Annotated[str | None, Option(help="Score this text instead of a file.")] = None,
-    out: Annotated[Path | None, Option(help="Write here instead of stdout. A .csv name gives a table.")] = None,
+    out: Annotated[
+        Path | None, Option(help="Write here instead of stdout. A table if it ends in .csv, .tsv, .xlsx or .parquet.")
+    ] = None,
     file_format: options.FileFormat = None,
     text_column: options.TextColumn = None,
     encoding: options.Encoding = None,
@@ -27,11 +28,13 @@ def score(
     """Write one labeled event per post as JSON Lines, in order, with no broker."""
     from hatesift_stream.events.posts import Item
     from hatesift_stream.feeds.reader import Reader
-    from hatesift_stream.scoring.files import json_lines, table, write_scores
+    from hatesift_stream.scoring.files import check_name, write_scores, writing
     from hatesift_stream.scoring.loading import load_scorer
 
     if (file is None) == (text is None):
         raise HatesiftError("Give either a file or --text.")
+    if out:
+        check_name(out)
     settings = options.settings(model=model, device=device, threads=threads)
     if file is None:
         typed = str(text).encode(errors="surrogateescape").decode(errors="replace")
@@ -41,10 +44,10 @@ def score(
         options.refuse_overwrite(source, *([out] if out else []))
         items = Reader.of(settings).file(source)
     scorer = load_scorer(settings)
-    with out.open("wb") if out else nullcontext(sys.stdout.buffer) as stream:
-        write = table(stream, settings.pass_through) if out and out.suffix.lower() == ".csv" else json_lines(stream)
-        if write_scores(items, scorer, write, quietly=stream.isatty()):
-            raise Exit(1)
+    with writing(out, list(scorer.manifest.attributes), settings.pass_through) as write:
+        unreadable = write_scores(items, scorer, write, quietly=out is None and sys.stdout.isatty())
+    if unreadable:
+        raise Exit(1)
 
 
 def run(

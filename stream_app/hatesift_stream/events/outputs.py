@@ -50,6 +50,7 @@ def labeled_event(post: Post, score: Score, scored_at: str) -> Event:
         "scored_at": scored_at,
         "label": score.label,
         "scores": score.scores,
+        "attributes": score.attributes,
         "ensemble": score.ensemble,
         "members": score.members,
         "stacked": score.stacked,

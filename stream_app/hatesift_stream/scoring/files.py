@@ -1,11 +1,17 @@
 """`hatesift score`: items to labeled events, with no broker."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import BinaryIO
+import gzip
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO, cast
 
 import orjson
 
-from hatesift_models.files.spreadsheet import TableWriter
+from hatesift_models.errors import HatesiftError
+from hatesift_models.files.writers import TABLES, Columns
 from hatesift_models.labels import LABELS
 from hatesift_models.progress import note, progress
 from hatesift_models.scorer import Scorer
@@ -14,26 +20,30 @@ from hatesift_stream.events.posts import DeadLetter, Item, Post
 
 Write = Callable[[list[tuple[Post, Event]]], None]
 _DETAILS = ("reason", "author", "created_at", "lang", "source", "model", "event_id")
+_NOT_WRITTEN = ".xls .xlsm .xlsb .ods .feather .arrow .avro .orc .db .sqlite .zip .bz2 .xz .zst".split()
 
 
-def json_lines(out: BinaryIO) -> Write:
-    def write(batch: list[tuple[Post, Event]]) -> None:
-        out.write(b"".join([orjson.dumps(event, option=orjson.OPT_APPEND_NEWLINE) for _, event in batch]))
-        out.flush()
+def check_name(path: Path) -> None:
+    """A file must not get the name of one format and the content of another."""
+    ending = _ending(path)
+    is_packed_twice = _is_gzip(path) and ending in TABLES and ending not in (".csv", ".tsv")
+    if ending in _NOT_WRITTEN or is_packed_twice:
+        raise HatesiftError(f"Cannot write {path.name}. End the name in .jsonl, .csv, .tsv, .xlsx or .parquet.")
 
-    return write
 
-
-def table(out: BinaryIO, passed: Sequence[str]) -> Write:
-    """For people, so it has the text too."""
-    writer = TableWriter(out, ["id", "text", "label", *LABELS, "targets", *_DETAILS, *passed])
-
-    def row(post: Post, event: Event) -> list[object]:
-        scores = [(event["scores"] or {}).get(label) for label in LABELS]
-        details = [*map(event.get, _DETAILS), *map((post.extra or {}).get, passed)]
-        return [post.id, post.text, event["label"], *scores, " ".join(event["targets"]), *details]
-
-    return lambda batch: writer.write(row(post, event) for post, event in batch)
+@contextmanager
+def writing(path: Path | None, attributes: Sequence[str], passed: Sequence[str]) -> Iterator[Write]:
+    """In the format that the name says, and else as JSON Lines. With no name, to stdout."""
+    if path is None:
+        yield partial(_write_lines, sys.stdout.buffer)
+        return
+    with cast(BinaryIO, gzip.open(path, "wb")) if _is_gzip(path) else path.open("wb") as stream:
+        open_table = TABLES.get(_ending(path))
+        if open_table is None:
+            yield partial(_write_lines, stream)
+            return
+        with open_table(stream, _columns(attributes, passed)) as write_rows:
+            yield lambda batch: write_rows([_row(post, event, attributes, passed) for post, event in batch])
 
 
 def write_scores(items: Iterable[Item | None], scorer: Scorer, write: Write, quietly: bool) -> int:
@@ -59,3 +69,36 @@ def write_scores(items: Iterable[Item | None], scorer: Scorer, write: Write, qui
     if others:
         note(f"Deletions and other events skipped: {others:,}")
     return unreadable
+
+
+def _is_gzip(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
+def _ending(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def _write_lines(out: BinaryIO, batch: list[tuple[Post, Event]]) -> None:
+    out.write(b"".join([orjson.dumps(event, option=orjson.OPT_APPEND_NEWLINE) for _, event in batch]))
+    out.flush()
+
+
+def _columns(attributes: Sequence[str], passed: Sequence[str]) -> Columns:
+    """A table is for people, so it has the text too."""
+    columns: dict[str, type[str] | type[float]] = {"id": str, "text": str, "label": str}
+    columns |= dict.fromkeys((*LABELS, *attributes), float)
+    columns |= dict.fromkeys(("targets", *_DETAILS), str)
+    for path in passed:
+        title = path
+        while title in columns:  # such as the `label` or `toxicity` of a labelled file
+            title = f"extra.{title}"
+        columns[title] = str
+    return columns
+
+
+def _row(post: Post, event: Event, attributes: Sequence[str], passed: Sequence[str]) -> list[object]:
+    found = (event["scores"] or {}) | (event["attributes"] or {})
+    scores = [found.get(name) for name in (*LABELS, *attributes)]
+    details = [*map(event.get, _DETAILS), *map((post.extra or {}).get, passed)]
+    return [post.id, post.text, event["label"], *scores, " ".join(event["targets"]), *details]
