@@ -6,6 +6,8 @@ from prometheus_client import Counter, Gauge, Histogram, Info
 
 RECORDS = Counter("hatesift_records", "Records read from the input topics")
 POSTS = Counter("hatesift_posts", "Posts labeled", ["label"])
+ATTRIBUTES = Counter("hatesift_attributes", "Posts that reach the model's threshold for an attribute", ["attribute"])
+ALERTS = Counter("hatesift_alerts", "Posts that raised an alert when they were scored", ["reason"])
 EVENTS = Counter("hatesift_events", "Events delivered, by topic without its prefix", ["topic"])
 SKIPPED = Counter("hatesift_skipped", "Keep-alives and feed events that are not posts")
 LAG = Gauge("hatesift_consumer_lag", "Records not yet finished", ["topic", "partition"])

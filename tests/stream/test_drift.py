@@ -12,9 +12,11 @@ from hatesift_stream.drift.explanation import ASKED
 from hatesift_stream.drift.samples import KEPT, Samples, erase_samples
 from hatesift_stream.drift.summary import merge, summarise
 from hatesift_stream.drift.windows import Windows
+from hatesift_stream.events.posts import Post
 from hatesift_stream.events.routing import Topic
+from hatesift_stream.pipeline.ingest import from_file
 from tests import tiny
-from tests.scores import Bench, by_topic, manifest, score, unscored
+from tests.scores import Bench, by_topic, manifest, rich_score, score, unscored
 
 YESTERDAY = time.time() - 86_400
 
@@ -25,7 +27,7 @@ class Feed:
     def __init__(self, workers=1, drift_minutes=0):
         first = Bench(drift_minutes=drift_minutes)
         self.redis = first.stores.redis
-        self._workers = itertools.cycle(
+        self.workers = itertools.cycle(
             [first, *(Bench(first.stores, drift_minutes=drift_minutes) for _ in range(workers - 1))]
         )
         self._draw, self._numbers = np.random.default_rng(0), itertools.count()
@@ -44,7 +46,7 @@ class Feed:
                 self.post(self._draw.random() < share, model or manifest(), word, hate)
                 for _ in range(min(500, count - start))
             ]
-            worker = next(self._workers)
+            worker = next(self.workers)
             await worker.label(*zip(*drawn, strict=True), at)
             await worker.labeller.report()
 
@@ -113,6 +115,33 @@ async def test_workers_on_a_fast_feed_share_one_window_per_span_of_record_time()
         assert not feed.close()
         await feed.add(1000, at=YESTERDAY + 60 * minute)
     assert [event["posts"] for event in feed.close()[Topic.DRIFT]] == [2000]
+
+
+async def test_a_files_posts_all_count_although_they_arrive_at_once():
+    feed = Feed(drift_minutes=5)
+    bench = next(feed.workers)
+    async for chunk in from_file(Post(str(n), tiny.KIND) for n in range(10_250)):
+        scores = [score(0.3 if int(each.key) >= 6000 and int(each.key) % 2 else 0.01) for each in chunk.messages]
+        await bench.label([each.value for each in chunk.messages], scores, YESTERDAY)
+        await bench.labeller.report()
+    assert [event["alarm"] for event in feed.close()[Topic.DRIFT]] == [False] * 4 + [True]
+
+
+async def test_a_wave_of_threats_with_no_hate_raises_an_alarm_and_asks_about_the_near_misses():
+    feed = Feed()
+    bench = next(feed.workers)
+    draw = np.random.default_rng(0)
+    for share in (0.001, 0.001, 0.001, 0.05, 0.05):
+        threats = draw.choice([0.01, 0.4, 0.9], 2000, p=[1 - share, share / 2, share / 2]).tolist()
+        scores = [rich_score(threat=threat)._replace(sketch=draw.normal(size=32).tolist()) for threat in threats]
+        await bench.label([{"id": f"{share} {draw.random()}", "text": "a"} for _ in scores], scores)
+        await bench.labeller.report()
+    published = feed.close()
+    assert [event["alarm"] for event in published[Topic.DRIFT]] == [False] * 4 + [True]
+    moved = published[Topic.DRIFT][-1]["moved"]
+    assert (moved["signals"], moved["attributes"]) == (["attributes"], ["threat"])
+    near_misses = [alert for alert in published[Topic.REVIEW] if alert["attributes"]["threat"] == 0.4]
+    assert len(near_misses) >= ASKED / 5
 
 
 async def test_an_event_is_offered_until_the_broker_has_it():

@@ -29,22 +29,39 @@ class AlertPolicy:
         )
 
     def reason(self, score: Score, event_id: str) -> str | None:
-        """Whatever the thresholds, a post labeled hate gets one."""
+        """Whatever the thresholds and the budget, a likely threat and a post labeled hate get one."""
         if score.scores is None:
             return "language" if self.unscored and score.reason == "language" else None
-        hate, own = score.scores["hate"], score.manifest.thresholds
+        if score.has("threat"):
+            return "threat"
+        if self.is_confident_hate(score):
+            return "confident"
+        hate = score.scores["hate"]
+        own = score.manifest.thresholds
         if score.spread >= own.disagreement and (score.label == "hate" or hate >= (self.floor or 0)):
             return "disagreement"
-        if score.label == "hate":
-            return "confident" if hate >= (own.alert if self.alert is None else self.alert) else "uncertain"
-        if hate >= (self.floor or (own.review if self.review is None else self.review)):
+        if score.label == "hate" or hate >= (self.floor or (own.review if self.review is None else self.review)):
             return "uncertain"
         # Drawn by the event's id, so that a post that is read again meets the same fate.
         return "sample" if int(event_id[:8], 16) < self.sample * 16**8 else None
 
+    def is_confident_hate(self, score: Score) -> bool:
+        """Such a post goes to the topic for hate, also when it is a threat."""
+        if score.scores is None or score.label != "hate":
+            return False
+        own = score.manifest.thresholds
+        threshold = own.alert if self.alert is None else self.alert
+        return score.scores["hate"] >= threshold and score.spread < own.disagreement
+
 
 def priority(score: Score, reason: str, followers: int | None, other_hate: int) -> float:
-    """From 0 to 1. `other_hate` counts the author's other recent hateful posts."""
-    hate = _STANDING.get(reason, score.scores["hate"] if score.scores else 0)
+    """From 0 to 1. `other_hate` counts the author's other recent hateful or threatening posts."""
     reach = min(math.log10(1 + (followers or 0)) / _FULL_REACH_DIGITS, 1)
-    return round(hate * (0.6 + 0.25 * reach + 0.15 * min(other_hate / _FULL_RECORD, 1)), 6)
+    record = min(other_hate / _FULL_RECORD, 1)
+    weight = 0.6 + 0.25 * reach + 0.15 * record
+    hate = score.scores["hate"] if score.scores else 0
+    if reason == "threat" and score.attributes:
+        # Someone may be in danger, so a threat stands halfway between hate of the same score and the top.
+        urgency = max(hate, score.attributes["threat"]) * weight
+        return round((urgency + 1) / 2, 6)
+    return round(_STANDING.get(reason, hate) * weight, 6)

@@ -2,13 +2,22 @@
 
 from typing import Any, NamedTuple
 
-from hatesift_models.labels import LABELS, TARGETS
+from hatesift_models.labels import ATTRIBUTES, LABELS, TARGETS
 from hatesift_models.scorer import MAX_TEXT_CHARACTERS
 from hatesift_stream.settings import Settings
 
 Schema = dict[str, Any]
 MAX_POSTS = 1000
-ATTRIBUTES = ("TOXICITY", "IDENTITY_ATTACK")
+# Perspective's names, and the score that answers each.
+PERSPECTIVE = {
+    "TOXICITY": "toxicity",
+    "SEVERE_TOXICITY": "severe_toxicity",
+    "IDENTITY_ATTACK": "hate",
+    "INSULT": "insult",
+    "PROFANITY": "profanity",
+    "THREAT": "threat",
+    "SEXUALLY_EXPLICIT": "sexual_explicit",
+}
 SECURITY = {"token": {"type": "http", "scheme": "bearer"}, "key": {"type": "apiKey", "in": "query", "name": "key"}}
 
 _REFUSALS = {
@@ -51,12 +60,13 @@ _POST = _object(
 )
 _DELETION = _object({"op": {"const": "delete"}}, {"id": _ID, "author": _ID})
 _SCORES = _nullable(_object(dict.fromkeys(LABELS, _PROBABILITY)))
+_ATTRIBUTES = _object({}, dict.fromkeys(ATTRIBUTES, _PROBABILITY), description="Those that the model has")
 _LABELED = _object(
     {"schema": _INTEGER, "label": {"enum": [*LABELS, "unscored"]}, "scores": _SCORES, "ensemble": _SCORES}
     | dict.fromkeys(("id", "event_id", "source", "scored_at", "model"), _STRING)
     | dict.fromkeys(("author", "lang", "created_at"), _nullable(_STRING))
     | {"members": _nullable(_list(_PROBABILITY)), "stacked": _nullable(_PROBABILITY)}
-    | {"targets": _list({"enum": list(TARGETS)})},
+    | {"attributes": _nullable(_ATTRIBUTES), "targets": _list({"enum": list(TARGETS)})},
     {"reason": {"enum": ["empty", "language", "error"]}, "incomplete": _BOOLEAN, "extra": {"type": "object"}},
 )
 _ERROR = _object(
@@ -92,7 +102,7 @@ ANALYZE = Exchange(
     _object(
         {
             "comment": _object({"text": _STRING | {"minLength": 1}}, {"type": _nullable(_STRING)}),
-            "requestedAttributes": _object({}, dict.fromkeys(ATTRIBUTES, _ATTRIBUTE), minProperties=1),
+            "requestedAttributes": _object({}, dict.fromkeys(PERSPECTIVE, _ATTRIBUTE), minProperties=1),
         },
         {"languages": _nullable(_list(_STRING)), "clientToken": _nullable(_STRING)}
         | dict.fromkeys(("spanAnnotations", "dropUnsupportedAttributes"), _nullable(_BOOLEAN)),
@@ -100,7 +110,7 @@ ANALYZE = Exchange(
     ),
     200,
     _object(
-        {"attributeScores": _object({}, dict.fromkeys(ATTRIBUTES, _ATTRIBUTE_SCORES)), "languages": _list(_STRING)},
+        {"attributeScores": _object({}, dict.fromkeys(PERSPECTIVE, _ATTRIBUTE_SCORES)), "languages": _list(_STRING)},
         {"detectedLanguages": _list(_STRING), "clientToken": _STRING},
     ),
     ("key", "token"),

@@ -1,4 +1,4 @@
-"""Perspective's `comments:analyze`, for the two attributes that Hatesift can truly score."""
+"""Perspective's `comments:analyze`, for the attributes and languages that the model has."""
 
 import re
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
+from hatesift_models.bundle import Manifest
 from hatesift_models.errors import describe
 from hatesift_models.files.records import MAX_RECORD_BYTES, BadRecordError, decode_object
 from hatesift_models.scorer import Score
@@ -21,7 +22,6 @@ from hatesift_stream.settings import Settings
 
 MAX_TEXT_BYTES = 20_480
 _PATH = "v1alpha1/comments:analyze"
-_LABELS = {"TOXICITY": ("hate", "offensive"), "IDENTITY_ATTACK": ("hate",)}
 _SENTENCE = re.compile(r".+?(?:[.!?]\s+|\n\s*|\Z)", re.DOTALL)
 
 
@@ -53,7 +53,7 @@ def perspective_routes(settings: Settings, batcher: Batcher) -> APIRouter:
 
     @router.post(f"/{_PATH}", openapi_extra=openapi.operation(settings, openapi.ANALYZE))
     async def analyze(request: Request) -> Response:
-        """IDENTITY_ATTACK is the probability of hate, and TOXICITY that of hate or offensive."""
+        """TOXICITY and IDENTITY_ATTACK with any model, and the others with one that has them."""
         asked = _parse(await read_body(request, MAX_RECORD_BYTES))
         text, attributes = _text(asked), _attributes(asked)
         sentences = list(_sentences(text)) if asked.span_annotations else [(0, _units(text), text)]
@@ -62,19 +62,19 @@ def perspective_routes(settings: Settings, batcher: Batcher) -> APIRouter:
             raise _error("COMMENT_EMPTY", "Comment must be non-empty.")
         if whole.reason not in (None, "language"):
             raise ApiError(400, "The model fails on this text.")
-        known, detected = whole.manifest.languages, likely_languages(text)
-        if not whole.reason:
-            detected = [language for language in detected if language in known] or known[:1]
+        attributes = _served(attributes, whole.manifest, bool(asked.drop_unsupported_attributes))
+        known = whole.manifest.languages
+        detected = _detected(text, whole)
         unknown = [tag for tag in asked.languages or () if re.split("[-_]", tag.lower())[0] not in known]
-        if unsupported := unknown or (detected if whole.reason else []):
+        if unknown or whole.reason:
             if not asked.drop_unsupported_attributes:
-                raise _unsupported(next(iter(attributes)), unsupported, detected, asked.languages)
+                raise _unsupported(next(iter(attributes)), unknown or detected, detected, asked.languages)
             attributes = {}
         spans = [(begin, end, score) for (begin, end, _), score in zip(sentences, parts, strict=True) if score.scores]
         scores = {name: _scores(name, wish, whole, spans) for name, wish in attributes.items()}
         answer = {
             "attributeScores": {name: found for name, found in scores.items() if found},
-            "languages": asked.languages or detected[:1],
+            "languages": asked.languages or ([whole.language] if whole.language else detected[:1]),
             "detectedLanguages": detected,
         }
         return json_response(answer | {"clientToken": asked.client_token} if asked.client_token else answer)
@@ -116,18 +116,38 @@ def _attributes(asked: _Analysis) -> dict[str, _Attribute]:
         raise _error("NO_REQUESTED_ATTRIBUTES", "Missing requested_attributes")
     wishes = {name: wish or _Attribute() for name, wish in asked.requested_attributes.items()}
     for name, wish in wishes.items():
-        if name not in _LABELS:
-            raise _error("INVALID_REQUEST", f"Unknown requested attribute: {name}")
+        if name not in openapi.PERSPECTIVE:
+            raise _unknown(name)
         if wish.score_type not in (None, "PROBABILITY", "SCORE_TYPE_UNSPECIFIED"):
             message = f"Requested score type {wish.score_type} is not supported by attribute {name}"
             raise _error("INVALID_REQUEST", message)
     return wishes
 
 
+def _served(wishes: dict[str, _Attribute], manifest: Manifest, may_drop: bool) -> dict[str, _Attribute]:
+    known = {"hate", "toxicity", *manifest.attributes}
+    missing = [name for name in wishes if openapi.PERSPECTIVE[name] not in known]
+    if missing and not may_drop:
+        raise _unknown(missing[0])
+    return {name: wish for name, wish in wishes.items() if name not in missing}
+
+
+def _detected(text: str, score: Score) -> list[str]:
+    """The likeliest first. A text is scored in spite of the guesses only when they are in doubt."""
+    guesses = list(dict.fromkeys(likely_languages(text)))
+    return guesses if score.language is None or score.language in guesses else [score.language]
+
+
+def _values(score: Score) -> dict[str, float]:
+    """For a model with no toxicity of its own, that is the chance of hate or offence."""
+    labels = score.scores or {}
+    toxicity = min(round(labels["hate"] + labels["offensive"], 6), 1)
+    return {"hate": labels["hate"], "toxicity": toxicity} | (score.attributes or {})
+
+
 def _scores(name: str, wish: _Attribute, whole: Score, spans: list[tuple[int, int, Score]]) -> dict[str, Any] | None:
     def of(score: Score) -> dict[str, Any]:
-        value = min(round(sum((score.scores or {})[label] for label in _LABELS[name]), 6), 1)
-        return {"value": value, "type": "PROBABILITY"}
+        return {"value": _values(score)[openapi.PERSPECTIVE[name]], "type": "PROBABILITY"}
 
     least = wish.score_threshold or 0
     found = [
@@ -146,6 +166,10 @@ def _sentences(text: str) -> Iterator[tuple[int, int, str]]:
 def _units(text: str) -> int:
     """Perspective counts in UTF-16."""
     return len(text.encode("utf-16-le")) // 2
+
+
+def _unknown(attribute: str) -> ApiError:
+    return _error("INVALID_REQUEST", f"Unknown requested attribute: {attribute}")
 
 
 def _unsupported(attribute: str, languages: list[str], detected: list[str], requested: list[str] | None) -> ApiError:

@@ -118,11 +118,11 @@ def ingest(
 def _open(name: str, settings: "Settings", kind: Format | None, column: str | None, encoding: str | None) -> "Source":
     from hatesift_stream.feeds.live import open_feed
     from hatesift_stream.feeds.reader import Reader
-    from hatesift_stream.pipeline.ingest import from_feed, from_items, naming_first_fault
+    from hatesift_stream.pipeline.ingest import from_feed, from_file
 
     if feed := open_feed(name, settings):
         return from_feed(feed)
-    return from_items(naming_first_fault(Reader.of(settings).file(InputFile(Path(name), kind, column, encoding))))
+    return from_file(Reader.of(settings).file(InputFile(Path(name), kind, column, encoding)))
 
 
 def _work(settings: "Settings") -> None:

@@ -58,10 +58,10 @@ class Board:
         for label, colour in _COLOURS.items():
             labels.add_row(label, str(self._labels[label]), Bar(total or 1, 0, self._labels[label], color=colour))
         text_column = Column("Text", ratio=1, no_wrap=True)
-        alerts = Table("Latest alerts", "Hate", text_column, box=None, expand=True, pad_edge=False)
+        alerts = Table("Latest alerts", "Reason", "Hate", text_column, box=None, expand=True, pad_edge=False)
         for topic, event in list(self._alerts):
             colour = "red" if topic is Topic.HATE else "yellow"
-            alerts.add_row(Text(topic, colour), f"{event['scores']['hate']:.2f}", Text(event["text"]))
+            alerts.add_row(Text(topic, colour), event["reason"], f"{event['scores']['hate']:.2f}", Text(event["text"]))
         return Panel(Group(counts, "", labels, "", alerts), title=self._title, subtitle="an invented feed", width=100)
 
 

@@ -4,18 +4,20 @@ from datetime import UTC, datetime
 from typing import Any
 
 from fastapi import APIRouter, Response
+from redis import RedisError
 
 from hatesift_models.errors import HatesiftError
 from hatesift_models.registry import Registry
 from hatesift_stream.desk.charts import Chart, Series
-from hatesift_stream.desk.visit import SignedIn
+from hatesift_stream.desk.visit import Desk, SignedIn
+from hatesift_stream.drift.observer import PART_POSTS, WINDOW_PARTS, posts_waiting
 from hatesift_stream.settings import Settings
 from hatesift_stream.store.drift import latest_windows
 from hatesift_stream.store.events import DriftWindow
 
 WINDOWS = 288  # a day of them, at one every five minutes
 _SHOWN = 10
-_COLOURS = ("accent", "offensive", "normal", "violet", "pink", "teal", "unscored")
+_COLOURS = ("accent", "offensive", "normal", "violet", "pink", "teal", "unscored", "hate")
 
 router = APIRouter()
 
@@ -28,9 +30,20 @@ def models(visit: SignedIn) -> Response:
         chart=_drift_chart(windows) if any(window.signals for window in windows) else None,
         alarm_slots=[slot for slot, window in enumerate(windows) if window.alarm],
         alarms=latest_windows(visit.engine, _SHOWN, alarms_only=True),
+        waiting=_posts_waiting(visit.desk),
+        window_posts=PART_POSTS * WINDOW_PARTS,
+        part_posts=PART_POSTS,
+        drift_minutes=visit.desk.settings.drift_minutes,
         pinned=visit.desk.settings.model,
         **_registry(visit.desk.settings),
     )
+
+
+def _posts_waiting(desk: Desk) -> int | None:
+    try:
+        return posts_waiting(desk.redis, desk.settings.topic_prefix)
+    except RedisError:
+        return None
 
 
 def _drift_chart(windows: list[DriftWindow]) -> Chart:

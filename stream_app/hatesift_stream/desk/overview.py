@@ -8,10 +8,10 @@ from fastapi import APIRouter, HTTPException, Response
 from redis import RedisError
 
 from hatesift_models.labels import LABELS
-from hatesift_models.scorer import MAX_TEXT_CHARACTERS
+from hatesift_models.scorer import MAX_TEXT_CHARACTERS, Score
 from hatesift_stream.alerts.tally import PERIOD_SECONDS, Period, read_tally
 from hatesift_stream.desk.charts import Chart, Series, percent
-from hatesift_stream.desk.visit import SignedIn
+from hatesift_stream.desk.visit import ATTRIBUTE_TITLES, SignedIn
 from hatesift_stream.desk.words import highlight
 from hatesift_stream.store import figures
 from hatesift_stream.store.events import DAY
@@ -56,8 +56,17 @@ async def try_text(visit: SignedIn) -> Response:
     if len(text) > MAX_TEXT_CHARACTERS:
         raise HTTPException(413, f"A text may have {MAX_TEXT_CHARACTERS:,} characters.")
     (score,) = await visit.desk.score([text])
-    pieces = await highlight(text, visit.desk.score) if score.scores else []
-    return visit.page("try", text=text, score=score, pieces=pieces, limit=MAX_TEXT_CHARACTERS)
+    found = [name for name in ATTRIBUTE_TITLES if score.has(name)]
+    cause = _cause(score, found)
+    pieces = await highlight(text, visit.desk.score, cause) if score.scores else []
+    return visit.page("try", text=text, score=score, found=found, cause=cause, pieces=pieces, limit=MAX_TEXT_CHARACTERS)
+
+
+def _cause(score: Score, found: list[str]) -> str:
+    """The score to mark words for: a threat before hate, and hate before the first of the other attributes."""
+    if "threat" in found:
+        return "threat"
+    return found[0] if found and score.label != "hate" else "hate"
 
 
 def _feed_charts(periods: list[Period]) -> list[Chart]:

@@ -74,7 +74,7 @@ async def words(visit: SignedIn, item: RowId, text: str) -> list[Piece]:
     found = await run_in_threadpool(reviewing.open_item, visit.engine, visit.me.id, item)
     for copies in found.texts:
         if copies.key == text and copies.alert.text:
-            return await highlight(copies.alert.text, visit.desk.score)
+            return await highlight(copies.alert.text, visit.desk.score, copies.alert.cause)
     raise HTTPException(404, "That text is not in this item.")
 
 

@@ -26,6 +26,7 @@ from hatesift_stream.store.moderators import Moderator, hashed
 from hatesift_stream.store.verdicts import MAX_REASON
 
 KIND_TITLES = {
+    "threat": "Likely threat",
     "confident": "Likely hate",
     "uncertain": "Uncertain",
     "disagreement": "Models disagree",
@@ -33,6 +34,14 @@ KIND_TITLES = {
     "sample": "Random sample",
     "language": "Other language",
     "drift": "Drift",
+}
+ATTRIBUTE_TITLES = {
+    "threat": "Threatening",
+    "insult": "Insulting",
+    "sexual_explicit": "Sexually explicit",
+    "profanity": "Profane",
+    "toxicity": "Toxic",
+    "severe_toxicity": "Severely toxic",
 }
 _FORM_BYTES = 12 * MAX_TEXT_CHARACTERS + 4096  # the longest text, in emoji, percent-encoded
 
@@ -167,6 +176,7 @@ _TEMPLATES = Environment(
     loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
 )
 _TEMPLATES.globals |= {"address": address, "KINDS": KIND_TITLES, "LABELS": LABELS, "MAX_REASON": MAX_REASON}
+_TEMPLATES.globals["ATTRIBUTES"] = ATTRIBUTE_TITLES
 _TEMPLATES.filters |= {
     "age": _age,
     "percent": _percent,

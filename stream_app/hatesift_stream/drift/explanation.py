@@ -5,11 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from hatesift_models.labels import ATTRIBUTES
 from hatesift_models.network.weights import Array
 from hatesift_stream.drift.detector import Finding
 from hatesift_stream.drift.samples import Sample
-from hatesift_stream.drift.signals import direction, shares, surges
-from hatesift_stream.drift.summary import Summary, word_cell, words
+from hatesift_stream.drift.signals import direction, shares, signals, surges
+from hatesift_stream.drift.summary import Summary, attribute_table, word_cell, words
 from hatesift_stream.events.outputs import Event
 
 ASKED = 40
@@ -30,16 +31,33 @@ def explain(finding: Finding, window: Summary, about: Event, samples: Sequence[S
     if aspects := pairs.get(f"aspects:{about['model']}"):
         aspect = about["aspects"][np.argmax(shares(aspects[1]) - shares(aspects[0]))].removeprefix("all but ")
 
+    attributes = [name for name in ATTRIBUTES if _has_moved(attribute_table(about["model"], name), finding, window)]
+
     asked = []
     if samples:
         sketches = np.array([sample.sketch for sample in samples])
         along = sum(sketches @ direction(*pair) for name, pair in pairs.items() if name.startswith("vectors:"))
         drifted = _ranks(along + np.zeros(len(samples))) + [not each.isdisjoint(new_words) for each in used]
+        if attributes:
+            # Not by rank, since the few near misses must stand out from the many posts that are next to 0.
+            chances = np.array([_highest(sample, attributes) for sample in samples])
+            drifted += chances / (chances.max() or 1)
         uncertain = _ranks([sample.alert["scores"]["hate"] for sample in samples])  # all are below the threshold
         candidates = np.argsort(-(drifted + uncertain / 4), kind="stable")[:_CANDIDATES]
         asked = [samples[candidates[n]] for n in _far_apart(sketches[candidates])]
     ids = [sample.alert["id"] for sample in asked[:_EXAMPLES]]
-    return {"signals": finding.confirmed, "aspect": aspect, "words": new_words, "ids": ids}, asked
+    moved = {"signals": finding.confirmed, "attributes": attributes, "aspect": aspect, "words": new_words, "ids": ids}
+    return moved, asked
+
+
+def _has_moved(table: str, finding: Finding, window: Summary) -> bool:
+    return table in window and max(signals(finding.reference, {table: window[table]}).values()) >= 1
+
+
+def _highest(sample: Sample, attributes: list[str]) -> float:
+    """A sample may be from an earlier model, which had other attributes or none."""
+    values: dict[str, float] = sample.alert.get("attributes") or {}
+    return max(values.get(name, 0) for name in attributes)
 
 
 def _ranks(values: Array | list[float]) -> Array:

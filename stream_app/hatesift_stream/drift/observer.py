@@ -3,6 +3,7 @@
 import random
 from collections import deque
 from collections.abc import Sequence
+from typing import cast
 
 import orjson
 import safetensors.numpy
@@ -33,10 +34,17 @@ def parts_key(prefix: str) -> str:
     return f"{prefix}drift:parts"
 
 
+def posts_waiting(redis: Redis, prefix: str) -> int:
+    """How many posts the next window has so far."""
+    parts = cast(int, redis.llen(parts_key(prefix)))
+    return min(parts, WINDOW_PARTS) * PART_POSTS
+
+
 class Observer:
     """Record time is divided into slots, each for one part from whichever worker comes first.
 
-    So a window spans `drift_minutes` however fast the feed is. With 0 minutes, every post counts.
+    So a window spans `drift_minutes` however fast the feed is. With 0 minutes, every post counts. So do a
+    file's posts, which arrive all at once however long they took to write.
     """
 
     def __init__(self, redis: Redis, settings: Settings) -> None:
@@ -75,7 +83,9 @@ class Observer:
         commands.execute()
 
     def _slot(self, part: list[Scored]) -> int | None:
-        return int(part[-1].at // self._slot_seconds) if self._slot_seconds else None
+        if not self._slot_seconds or any(each.post.from_file for each in part):
+            return None
+        return int(part[-1].at // self._slot_seconds)
 
 
 def _sample(each: Scored) -> Sample:

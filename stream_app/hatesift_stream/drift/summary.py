@@ -51,6 +51,10 @@ def merge(summaries: Iterable[Summary]) -> Summary:
     return merged
 
 
+def attribute_table(model: str, attribute: str) -> str:
+    return f"attributes:{model}:{attribute}"
+
+
 def size(table: Array) -> int:
     return int(table.flat[0])
 
@@ -64,6 +68,9 @@ def _model_tables(scores: list[Score]) -> Summary:
         f"scores:{manifest.version}": _histogram(hate, _SCORE_EDGES),
         f"disagreement:{manifest.version}": _histogram([score.spread for score in scores], _SPREAD_EDGES),
     }
+    for name in manifest.attributes:
+        values = [score.attributes[name] for score in scores if score.attributes]
+        tables[attribute_table(manifest.version, name)] = _histogram(values, _SCORE_EDGES)
     if scores[0].aspect != NO_ASPECT:
         aspects = [score.aspect or 0 for score in scores]
         tables[f"aspects:{manifest.version}"] = _counts(aspects, len(manifest.aspects), posts)

@@ -18,6 +18,7 @@ class Post(NamedTuple):
     extra: dict[str, Any] | None = None  # the values of the `pass_through` paths
     original: str | None = None  # the post that a retweet or boost copies
     replaces: tuple[str, ...] = ()  # the earlier ids of an edit on X
+    from_file: bool = False  # its record's time is only that of the reading
 
 
 class Deletion(NamedTuple):

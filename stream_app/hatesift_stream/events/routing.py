@@ -52,8 +52,8 @@ def route_input(item: Item) -> Message:
     return Message(Topic.POSTS, str(item.id or item.author).encode(), encode(item))
 
 
-def route_alert(alert: Event) -> Message:
-    return message(Topic.HATE if alert["reason"] == "confident" else Topic.REVIEW, alert["id"], alert)
+def route_alert(alert: Event, is_confident_hate: bool) -> Message:
+    return message(Topic.HATE if is_confident_hate else Topic.REVIEW, alert["id"], alert)
 
 
 def route_deletion(deletion: Deletion, at: float) -> Message:

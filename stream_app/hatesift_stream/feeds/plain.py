@@ -55,6 +55,7 @@ def read(fields: Fields, place: Place) -> Post | Deletion:
         None,
         None,
         (),
+        False,
     )
     return _new(Post, values)
 
@@ -86,6 +87,7 @@ def read_marked(fields: Fields, place: Place) -> Post | Deletion:
                 extra=portable(extra) if extra else None,
                 original=name(beyond.get("original"), "original"),
                 replaces=tuple(filter(None, (name(value, "replaces") for value in earlier[-MAX_REPLACED:]))),
+                from_file=beyond.get("from_file") is True,
             )
     raise BadRecordError(f"{MARK} is not as Hatesift writes it")
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from hatesift_models.batches import batches
 from hatesift_models.progress import note, progress
 from hatesift_stream import metrics
-from hatesift_stream.events.posts import DeadLetter, Item
+from hatesift_stream.events.posts import DeadLetter, Item, Post
 from hatesift_stream.events.routing import Message, Publish, Topic, route_input
 from hatesift_stream.feeds.live import CHUNK_BYTES, Feed
 from hatesift_stream.kafka.publisher import Publisher
@@ -45,6 +45,11 @@ async def from_items(items: Iterable[Item | None]) -> Source:
     while (group := await asyncio.to_thread(next, groups, None)) is not None:
         if group:
             yield Chunk(group)
+
+
+def from_file(items: Iterable[Item | None]) -> Source:
+    marked = (item._replace(from_file=True) if isinstance(item, Post) else item for item in items)
+    return from_items(naming_first_fault(marked))
 
 
 async def from_feed(feed: Feed) -> Source:

@@ -94,8 +94,7 @@ class Labeller:
             if scored:
                 self._tally.add([each.score for each in scored], scored[-1].at)
                 self._observer.add(scored)
-                for label, count in Counter([each.score.label for each in scored]).items():
-                    metrics.POSTS.labels(label).inc(count)
+                _count(scored)
         return await self._alerts([each for each in scored if each.reason]) + messages
 
     async def _alerts(self, flagged: list[Scored]) -> list[Message]:
@@ -106,4 +105,17 @@ class Labeller:
         for each, alert in zip(flagged, alerts, strict=True):
             other_hate = records.get(alert["event_id"], 0)
             alert["priority"] = priority(each.score, alert["reason"], each.post.followers, other_hate)
-        return list(map(route_alert, alerts))
+        confident = (self._policy.is_confident_hate(each.score) for each in flagged)
+        return list(map(route_alert, alerts, confident))
+
+
+def _count(scored: list[Scored]) -> None:
+    scores = [each.score for each in scored]
+    found = {
+        metrics.POSTS: [score.label for score in scores],
+        metrics.ATTRIBUTES: [name for score in scores for name in score.attributes or () if score.has(name)],
+        metrics.ALERTS: [each.reason for each in scored if each.reason],
+    }
+    for counter, names in found.items():
+        for name, count in Counter(names).items():
+            counter.labels(name).inc(count)

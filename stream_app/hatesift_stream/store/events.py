@@ -13,7 +13,7 @@ from hatesift_models.labels import TARGETS
 from hatesift_stream.events.outputs import Event, digest
 from hatesift_stream.settings import Settings
 
-Kind = Literal["confident", "uncertain", "disagreement", "repeated", "sample", "language", "drift"]
+Kind = Literal["threat", "confident", "uncertain", "disagreement", "repeated", "sample", "language", "drift"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 DAY = 86_400
 _LANGUAGE = re.compile(r"[a-z]{2,3}(?![a-z])")
@@ -55,6 +55,7 @@ class Alert(Stamped):
     replaces: list[str] | None = None
     label: str | None = None
     scores: dict[str, float] | None = None
+    attributes: dict[str, float] | None = None
     members: list[float] | None = None
     stacked: float | None = None
     targets: list[str] | None = None
@@ -68,6 +69,15 @@ class Alert(Stamped):
         """`en` for `en-GB`, and `und` for a missing tag."""
         code = _LANGUAGE.match((self.lang or "").lower())
         return code[0] if code else "und"
+
+    @property
+    def cause(self) -> str:
+        """The name of the score that raised the alert."""
+        return "threat" if self.reason == "threat" else "hate"
+
+    @property
+    def chance(self) -> float:
+        return ((self.scores or {}) | (self.attributes or {})).get(self.cause, 0)
 
     @property
     def known_targets(self) -> set[str]:
@@ -91,6 +101,7 @@ class Edit(Stamped):
 
 class Moved(BaseModel):
     signals: list[str] = []
+    attributes: list[str] = []
     aspect: str | None = None
     words: list[str] = []
     ids: list[str] = []

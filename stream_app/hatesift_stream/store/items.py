@@ -15,7 +15,7 @@ from hatesift_stream.store.events import Alert
 from hatesift_stream.store.schema import groups, items, languages, listings, posts
 
 # A reply that was drawn at random, or that the model could not read, is no part of a pile-on.
-_FLAGGED = ("confident", "uncertain", "disagreement")
+_FLAGGED = ("threat", "confident", "uncertain", "disagreement")
 
 
 class View(NamedTuple):

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 import orjson
 
 from hatesift_models.errors import HatesiftError
+from hatesift_models.labels import ATTRIBUTES
 from hatesift_stream.events.outputs import Event
 from hatesift_stream.events.routing import Topic
 
@@ -72,7 +73,16 @@ def _line(topic: str, event: Event) -> str:
         what = f"marked {post} as {show('label')}" if event.get("label") else f"took back their verdict on {post}"
         return f"{show('moderator')} {what}" + (", overturning a verdict" if event.get("action") == "overturn" else "")
     if topic == Topic.AUTHOR:
-        return f"Repeat author {show('author')} on {show('source')}: {show('count')} hateful posts"
+        return f"Repeat author {show('author')} on {show('source')}: {show('count')} hateful or threatening posts"
     title = "Hate" if topic == Topic.HATE else f"For review ({show('reason')})"
+    if event.get("reason") == "threat":
+        title = "Threat and hate" if topic == Topic.HATE else "Threat"
     link = f" {show('url', 200)}" if event.get("url") else ""
-    return f"{title}, priority {float(event['priority']):.2f}, {post}: “{show('text', 280)}”{link}"
+    return f"{title}, priority {float(event['priority']):.2f}{_attributes(event)}, {post}: “{show('text', 280)}”{link}"
+
+
+def _attributes(event: Event) -> str:
+    """Those that are likelier than not."""
+    found = event.get("attributes") or {}
+    likely = [name for name in ATTRIBUTES if float(found.get(name, 0)) >= 0.5]
+    return "".join(f", {name.replace('_', ' ')} {float(found[name]):.2f}" for name in likely)
