@@ -14,7 +14,10 @@ LAG = Gauge("hatesift_consumer_lag", "Records not yet finished", ["topic", "part
 CACHE = Counter("hatesift_cache_lookups", "Texts looked up in the score cache", ["result"])
 MODEL = Info("hatesift_model", "The bundle and the engine that score")
 SWAPS = Counter("hatesift_model_swaps", "Promoted models that were swapped in, or refused", ["result"])
-TAKEN = Counter("hatesift_role_events", "Events that a role has stored", ["role"])
+TAKEN = Counter("hatesift_role_events", "Events that a role has stored or dropped", ["role"])
+DROPPED = Counter("hatesift_role_drops", "Events that a role has turned away or given up", ["role", "reason"])
+REFUSED = Gauge("hatesift_role_refused", "1 while a role's consumer group fills another store", ["role"])
+WEBHOOKS = Counter("hatesift_webhook_requests", "Requests to webhooks", ["result"])
 WAITING = Gauge("hatesift_role_waiting", "1 while a role waits for its store", ["role"])
 REVIEW_THRESHOLD = Gauge("hatesift_review_threshold", "Where the budget has put it; 0 without a budget")
 DRIFT = Gauge("hatesift_drift_signal", "The last window's effect sizes, where 1 is the limit", ["signal"])
@@ -33,6 +36,9 @@ STAGE_SECONDS = Histogram(
 for counter, values in ((SWAPS, ("done", "refused")), (DRIFT_WINDOWS, ("quiet", "alarm")), (EVENTS, ("dead-letter",))):
     for value in values:
         counter.labels(value)
+WEBHOOKS.labels("refused")
+DROPPED.labels("queue", "retention")
+DROPPED.labels("webhooks", "expired")
 
 
 def timed(stage: str) -> AbstractContextManager[object]:

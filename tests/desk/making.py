@@ -6,15 +6,18 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from sqlalchemy import Engine, func, select
+from sqlalchemy import Engine, func, select, update
 
 from hatesift_models.scorer import Score
 from hatesift_stream.events.outputs import digest, stamp
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.settings import Settings
 from hatesift_stream.store import moderators, outbox, queue, reviewing, upkeep, verdicts
+from hatesift_stream.store.database import writing
+from hatesift_stream.store.drops import dropped
+from hatesift_stream.store.events import DAY
 from hatesift_stream.store.items import View
-from hatesift_stream.store.schema import metadata
+from hatesift_stream.store.schema import clock, metadata
 
 
 def ago(seconds):
@@ -78,7 +81,7 @@ class Store:
     settings: Settings
 
     def take(self, *events, topic=Topic.HATE):
-        queue.take(self.engine, self.settings, topic, list(events))
+        queue.take(self.engine, topic, list(events))
 
     def delete(self, *arguments, **options):
         self.take(deletion(*arguments, **options), topic=Topic.DELETIONS)
@@ -86,6 +89,14 @@ class Store:
     def tidy(self, **changes):
         self.settings = self.settings.model_copy(update=changes)
         asyncio.run(upkeep.tidy(self.engine, self.settings))
+
+    def run_for(self, days):
+        """As if Hatesift had been running for so long, with nothing to do."""
+        with writing(self.engine) as connection:
+            connection.execute(update(clock).values(running=clock.c.running + days * DAY))
+
+    def drops(self, role="queue"):
+        return {reason: count for (owner, reason), count in dropped(self.engine).items() if owner == role}
 
     def hire(self, name, lead=False):
         moderators.add(self.engine, name, lead)

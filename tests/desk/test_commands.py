@@ -1,14 +1,18 @@
 import csv
 import json
+import stat
 
 import pytest
 from confluent_kafka import Consumer, TopicPartition
 
 from hatesift_stream.desk import erasing
 from hatesift_stream.drift.samples import Sample, Samples
+from hatesift_stream.events.routing import Topic
 from hatesift_stream.kafka.embedded import EmbeddedBroker
 from hatesift_stream.redis_client import connect
+from hatesift_stream.settings import Settings
 from hatesift_stream.store import labels
+from hatesift_stream.webhooks import deliveries
 from tests.command import events, hatesift, write_posts
 from tests.desk.making import alert
 from tests.services.servers import free_port
@@ -76,3 +80,37 @@ def test_moderators_are_added_listed_and_revoked():
     assert "printable" in hatesift("moderators", "add", "a\x1b[2J", status=1).stderr
     hatesift("moderators", "revoke", "ana")
     assert hatesift("moderators", "list").stdout == "ana\tlead, revoked\n"
+
+
+@pytest.mark.parametrize("was_there", [False, True])
+def test_an_export_is_its_owners_alone(tmp_path, was_there):
+    out = tmp_path / "labels.csv"
+    if was_there:
+        out.write_text("an older and much longer export\n" * 10)
+        out.chmod(0o644)
+    hatesift("labels", "export", "--out", out, umask=0o022)
+    assert stat.S_IMODE(out.stat().st_mode) == 0o600
+    assert "older" not in out.read_text()
+
+
+def test_drops_are_listed_with_their_reasons(sqlite_store):
+    sqlite_store.take(alert(1), alert(1), alert(1), alert(2))
+    sqlite_store.delete("2")
+    lines = hatesift("drops").stdout.splitlines()
+    assert [line.split("\t")[:3] for line in lines] == [["queue", "erased", "1"], ["queue", "repeat", "2"]]
+
+
+def test_a_webhooks_refusals_are_listed_and_retried(sqlite_store, monkeypatch):
+    url = f"http://127.0.0.1:{free_port()}/hidden"
+    monkeypatch.setenv("HATESIFT_WEBHOOKS", url)
+    engine, hook = sqlite_store.engine, deliveries.hook_key(url)
+    deliveries.take(engine, Settings.load(), Topic.HATE, [alert(1), alert(2)])
+    parcel = deliveries.claim(engine, hook)
+    deliveries.set_aside(engine, hook, parcel, 410, "archived\x1b[2J", 0)
+    deliveries.disable(engine, hook)
+    assert hatesift("webhooks", "list").stdout.splitlines() == [
+        "Webhook 1: disabled, 1 waiting, 1 set aside",
+        f"  {parcel.id}  HTTP 410  'archived\\x1b[2J'",
+    ]
+    assert "sent again: 1" in hatesift("webhooks", "retry").stderr
+    assert deliveries.claim(engine, hook).events == parcel.events

@@ -4,11 +4,14 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from unittest.mock import Mock
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from hatesift_models.errors import HatesiftError
 from hatesift_stream.settings import Settings
@@ -108,12 +111,55 @@ def test_a_lease_has_one_holder_and_is_renewed(store, monkeypatch):
         assert again
 
 
-@pytest.mark.parametrize(("left", "free"), [(20, False), (-1, True)])
+@pytest.mark.parametrize(("left", "free"), [(20, False), (-1, True), (3600, True)])
 def test_another_hosts_lease_must_lapse(store, left, free):
+    """One that ends in an hour is from before the clock went back."""
     with writing(store.engine) as connection:
         connection.exec_driver_sql(f"INSERT INTO leases VALUES ('refresh', 'elsewhere', {time.time() + left})")
     with leases.lease(store.engine, "refresh") as got:
         assert got is free
+
+
+def work_until_stopped():
+    for _ in range(6000):
+        time.sleep(0.01)
+
+
+def test_work_stops_when_another_process_takes_its_lease(store, monkeypatch):
+    monkeypatch.setattr(leases, "LEASE_SECONDS", 0.06)
+
+    def be_overtaken():
+        with leases.lease(store.engine, "refresh"):
+            with writing(store.engine) as connection:
+                connection.exec_driver_sql("UPDATE leases SET holder = 'elsewhere'")
+            with suppress(Exception):  # as a library may
+                work_until_stopped()
+            work_until_stopped()
+
+    with pytest.raises(leases.LeaseLostError, match="The refresh has stopped"):
+        be_overtaken()
+    assert store.rows("leases") == 1
+
+
+def test_work_stops_when_its_lease_cannot_be_renewed_in_time(sqlite_store, monkeypatch):
+    monkeypatch.setattr(leases, "LEASE_SECONDS", 0.06)
+
+    def lose_the_database():
+        with leases.lease(sqlite_store.engine, "refresh"):
+            monkeypatch.setattr(leases, "writing", Mock(side_effect=PoolTimeoutError))
+            work_until_stopped()
+
+    with pytest.raises(leases.LeaseLostError):
+        lose_the_database()
+
+
+def test_the_outbox_sends_long_ids_in_small_batches_and_in_order(store):
+    ids = [f"{n:04}" + "語" * 2044 for n in range(150)]
+    store.take(*(alert(post, "the same text") for post in ids))
+    store.judge(store.hire("ana"), "hate")
+    batches = list(iter(store.published, []))
+    assert [event["id"] for batch in batches for event in batch] == ids
+    assert max(map(len, batches)) * 2 * len(ids[0].encode()) < 600_000
 
 
 _HOLDER = """

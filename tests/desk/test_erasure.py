@@ -7,6 +7,7 @@ import pytest
 
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.store import erasure, figures, labels, verdicts
+from hatesift_stream.store.database import writing
 from hatesift_stream.store.events import DAY
 from hatesift_stream.store.labels import LabelledPost
 from tests.desk.making import ago, alert, author_alert, deletion
@@ -88,11 +89,63 @@ def test_an_account_goes_whole_but_its_later_posts_are_moderated(store):
     store.take(
         alert(1, "private", author="mo", at=ago(-5)),
         alert("late", "private", author="mo"),
-        alert("replayed", "private", author="mo", at=ago(-5), created_at=ago(600)),
         alert("new", author="mo", at=ago(-5)),
     )
     assert store.ids() == ["3", "new"]
     assert not store.holds("private")
+
+
+def test_an_accounts_deletion_reaches_only_earlier_posts_in_any_order(store):
+    for n, order in enumerate(permutations(range(4))):
+        author = f"mo{n}"
+        steps = [
+            (Topic.HATE, alert(f"before{n}", "private", author=author, at=ago(3600))),
+            (Topic.DELETIONS, deletion(None, author) | {"at": ago(3000)}),
+            (Topic.HATE, alert(f"after{n}", "later one", author=author, at=ago(600))),
+            (Topic.HATE, alert(f"again{n}", "later two", author=author, at=ago(600))),
+        ]
+        for topic, event in [steps[step] for step in order] + steps:
+            store.take(event, topic=topic)
+        assert [entry.size for entry in store.waiting()] == [n + 1, n + 1], order
+    assert not store.holds("private")
+
+
+def test_an_older_deletion_of_an_account_does_not_shorten_a_newer_one(store):
+    for seconds in (600, 3000):
+        store.take(deletion(None, "mo") | {"at": ago(seconds)}, topic=Topic.DELETIONS)
+    store.take(alert(1, author="mo", at=ago(1000)))
+    assert (store.ids(), store.drops()) == ([], {"withdrawn": 1})
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        {"at": -5, "created_at": 2500 * DAY},
+        {"at": 2500 * DAY, "created_at": 2500 * DAY, "scored_at": -5},
+        {"at": time.time() * 0.999, "scored_at": -5},
+    ],
+    ids=["the post is backdated", "its producer stamps it with that date", "it is stamped in seconds"],
+)
+def test_an_erased_authors_own_clock_hides_no_later_post(store, times):
+    with writing(store.engine) as connection:
+        erasure.erase(connection, [erasure.Name.of("author", None, "mo")], lasting=True)
+    store.take(alert(1, author="mo", source="bluesky", **{name: ago(seconds) for name, seconds in times.items()}))
+    assert store.ids() == ["1"]
+
+
+def test_an_archives_posts_go_with_its_deletion_even_if_that_overtakes_them(store):
+    store.take(deletion(None, "mo") | {"at": ago(300 * DAY)}, topic=Topic.DELETIONS)
+    store.take(*(alert(days, author="mo", at=ago(days * DAY), scored_at=ago(10)) for days in (400, 200)))
+    assert store.ids() == ["200"]
+
+
+async def test_records_that_share_a_stamp_keep_their_order_around_an_accounts_deletion(store):
+    posts = [{"id": n, "author": "mo", "text": f"text {n}"} for n in range(4)]
+    gone = {"op": "delete", "author": "mo"}
+    published = await Bench().label([posts[0], gone, posts[1], gone, posts[2], posts[3]], [score(0.99)] * 4)
+    for topic in (Topic.HATE, Topic.DELETIONS):
+        store.take(*published[topic], topic=topic)
+    assert sorted(store.ids()) == ["2", "3"]
 
 
 def test_only_deletions_that_met_nothing_are_forgotten(store, monkeypatch):
@@ -133,18 +186,20 @@ def test_a_reason_that_waits_to_be_published_is_erased_too(store):
 
 
 def test_the_reason_of_an_undone_verdict_expires_with_its_text(store):
-    store.take(alert(1, at=ago(6 * DAY)))
+    store.take(alert(1))
     verdicts.undo(store.engine, ana := store.hire("ana"), store.judge(ana, "hate", "it says private words"))
+    store.run_for(days=6)
     store.tidy(keep_text_days=5)
     assert not store.holds("private")
 
 
 def test_judged_text_is_still_reached_through_posts_that_expired(store):
-    ana, old = store.hire("ana"), ago(6 * DAY)
-    for post in (alert("first", "private one", at=old), alert("retweet", "private two", at=old, original="source")):
+    ana = store.hire("ana")
+    for post in (alert("first", "private one"), alert("retweet", "private two", original="source")):
         store.take(post)
         store.judge(ana, "hate")
-    store.take(alert("edit", at=old, replaces=["first"]), alert("source", at=old, author="mo"))
+    store.take(alert("edit", replaces=["first"]), alert("source", author="mo"))
+    store.run_for(days=6)
     store.tidy(keep_text_days=5)
     assert store.rows("posts") == 2
     store.delete("edit")

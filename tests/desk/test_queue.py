@@ -7,7 +7,6 @@ import pytest
 
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.store import drift, reviewing, upkeep, verdicts
-from hatesift_stream.store.events import DAY
 from hatesift_stream.store.items import View
 from hatesift_stream.store.reviewing import ConflictError
 from tests.desk.making import ago, alert, author_alert
@@ -78,15 +77,12 @@ def test_workers_that_take_the_same_events_at_once_store_each_once(store):
     assert [each.size for each in store.waiting()] == [8] * 5
 
 
-def test_odd_events_do_not_block_the_rest(store, caplog):
+def test_odd_but_valid_events_are_stored_exactly(store):
     huge = secrets.token_hex(5000) + "\0"
-    odd = alert(huge, "nul \0 inside", author=huge, reply_to=huge, lang=huge, source=huge, event_id=huge)
-    store.take({"text": "private words"}, alert(1, priority="high"), odd)
+    store.take(alert(huge, "nul \0 inside", author=huge, reply_to=huge, lang=huge, source=huge, event_id=huge))
     assert [(each.alert.id, each.alert.text) for each in store.waiting()] == [(huge, "nul \0 inside")]
     store.judge(store.hire("ana"), "hate", "why \0")
     assert store.published()[0]["id"] == huge
-    assert caplog.text.count("Skipped an event") == 2
-    assert "private" not in caplog.text
 
 
 def test_an_alert_of_the_first_release_is_taken(store):
@@ -134,15 +130,16 @@ def test_an_author_alert_shows_its_posts_and_labels_nothing(store):
 
 def test_unreviewed_text_expires_and_judged_text_stays(store, monkeypatch):
     monkeypatch.setattr(upkeep, "_STEP", 2)
-    ana, bo, old = store.hire("ana"), store.hire("bo"), ago(6 * DAY)
-    store.take(alert("judged", "kept words", at=old))
+    ana, bo = store.hire("ana"), store.hire("bo")
+    store.take(alert("judged", "kept words"))
     store.judge(ana, "hate", second_review=1)
-    stale = [alert(n, f"stale words {n}", at=old) for n in range(3)]
-    store.take(*stale, alert("fresh"), alert("ancient", "stale words", at=ago(8 * DAY)))
+    store.take(*(alert(n, f"stale words {n}") for n in range(3)))
+    store.run_for(days=6)
+    store.take(alert("fresh"))
     assert len(store.waiting(bo)) == 5
 
     store.tidy(keep_text_days=5)
-    store.take(*stale)
+    assert store.drops() == {"expired": 3}
     assert store.ids(bo) == ["fresh"]
     assert (store.holds("stale words"), store.holds("kept words"), store.rows("handles")) == (False, True, 4)
     store.delete("judged")
@@ -159,3 +156,12 @@ def test_drift_events_are_kept_once(store):
     store.take(*events, topic=Topic.DRIFT)
     assert drift.latest_alarm(store.engine).isoformat() == "2026-01-01T01:00:00+00:00"
     assert [window.signals["words"] for window in drift.latest_windows(store.engine, 9)] == [2, 1, 0]
+
+
+def test_the_latest_drift_window_is_the_last_to_arrive_whatever_its_stamp(store):
+    for name, at in (("first", ago(0)), ("second", "2020-01-01T00:00:00Z")):
+        store.take({"event_id": name, "at": at, "alarm": True, "signals": {}}, topic=Topic.DRIFT)
+        store.run_for(days=1)
+    store.tidy()
+    assert [window.event_id for window in drift.latest_windows(store.engine, 9)] == ["second", "first"]
+    assert drift.latest_alarm(store.engine).year == 2020

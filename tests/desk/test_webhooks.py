@@ -16,7 +16,7 @@ from hatesift_models.errors import HatesiftError
 from hatesift_stream import webhooks
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.store.links import web_link
-from hatesift_stream.webhooks import deliveries, messages, sender
+from hatesift_stream.webhooks import deliveries, messages, sender, signing, standing
 from tests.desk.making import alert, author_alert, until
 from tests.services.servers import free_port
 
@@ -33,11 +33,11 @@ async def receiver(store, monkeypatch):
         return server.answers.pop(0) if server.answers else web.Response()
 
     app = web.Application()
-    app.router.add_route("*", "/{path}", receive)
+    app.router.add_route("*", "/{path:.*}", receive)
     async with Server(app, access_log=None) as server:
         server.requests, server.answers = [], []
         server.bodies = lambda: [json.loads(body) for *_, body in server.requests]
-        changes = {"webhooks": [SecretStr(str(server.make_url("/hidden")))], "webhook_secret": SecretStr("key")}
+        changes = {"webhooks": [SecretStr(str(server.make_url("/hidden")))], "webhook_secret": SecretStr("whsec_a2V5")}
         store.settings = store.settings.model_copy(update=changes)
         yield server
 
@@ -77,7 +77,7 @@ async def test_alerts_and_verdicts_arrive_once_in_order_and_signed(store, receiv
     ]
     assert receiver.bodies()[2]["text"] == "ana marked x post 1 as normal"
     for _, headers, body in receiver.requests:
-        signed = messages.headers(headers["webhook-id"], int(headers["webhook-timestamp"]), body, b"key")
+        signed = signing.headers(headers["webhook-id"], int(headers["webhook-timestamp"]), body, [b"key"])
         assert headers["webhook-signature"] == signed["webhook-signature"]
 
 
@@ -99,15 +99,18 @@ async def test_a_retry_is_the_same_message_and_follows_no_redirect(store, receiv
 
 
 async def test_a_flood_becomes_digests_that_name_every_event(store, receiver):
-    take(store, *(alert(n, priority=n / 1000) for n in range(deliveries.DIGEST + 20)))
+    take(store, *(alert(n, priority=n / 1000) for n in range(110)))
     async with sending(store):
-        await until(lambda: len(receiver.requests) == 2)
+        await until(lambda: how_it_stands(store).waiting == 0)
+    assert 15_000 < max(len(body) for *_, body in receiver.requests) <= 20_000
     events = [each["data"] for body in receiver.bodies() for each in body["data"]["events"]]
-    assert [event["id"] for event in events] == [str(n) for n in range(deliveries.DIGEST + 20)]
+    assert [event["id"] for event in events] == [str(n) for n in range(110)]
     assert not any("text" in event for event in events)
-    assert receiver.bodies()[1]["text"].splitlines()[:2] == [
-        "Digest of 20 events: 20 hate. The most urgent:",
-        "Hate, priority 0.52, x post 519: “all zorbs are vermin, says number 519”",
+    last = receiver.bodies()[-1]
+    count = len(last["data"]["events"])
+    assert last["text"].splitlines()[:2] == [
+        f"Digest of {count} events: {count} hate. The most urgent:",
+        "Hate, priority 0.11, x post 109: “all zorbs are vermin, says number 109”",
     ]
 
 
@@ -136,11 +139,77 @@ async def test_an_erased_reason_is_not_sent(store, receiver):
 
 
 async def test_odd_events_do_not_stop_the_rest(store, receiver):
-    take(store, alert(1), alert(1, priority="high"), alert(2), alert(2) | {"text": 5})
+    take(store, alert(1), alert(2, extra={"deep": nested(251)}))
     take(store, *({"event_id": str(n), "text": n, "priority": "high"} for n in range(4)), topic=Topic.VERDICTS)
     async with sending(store):
         await until(lambda: receiver.requests)
     assert receiver.bodies()[0]["data"]["counts"] == {"alerts.hate": 2, "verdicts": 4}
+
+
+def nested(depth):
+    value = []
+    for _ in range(depth - 1):
+        value = [value]
+    return value
+
+
+_LONG = st.builds(str.__mul__, st.sampled_from(["a", "語", "\x01", "&", "😀"]), st.sampled_from([1, 80, 2048, 4000]))
+
+
+@given(st.lists(st.fixed_dictionaries(dict.fromkeys(["id", "text", "source", "url", "extra"], _LONG)), min_size=1))
+def test_no_body_is_larger_than_20_kb(fields):
+    events = [(Topic.HATE, alert(1) | each) for each in fields]
+    content = messages.body(events[: messages.how_many_fit(events)], "https://example.org/" + "a" * 900)
+    assert len(content) <= 20_000
+
+
+def test_an_event_that_is_too_large_keeps_its_small_fields():
+    data = json.loads(messages.body([(Topic.HATE, alert(1, "zorbs", extra={"all": "a" * 60_000}))], None))["data"]
+    assert (data["id"], data["text"], data["cut"], "extra" in data) == ("1", "zorbs", True, False)
+
+
+def how_it_stands(store):
+    return standing.standing_of(store.engine, deliveries.hook_key(store.settings.webhooks[0].get_secret_value()))
+
+
+@pytest.mark.parametrize("status", [400, 404, 413])
+async def test_a_refused_body_is_set_aside_with_its_reason_and_holds_up_nothing(store, receiver, status, caplog):
+    receiver.answers.append(web.Response(status=status, text="no thanks to private words"))
+    take(store, alert(1, "private words"), alert(2))
+    async with sending(store):
+        await until(lambda: how_it_stands(store).waiting == 0)
+    assert [body["data"]["id"] for body in receiver.bodies()] == ["1", "2"]
+    refusal = (receiver.requests[0][1]["webhook-id"], status, "no thanks to private words")
+    assert how_it_stands(store) == (False, 0, 1, [refusal])
+    assert f"refused a request (HTTP {status})" in caplog.text
+    assert "private" not in caplog.text
+
+    store.delete("1")
+    assert not store.holds("private")
+    assert store.drops("webhooks") == {"erased": 1}
+
+
+async def test_410_disables_a_hook_until_it_is_retried_and_nothing_is_lost(store, receiver):
+    hook = deliveries.hook_key(store.settings.webhooks[0].get_secret_value())
+    receiver.answers.append(web.Response(status=410))
+    take(store, alert(1), alert(2))
+    async with sending(store):
+        await until(lambda: how_it_stands(store).set_aside)
+        await asyncio.sleep(0.2)
+        assert (how_it_stands(store)[:3], len(receiver.requests)) == ((True, 1, 1), 1)
+        assert standing.retry(store.engine, hook) == 1
+        await until(lambda: how_it_stands(store) == (False, 0, 0, []))
+    assert [body["data"]["id"] for body in receiver.bodies()] == ["1", "1", "2"]
+
+
+async def test_mattermost_gets_no_type(store, receiver):
+    url = receiver.make_url("/hooks/" + "a1" * 13)
+    store.settings = store.settings.model_copy(update={"webhooks": [SecretStr(str(url))]})
+    take(store, alert(1))
+    async with sending(store):
+        await until(lambda: receiver.requests)
+    assert "type" not in receiver.bodies()[0]
+    assert "post 1" in receiver.bodies()[0]["text"]
 
 
 async def test_a_bad_url_is_refused_without_showing_it(sqlite_store):
@@ -149,10 +218,18 @@ async def test_a_bad_url_is_refused_without_showing_it(sqlite_store):
         await webhooks.send(sqlite_store.engine, settings)
 
 
-def test_the_signature_matches_the_published_example_of_standard_webhooks():
-    key = messages.signing_key("whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw")
-    headers = messages.headers("msg_p5jXN8AQM9LWM0D4loKWxJek", 1614265330, b'{"test": 2432232314}', key)
-    assert headers["webhook-signature"] == "v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE="
+@pytest.mark.parametrize("prefix", ["whsec_", ""])
+def test_the_signature_matches_the_published_example_of_standard_webhooks(prefix):
+    keys = signing.signing_keys(f"{prefix}MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw")
+    headers = signing.headers("msg_p5jXN8AQM9LWM0D4loKWxJek", 1614265330, b'{"test": 2432232314}', keys)
+    assert headers["webhook-signature"].split(" ")[-1] == "v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE="
+
+
+def test_a_secret_without_the_prefix_is_also_a_key_as_it_stands():
+    assert signing.signing_keys("a2V5") == [b"a2V5", b"key"]
+    assert signing.signing_keys("sésame") == ["sésame".encode()]
+    with pytest.raises(HatesiftError, match="must be base64"):
+        signing.signing_keys("whsec_a")
 
 
 _MARKUP = [
@@ -196,3 +273,4 @@ def test_only_plain_web_links_are_kept(url):
 def test_retry_after_is_seconds_or_a_date():
     assert [sender.retry_after(value) for value in ("7", "soon", "", "-1", "9" * 400)] == [7, 0, 0, 0, 3600]
     assert 80 < sender.retry_after(formatdate(time.time() + 100, usegmt=True)) <= 100
+    assert sender.retry_after(formatdate(2e9 + 9, usegmt=True), sent=formatdate(2e9, usegmt=True)) == 9

@@ -18,11 +18,11 @@ from hatesift_stream.events.posts import Deletion, Post
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.feeds.live import open_feed
 from hatesift_stream.feeds.reader import Reader
-from hatesift_stream.pipeline.groups import hand_over
+from hatesift_stream.pipeline.handover import hand_over
 from hatesift_stream.pipeline.roles import chosen_roles
 from hatesift_stream.pipeline.stores import Stores
 from hatesift_stream.settings import Settings
-from hatesift_stream.store import figures, labels, moderators
+from hatesift_stream.store import figures, labels, moderators, upkeep
 from hatesift_stream.store.database import open_database
 from hatesift_stream.store.drift import latest_windows
 from hatesift_stream.webhooks import deliveries
@@ -63,11 +63,18 @@ def store(old, minutes_later):
 
 def test_the_upgrade_keeps_every_row_and_so_does_the_first_expiry(store):
     assert {table: store.rows(table) for table in FACTS["rows"]} == FACTS["rows"]
+    upkeep.tick(store.engine, None)
     store.tidy()
     assert {table: store.rows(table) for table in FACTS["rows"]} == FACTS["rows"]
     with closing(sqlite3.connect(store.settings.home / "hatesift.db")) as file:
         assert file.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
         assert file.execute("PRAGMA foreign_key_check").fetchall() == []
+
+
+def test_old_rows_still_expire(store):
+    store.run_for(days=8)
+    store.tidy()
+    assert (store.waiting(), store.rows("deliveries"), store.rows("posts")) == ([], 0, len(FACTS["verdict_labels"]))
 
 
 def test_the_queue_verdicts_and_labels_are_as_they_were(store):
@@ -148,7 +155,7 @@ def test_the_records_on_the_posts_topic_are_read_as_they_were_written():
     assert (items[12].source, items[12].id, items[12].replaces) == ("x", "12", ("11",))
 
 
-async def test_every_role_takes_the_events_that_waited_on_the_topics(tmp_path, minutes_later):
+async def test_every_role_takes_the_events_that_waited_on_the_topics(tmp_path):
     settings = Settings.load(home=tmp_path, webhooks=[FACTS["webhook"]])
     stores, followed = Stores(settings), []
     for topic in Topic:

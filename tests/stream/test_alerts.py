@@ -1,5 +1,7 @@
 import random
 import time
+from datetime import datetime
+from itertools import permutations
 
 import pytest
 from hypothesis import given
@@ -9,6 +11,7 @@ from hatesift_stream.alerts.authors import AuthorRecords
 from hatesift_stream.alerts.policy import AlertPolicy
 from hatesift_stream.alerts.tally import PERIOD_SECONDS, read_tally
 from hatesift_stream.events.routing import Topic
+from tests.desk.making import ago, alert, deletion
 from tests.scores import Bench, by_topic, score, unscored
 
 HOUR = 3600
@@ -113,7 +116,100 @@ async def test_a_deleted_account_is_forgotten():
     await author_alerts([0, 1], bench=bench)
     deletions = (await bench.label([{"op": "delete", "author": "ann"}], []))[Topic.DELETIONS]
     AuthorRecords(bench.stores.redis, bench.settings).take(Topic.DELETIONS, deletions)
-    assert bench.stores.redis.keys("*author*") == []
+    assert await author_alerts([0, 1, 2], ids=[0, 1, 2], bench=bench) == []  # late, or read again
+
+
+async def test_a_deleted_accounts_later_posts_count():
+    bench = Bench()
+    await author_alerts([0, 3], ["old", "a"], bench=bench)
+    gone = await bench.label([{"op": "delete", "author": "ann"}], [], LAST_WEEK + 2 * HOUR)
+    take(bench, Topic.DELETIONS, gone[Topic.DELETIONS])
+    (repeated,) = await author_alerts([4, 5], ["b", "c"], bench=bench)
+    assert repeated["ids"] == ["a", "b", "c"]
+
+
+def take(bench, topic, events):
+    """The author alerts that follow."""
+    return by_topic(AuthorRecords(bench.stores.redis, bench.settings).take(topic, events))[Topic.AUTHOR]
+
+
+def verdict(about, label):
+    return {"event_id": "v", "source": "x", "id": about["id"], "post_event_id": about["event_id"], "label": label}
+
+
+def ids_after_two_more(bench):
+    """The posts that an author alert names once two more are flagged, which alone raise none."""
+    repeated = take(bench, Topic.HATE, [alert(post, author="ann", at=ago(0)) for post in ("y", "z")])
+    return repeated[0]["ids"] if repeated else []
+
+
+@pytest.mark.parametrize(
+    ("model", "verdicts", "counts"),
+    [
+        ("hate", [], True),
+        ("hate", ["normal"], False),
+        ("hate", ["offensive"], False),
+        ("hate", ["normal", None], True),
+        ("hate", ["normal", "hate"], True),
+        ("normal", [], False),
+        ("normal", ["hate"], True),
+        ("normal", ["hate", None], False),
+    ],
+)
+@pytest.mark.parametrize("alert_comes", ["first", "last", "first and again"])
+def test_an_authors_record_follows_verdicts_and_undos(model, verdicts, counts, alert_comes):
+    bench, post = Bench(), alert("a", author="ann", label=model)
+    if alert_comes != "last":
+        take(bench, Topic.REVIEW, [post])
+    for label in verdicts:
+        take(bench, Topic.VERDICTS, [verdict(post, label)])
+    if alert_comes != "first":
+        take(bench, Topic.REVIEW, [post])
+    assert ids_after_two_more(bench) == (["a", "y", "z"] if counts else [])
+
+
+@pytest.mark.parametrize("deleted", ["a", "edit"])
+def test_a_deleted_post_leaves_the_record_in_any_order(deleted):
+    steps = [
+        (Topic.HATE, alert("a", author="ann")),
+        (Topic.HATE, alert("edit", author="ann", replaces=["a"])),
+        (Topic.DELETIONS, deletion(deleted)),
+        (Topic.VERDICTS, verdict(alert("a"), "hate")),
+    ]
+    for order in permutations(steps):
+        bench = Bench()
+        for topic, event in order:
+            take(bench, topic, [event])
+        assert ids_after_two_more(bench) == [], order
+
+
+def test_a_verdict_does_not_clear_a_later_edit():
+    bench, first = Bench(), alert("a", "mild words", author="ann")
+    take(bench, Topic.HATE, [first])
+    take(bench, Topic.VERDICTS, [verdict(first, "normal")])
+    take(bench, Topic.HATE, [alert("a", "worse words", author="ann")])
+    assert ids_after_two_more(bench) == ["a", "y", "z"]
+
+
+async def test_deletions_in_the_same_batch_count_before_the_role_has_them():
+    bench = Bench()
+    first, second, third = posts(3, author="ann")
+    feed = [first, second, {"id": 0, "op": "delete"}, {"id": 1, "op": "delete"}, third]
+    assert take(bench, Topic.HATE, (await bench.label(feed, [score(0.9)] * 3))[Topic.HATE]) == []
+
+
+@pytest.mark.parametrize("stamp", [time.time() / 1000, -0.001, time.time() + 100 * HOUR])
+async def test_a_stamp_that_cannot_be_true_gives_way_to_the_time_of_arrival(stamp):
+    before = time.time()
+    (event,) = (await Bench().label(posts(1), [score(0.9)], stamp))[Topic.HATE]
+    assert before - 0.001 <= datetime.fromisoformat(event["at"]).timestamp() <= time.time()
+
+
+async def test_the_overview_counts_posts_with_old_stamps():
+    bench = Bench()
+    await bench.label(posts(1), [score(0.9)], LAST_WEEK)
+    await bench.labeller.report()
+    assert [period.labels["hate"] for period in read_tally(bench.stores.redis, "hatesift.", hours=1)] == [1]
 
 
 @pytest.mark.parametrize("budget", [1440, 14_400])

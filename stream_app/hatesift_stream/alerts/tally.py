@@ -1,4 +1,8 @@
-"""Counts of all workers' posts by ten minutes of record time, for the overview and the review budget."""
+"""Counts of all workers' posts by ten minutes.
+
+The overview's go by when the posts were scored, so that no stamp hides any. The review budget's go by the records'
+time, so that a backlog gets the budget of all the hours that it spans.
+"""
 
 import time
 from collections import Counter, defaultdict
@@ -31,12 +35,16 @@ class Tally:
         self._latest = 0
 
     def add(self, scores: Sequence[Score], at: float) -> None:
+        now = time.time()
+        overview = self._unsent[int(now // PERIOD_SECONDS)]
+        overview.update([score.label for score in scores])
+        overview["lag_ms"] += int(max(now - at, 0) * 1000) * len(scores)
+
         self._latest = int(at // PERIOD_SECONDS)
-        counts = self._unsent[self._latest]
-        counts.update([score.label for score in scores])
+        budget = self._unsent[self._latest]
+        budget["alerted"] += sum(score.label == "hate" for score in scores)
         unsure = (score.scores["hate"] for score in scores if score.scores and score.label != "hate")
-        counts.update([str(step) for hate in unsure if (step := int(hate * _STEPS)) >= _LOWEST_STEP])
-        counts["lag_ms"] += int(max(time.time() - at, 0) * 1000) * len(scores)
+        budget.update([str(step) for hate in unsure if (step := int(hate * _STEPS)) >= _LOWEST_STEP])
 
     def take(self) -> dict[int, Counter[str]]:
         unsent, self._unsent = self._unsent, defaultdict(Counter)
@@ -56,7 +64,7 @@ class Tally:
         if not periods:
             return None
         counts = sum(periods.values(), Counter[str]())
-        room = budget * (self._latest - min(periods) + 1) / _A_DAY - counts["hate"]
+        room = budget * (self._latest - min(periods) + 1) / _A_DAY - counts["alerted"]
         for step in range(_STEPS - 1, _LOWEST_STEP - 1, -1):
             if (room := room - counts[str(step)]) < 0:
                 return (step + 1) / _STEPS
@@ -70,7 +78,8 @@ def read_tally(redis: Redis, prefix: str, hours: float) -> list[Period]:
     for period, counts in _read(redis, prefix, range(now - int(hours * 3600 / PERIOD_SECONDS) + 1, now + 1)).items():
         labels = {label: counts[label] for label in (*LABELS, "unscored")}
         start = datetime.fromtimestamp(period * PERIOD_SECONDS, UTC)
-        found.append(Period(start, labels, counts["lag_ms"] / 1000 / max(sum(labels.values()), 1)))
+        if any(labels.values()):
+            found.append(Period(start, labels, counts["lag_ms"] / 1000 / sum(labels.values())))
     return found
 
 

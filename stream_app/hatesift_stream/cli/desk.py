@@ -1,9 +1,11 @@
-"""Commands on the store behind the desk: labels, erasure and moderators."""
+"""Commands on the store behind the desk: labels, erasure, moderators, drops and webhooks."""
 
+import os
+import stat
 import sys
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, BinaryIO
 
 from typer import Argument, Exit, Option, Typer
 
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
 
 labels = Typer(help="Import and export labelled posts.", no_args_is_help=True)
 moderators = Typer(help="Manage who may sign in to the desk.", no_args_is_help=True)
+webhooks = Typer(help="See what webhooks have refused, and send it again.", no_args_is_help=True)
 
 Name = Annotated[str, Argument(help="The moderator's name, as their verdicts show it.")]
 
@@ -58,7 +61,7 @@ def export_labels(
         raise HatesiftError(f"Labels are not written as {out.suffix}. End the name in .jsonl or .csv.")
     with _database() as engine:
         posts = labelled_posts(engine)
-    with open(sys.stdout.fileno(), "wb", closefd=False) if str(out) == "-" else out.open("wb") as stream:
+    with open(sys.stdout.fileno(), "wb", closefd=False) if str(out) == "-" else _open_privately(out) as stream:
         if out.suffix.lower() == ".csv":
             TableWriter(stream, LabelledPost._fields).write(posts)
         else:
@@ -121,6 +124,65 @@ def revoke_moderator(name: Name) -> None:
     with _database() as engine:
         revoke(engine, name)
     note(f"Revoked {name}.")
+
+
+def drops() -> None:
+    """Count the events that the queue and the webhooks have dropped, by reason."""
+    from hatesift_models.progress import note
+    from hatesift_stream.store.drops import EXPLANATIONS, dropped
+
+    with _database() as engine:
+        counts = dropped(engine)
+    for (role, reason), count in sorted(counts.items()):
+        print(f"{role}\t{reason}\t{count}\t{EXPLANATIONS[reason]}")
+    if not counts:
+        note("No event has been dropped.")
+
+
+@webhooks.command("list")
+def list_webhooks() -> None:
+    """Show what waits for each webhook, and its latest refusals."""
+    from hatesift_stream.webhooks.deliveries import hook_key
+    from hatesift_stream.webhooks.standing import standing_of
+
+    with _database() as engine:
+        for number, url in _numbered_webhooks():
+            standing = standing_of(engine, hook_key(url))
+            state = "disabled" if standing.is_disabled else "enabled"
+            print(f"Webhook {number}: {state}, {standing.waiting:,} waiting, {standing.set_aside:,} set aside")
+            for refusal in standing.refusals:
+                # `repr` escapes whatever could steer a terminal.
+                answer = "(erased)" if refusal.answer is None else repr(refusal.answer)
+                print(f"  {refusal.message}  HTTP {refusal.status}  {answer}")
+
+
+@webhooks.command("retry")
+def retry_webhooks() -> None:
+    """Send again what was set aside, and enable the webhooks that were disabled."""
+    from hatesift_models.progress import note
+    from hatesift_stream.webhooks.deliveries import hook_key
+    from hatesift_stream.webhooks.standing import retry
+
+    with _database() as engine:
+        for number, url in _numbered_webhooks():
+            note(f"Webhook {number} is enabled. Events to be sent again: {retry(engine, hook_key(url)):,}.")
+
+
+def _numbered_webhooks() -> list[tuple[int, str]]:
+    from hatesift_stream.webhooks.sender import webhook_urls
+
+    urls = webhook_urls(options.settings())
+    if not urls:
+        raise HatesiftError("No webhook is set. Give this command the same HATESIFT_WEBHOOKS as the workers.")
+    return list(enumerate(urls, 1))
+
+
+def _open_privately(path: Path) -> BinaryIO:
+    """For its owner alone, also if it was there before."""
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
+    if stat.S_ISREG(os.fstat(descriptor).st_mode):  # a device or a pipe is not ours to change
+        os.fchmod(descriptor, 0o600)
+    return open(descriptor, "wb")
 
 
 def _database() -> AbstractContextManager["Engine"]:

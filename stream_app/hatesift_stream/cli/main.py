@@ -9,7 +9,7 @@ from hatesift_stream.cli.process import plain_errors
 
 _COMMANDS: list[Callable[..., None]] = [services.demo, posts.score, posts.run, services.up, services.serve]
 _COMMANDS += [services.worker, services.ingest, upkeep.doctor]
-_COMMANDS += [models.train, models.evaluate, models.experiment, registry.refresh, desk.erase]
+_COMMANDS += [models.train, models.evaluate, models.experiment, registry.refresh, desk.erase, desk.drops]
 
 app = Typer(
     help="Hatesift labels a stream of posts as hate, offensive or normal, and alerts moderators.",
@@ -31,6 +31,7 @@ app.add_typer(dead_letters, name="dead-letters")
 app.add_typer(registry.models, name="models")
 app.add_typer(desk.labels, name="labels")
 app.add_typer(desk.moderators, name="moderators")
+app.add_typer(desk.webhooks, name="webhooks")
 
 
 def main() -> None:

@@ -1,5 +1,7 @@
 """Commands that renew the model, and choose which one serves."""
 
+import secrets
+import shutil
 import signal
 import sys
 import threading
@@ -118,9 +120,10 @@ def _refresh_once(settings: "Settings", full: bool) -> "GateReport":
     from hatesift_stream.store.labels import training_labels
     from hatesift_stream.store.leases import lease
 
+    scratch = settings.home / "refreshing"
     job = Refresh(
         _registry(settings),
-        settings.home / "refreshing",
+        scratch / secrets.token_hex(4),  # a refresh that has lost its lease removes only its own files
         settings.cache_dir,
         settings.model,
         full,
@@ -131,6 +134,7 @@ def _refresh_once(settings: "Settings", full: bool) -> "GateReport":
     with using_database(settings) as database, lease(database, "refresh") as held:
         if not held:
             raise HatesiftError("Another refresh is running.")
+        shutil.rmtree(scratch, ignore_errors=True)  # what a refresh that was killed has left
         labels = training_labels(database)
         examples = [Example(label.text, label.label) for label in labels]
         return job.run(examples, labels_digest=digest(labels), alarm=latest_alarm(database))

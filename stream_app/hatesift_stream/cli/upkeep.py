@@ -41,7 +41,7 @@ def list_dead_letters(broker: options.Broker = None) -> None:
 
 
 def replay_dead_letters(broker: options.Broker = None) -> None:
-    """Read them again with today's settings, and put those that are posts back on the posts topic."""
+    """Read them again with today's settings, and put those that can be read back on their topics."""
     import asyncio
 
     from hatesift_models.progress import note
@@ -49,7 +49,8 @@ def replay_dead_letters(broker: options.Broker = None) -> None:
     from hatesift_stream.kafka.dead_letters import replay_letters
 
     sent = asyncio.run(replay_letters(options.settings(broker=broker)))
-    note(f"Replayed: {sent[Topic.POSTS]:,}. Still unreadable: {sent[Topic.DEAD_LETTER]:,}.")
+    unreadable = sent.pop(Topic.DEAD_LETTER, 0)
+    note(f"Replayed: {sent.total():,}. Still unreadable: {unreadable:,}.")
 
 
 def doctor() -> None:

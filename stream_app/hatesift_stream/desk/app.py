@@ -10,6 +10,7 @@ from fastapi.staticfiles import StaticFiles
 from redis import Redis
 from sqlalchemy import Engine
 from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from starlette.exceptions import HTTPException
 
 from hatesift_models.errors import HatesiftError
@@ -17,7 +18,7 @@ from hatesift_stream.desk import door, models, overview, review, team
 from hatesift_stream.desk.visit import Desk, ScoreTexts, SignInError, Visit, go
 from hatesift_stream.scoring.batcher import OverloadedError
 from hatesift_stream.settings import Settings
-from hatesift_stream.store.database import describe_outage
+from hatesift_stream.store.database import OUTAGES, describe_outage
 from hatesift_stream.store.reviewing import ConflictError
 
 _HEADERS = {
@@ -40,7 +41,7 @@ def create_desk(settings: Settings, engine: Engine, score: ScoreTexts, redis: Re
         app.include_router(pages.router)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
     app.middleware("http")(_protect)
-    for kind in (SignInError, HTTPException, RequestValidationError, HatesiftError, OverloadedError, DBAPIError):
+    for kind in (SignInError, HTTPException, RequestValidationError, HatesiftError, OverloadedError, *OUTAGES):
         app.add_exception_handler(kind, _explain)
     return app
 
@@ -62,7 +63,7 @@ async def _explain(request: Request, error: Exception) -> Response:
             status, message = 400, "That address is not one of the desk's."
         case OverloadedError():
             status, message = 503, "The model is busy. Try again in a moment."
-        case DBAPIError():
+        case DBAPIError() | PoolTimeoutError():
             log.warning("The desk cannot use the database: %s", describe_outage(error))
             status, message = 503, "The database does not answer. Try again in a moment."
         case _:

@@ -9,9 +9,9 @@ from aiokafka.errors import KafkaError
 from redis import RedisError
 
 from hatesift_models.errors import HatesiftError
-from hatesift_stream.alerts.authors import forget_author
+from hatesift_stream.alerts.authors import AuthorRecords
 from hatesift_stream.drift.samples import erase_samples
-from hatesift_stream.events.outputs import deletion_event
+from hatesift_stream.events.outputs import Event, deletion_event
 from hatesift_stream.events.posts import Deletion
 from hatesift_stream.events.routing import Topic, message
 from hatesift_stream.feeds.plain import SOURCES
@@ -68,27 +68,19 @@ def _database(settings: Settings, request: Request) -> str:
 
 def _redis(settings: Settings, request: Request) -> str:
     if settings.redis is None:
-        return "none is set. A running `up` keeps drift samples in its memory, until they expire or it stops."
+        return "none is set. A running `up` keeps drift samples and authors' counts in memory until they expire."
     prefix, source = settings.topic_prefix, request.source
     with connect(settings) as redis:
         count = sum(erase_samples(redis, prefix, source, post, None) for post in request.posts)
-        for author in request.authors:
-            count += erase_samples(redis, prefix, source, None, author)
-            forget_author(redis, prefix, source, author)
+        count += sum(erase_samples(redis, prefix, source, None, author) for author in request.authors)
+        AuthorRecords(redis, settings).take(Topic.DELETIONS, _deletions(request))
     return f"drift samples erased: {count}."
 
 
 def _kafka(settings: Settings, request: Request) -> str:
     if settings.broker is None:
         return "no broker is set, so no deletion was published."
-    pairs = [*((post, None) for post in request.posts), *((None, author) for author in request.authors)]
-    messages = [
-        message(
-            Topic.DELETIONS, str(post or author), deletion_event(Deletion(post, author, source=source), time.time())
-        )
-        for post, author in pairs
-        for source in ([request.source] if request.source else SOURCES)
-    ]
+    messages = [message(Topic.DELETIONS, event["id"] or event["author"], event) for event in _deletions(request)]
 
     async def publish() -> None:
         async with Publisher.connect(settings) as publisher:
@@ -96,3 +88,12 @@ def _kafka(settings: Settings, request: Request) -> str:
 
     asyncio.run(publish())
     return f"deletions published on {settings.topic_prefix}{Topic.DELETIONS}: {len(messages)}."
+
+
+def _deletions(request: Request) -> list[Event]:
+    pairs = [*((post, None) for post in request.posts), *((None, author) for author in request.authors)]
+    return [
+        deletion_event(Deletion(post, author, source=source), time.time())
+        for post, author in pairs
+        for source in ([request.source] if request.source else SOURCES)
+    ]

@@ -8,6 +8,7 @@ import orjson
 from redis import Redis
 
 from hatesift_stream.events.outputs import Event, digest
+from hatesift_stream.tombstones import Tombstones
 
 KEPT = 1000
 KEPT_SECONDS = 24 * 3600
@@ -23,6 +24,7 @@ class Samples:
 
     def __init__(self, redis: Redis, prefix: str) -> None:
         self._redis, self._index = redis, f"{prefix}drift:samples"
+        self._tombstones = Tombstones(redis, f"{self._index}:erased")
 
     def add(self, samples: Sequence[Sample]) -> None:
         if not samples:
@@ -34,10 +36,10 @@ class Samples:
         commands.zadd(self._index, dict.fromkeys(entries, time.time()))
         commands.expire(self._index, KEPT_SECONDS)
         commands.zrange(self._index, 0, -KEPT - 1)
-        for entry in entries:  # after the write, so that no erasure can fall between the check and the write
-            commands.exists(*map(self._tombstone, entry.split()[1:]))
-        oldest, *erased = commands.execute()[-len(entries) - 1 :]
-        self._drop([*map(bytes.decode, oldest), *(entry for entry, gone in zip(entries, erased, strict=True) if gone)])
+        oldest = commands.execute()[-1]
+        # After the write, so that no erasure can fall between the check and the write.
+        erased = self._tombstones.among([name for entry in entries for name in entry.split()[1:]])
+        self._drop([*map(bytes.decode, oldest), *(entry for entry in entries if not erased.isdisjoint(entry.split()))])
 
     def all(self) -> list[Sample]:
         values = self._redis.mget(keys) if (keys := [self._key(entry) for entry in self._entries()]) else []
@@ -49,10 +51,7 @@ class Samples:
             digest("post" if each["id"] else "author", each["source"], each["id"] or each["author"])[:16]
             for each in deletions
         }
-        commands = self._redis.pipeline(transaction=False)
-        for name in names:
-            commands.set(self._tombstone(name), b"", ex=KEPT_SECONDS)
-        commands.execute()
+        self._tombstones.add(names)
         return self._drop([entry for entry in self._entries() if not names.isdisjoint(entry.split())])
 
     def _entries(self) -> list[str]:
@@ -66,9 +65,6 @@ class Samples:
 
     def _key(self, entry: str) -> str:
         return f"{self._index}:{entry.partition(' ')[0]}"
-
-    def _tombstone(self, name: str) -> str:
-        return f"{self._index}:erased:{name}"
 
 
 def erase_samples(redis: Redis, prefix: str, source: str | None, post: str | None, author: str | None) -> int:

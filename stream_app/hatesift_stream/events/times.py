@@ -7,6 +7,8 @@ from dateutil import parser
 
 from hatesift_models.files.records import BadRecordError
 
+EARLIEST_STAMP = 1e9  # in 2001. A record that was stamped in seconds instead of milliseconds seems to be from 1970
+
 _UNREADABLE = "created_at is not a date: write it as 2027-01-31T09:00:00Z"
 _MILLISECONDS = re.compile(r"[0-9]{3}Z")
 _UNIX_TIME = re.compile(r"\d{10}(\d{3})?(?:\.\d+)?")  # seconds or milliseconds, since 2001

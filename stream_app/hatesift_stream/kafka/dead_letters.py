@@ -17,6 +17,7 @@ from hatesift_stream.kafka.clients import consuming
 from hatesift_stream.kafka.publisher import Publisher
 from hatesift_stream.kafka.topics import group_name, partitions_of
 from hatesift_stream.settings import Settings
+from hatesift_stream.store.events import SHAPES, read_event
 
 Records = list[ConsumerRecord[bytes, bytes]]
 
@@ -29,7 +30,7 @@ async def list_letters(settings: Settings) -> AsyncIterator[bytes]:
 
 
 async def replay_letters(settings: Settings) -> Counter[Topic]:
-    """Those that can be read now go to the posts topic, and the others back to the end of their own."""
+    """Those that can be read now go back to where they came from, and the others to the end of their own."""
     sent: Counter[Topic] = Counter()
     async with _waiting(settings) as (consumer, batches), Publisher.connect(settings) as publisher:
         async for partition, records in batches:
@@ -61,22 +62,36 @@ async def _waiting(
 
 async def _again(settings: Settings, record: ConsumerRecord[bytes, bytes]) -> Message | None:
     try:
-        item = await _reread(settings, orjson.loads(record.value or b""))
+        letter = orjson.loads(record.value or b"")
+        outputs = {settings.topic_prefix + topic: topic for topic in SHAPES}
+        if letter["place"].get("topic") in outputs:
+            return _event_again(outputs[letter["place"]["topic"]], await _whole(settings, letter))
+        item = await _reread(settings, letter)
         if not isinstance(item, DeadLetter):
             return item and route_input(item)
-    except (BadRecordError, ValueError, KeyError, TypeError):
+    except (BadRecordError, ValueError, KeyError, TypeError, AttributeError):
         pass
     return Message(Topic.DEAD_LETTER, record.key or b"", record.value or b"")
 
 
+def _event_again(topic: Topic, value: bytes) -> Message:
+    """One that a role could not take. For the roles that did take it, it is a repeat."""
+    event = read_event(topic, value)
+    key = event.get("id") or event.get("author") or topic
+    return Message(topic, str(key).encode(), value)
+
+
 async def _reread(settings: Settings, letter: Event) -> Item | None:
-    place, raw = letter["place"], base64.b64decode(letter["bytes"])
-    if place.get("topic") in [settings.topic_prefix + topic for topic in Topic if topic is not Topic.POSTS]:
-        raise BadRecordError("an event that a role could not take is no post")
-    if letter["cut"] and "topic" in place:
-        raw = await _original(settings, TopicPartition(place["topic"], place["partition"]), place["offset"])
+    fields = decode_object(await _whole(settings, letter))
     # The place gives a post without an id the one that it would have had.
-    return Reader.of(settings).payload(decode_object(raw), ":".join(map(str, place.values())))
+    return Reader.of(settings).payload(fields, ":".join(map(str, letter["place"].values())))
+
+
+async def _whole(settings: Settings, letter: Event) -> bytes:
+    place = letter["place"]
+    if letter["cut"] and "topic" in place:
+        return await _original(settings, TopicPartition(place["topic"], place["partition"]), place["offset"])
+    return base64.b64decode(letter["bytes"])
 
 
 async def _original(settings: Settings, partition: TopicPartition, offset: int) -> bytes:

@@ -21,7 +21,7 @@ from hatesift_stream.kafka.publisher import Publisher
 from hatesift_stream.kafka.topics import create_topics, delete_topics
 from hatesift_stream.pipeline.agent import Agent
 from hatesift_stream.pipeline.app import App, running
-from hatesift_stream.pipeline.groups import hand_over
+from hatesift_stream.pipeline.handover import hand_over
 from hatesift_stream.pipeline.ingest import Source, size
 from hatesift_stream.pipeline.labeller import REPORT_SECONDS, Labeller
 from hatesift_stream.pipeline.roles import Drift, chores_of, chosen_roles

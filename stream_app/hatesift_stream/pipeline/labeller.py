@@ -14,7 +14,7 @@ from hatesift_stream.alerts.authors import AuthorRecords
 from hatesift_stream.alerts.policy import AlertPolicy, priority
 from hatesift_stream.alerts.tally import Tally
 from hatesift_stream.drift.observer import Observer
-from hatesift_stream.events.outputs import Scored, alert_event, edit_event, labeled_event, now
+from hatesift_stream.events.outputs import Event, Scored, alert_event, deletion_event, edit_event, labeled_event, now
 from hatesift_stream.events.posts import Deletion, Item, Post
 from hatesift_stream.events.routing import (
     Message,
@@ -28,6 +28,7 @@ from hatesift_stream.events.routing import (
 from hatesift_stream.feeds.reader import Reader
 from hatesift_stream.kafka.ledger import Batch
 from hatesift_stream.pipeline.agent import Finish
+from hatesift_stream.pipeline.record_times import record_times
 from hatesift_stream.pipeline.stores import Stores
 from hatesift_stream.redis_client import BestEffort
 from hatesift_stream.scoring.batcher import Batcher
@@ -76,10 +77,9 @@ class Labeller:
     async def _finish(self, batch: Batch, items: list[Item | None], scoring: Awaitable[list[Score]]) -> list[Message]:
         scores, messages, scored = iter(await scoring), [], []
         with metrics.timed("events"):
-            scored_at, latest = now(), time.time()
-            for record, item in zip(batch.records, items, strict=True):
-                # A producer may set any time, or none.
-                at = at if 0 <= (at := (record.timestamp or 0) / 1000) <= latest else latest
+            scored_at = now()
+            times = record_times(batch.records, items, time.time())
+            for record, item, at in zip(batch.records, items, times, strict=True):
                 if isinstance(item, Post):
                     if (score := next(scores)).reason == FAILED:
                         messages.append(reject(record, "the text makes scoring fail"))
@@ -95,12 +95,14 @@ class Labeller:
                 self._tally.add([each.score for each in scored], scored[-1].at)
                 self._observer.add(scored)
                 _count(scored)
-        return await self._alerts([each for each in scored if each.reason]) + messages
+        timed_items = zip(items, times, strict=True)
+        deletions = [deletion_event(item, at) for item, at in timed_items if isinstance(item, Deletion)]
+        return await self._alerts([each for each in scored if each.reason], deletions) + messages
 
-    async def _alerts(self, flagged: list[Scored]) -> list[Message]:
+    async def _alerts(self, flagged: list[Scored], deletions: list[Event]) -> list[Message]:
         alerts, records = list(map(alert_event, flagged)), {}
         if signed := [alert for alert in alerts if alert["author"]]:
-            counts = await self._in_thread(self._ask, partial(self._authors.other_hate, signed))
+            counts = await self._in_thread(self._ask, partial(self._authors.other_hate, signed, deletions))
             records = {alert["event_id"]: count for alert, count in zip(signed, counts or [], strict=False)}
         for each, alert in zip(flagged, alerts, strict=True):
             other_hate = records.get(alert["event_id"], 0)

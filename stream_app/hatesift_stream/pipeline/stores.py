@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from redis import RedisError
 from sqlalchemy.exc import DataError, DBAPIError, IntegrityError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from hatesift_stream import metrics
 from hatesift_stream.redis_client import SCORING_TIMEOUT, connect
@@ -36,6 +37,11 @@ class Stores:
 
         return open_database(self._settings)
 
+    async def sweep(self) -> None:
+        """A Redis server removes expired keys by itself. The one in this process does so only when it counts them."""
+        if self._settings.redis is None:
+            await asyncio.to_thread(self.redis.dbsize)
+
 
 async def patiently(role: str, attempt: Callable[[], T]) -> T:
     """In a thread, and again for as long as its store is down."""
@@ -45,10 +51,19 @@ async def patiently(role: str, attempt: Callable[[], T]) -> T:
             break
         except (DataError, IntegrityError):
             raise
-        except (RedisError, DBAPIError) as error:
-            cause = error.orig if isinstance(error, DBAPIError) else error
-            log.warning("The %s role waits for its store: %s", role, type(cause).__name__)
+        except (RedisError, DBAPIError, PoolTimeoutError, OSError) as error:
+            log.warning("The %s role waits for its store: %s", role, _cause(error))
             metrics.WAITING.labels(role).set(1)
             await asyncio.sleep(min(0.25 * 2 ** min(failures, 8), _LONGEST_PAUSE))
     metrics.WAITING.labels(role).set(0)
     return result
+
+
+def _cause(error: RedisError | DBAPIError | PoolTimeoutError | OSError) -> str:
+    if isinstance(error, RedisError):
+        return f"Redis gave {type(error).__name__}"  # its message may quote a command, and so a post
+    if isinstance(error, OSError):
+        return str(error)
+    from hatesift_stream.store.database import describe_outage
+
+    return describe_outage(error)

@@ -14,14 +14,13 @@ from functools import cached_property
 import orjson
 from cronsim import CronSim, CronSimError
 from sqlalchemy import Engine
-from sqlalchemy.exc import DBAPIError
 
 from hatesift_models.errors import HatesiftError
 from hatesift_models.gate_report import GateReport
 from hatesift_models.network.engine import usable_cores
 from hatesift_models.registry import Registry
 from hatesift_stream.settings import Settings
-from hatesift_stream.store.database import describe_outage, open_database
+from hatesift_stream.store.database import OUTAGES, describe_outage, open_database
 from hatesift_stream.store.drift import latest_alarm
 from hatesift_stream.store.labels import Label, training_labels
 
@@ -53,7 +52,7 @@ class Watcher:
             try:
                 if (cause := self.cause(datetime.now(UTC))) and not self._refresh(cause, stop):
                     stop.wait(_REST_SECONDS)
-            except DBAPIError as error:
+            except OUTAGES as error:
                 log.warning("Waiting for the database: %s", describe_outage(error))
             except (HatesiftError, OSError) as error:
                 log.warning("%s", error)

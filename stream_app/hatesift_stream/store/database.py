@@ -3,7 +3,7 @@
 import fcntl
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -12,16 +12,19 @@ from typing import Any, TypeVar
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
-from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, make_url
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, make_url, select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from hatesift_models.errors import HatesiftError
 from hatesift_stream.settings import Settings
-from hatesift_stream.store.schema import SQLITE_PAGE_BYTES
+from hatesift_stream.store.schema import SQLITE_PAGE_BYTES, identity
 
 FILE = "hatesift.db"
 ERASED = "erased"  # set in a connection's info by a transaction that removed text
+OUTAGES = (DBAPIError, PoolTimeoutError)
+_AFTER_COMMIT = "after commit"
 _BUSY_SECONDS = 30
 # With pages this small, the default cache and log would overflow in every batch of alerts.
 _SQLITE = "PRAGMA secure_delete=ON; PRAGMA foreign_keys=ON; PRAGMA cache_size=-32000; PRAGMA wal_autocheckpoint=32000"
@@ -63,7 +66,7 @@ def using_database(settings: Settings) -> Iterator[Engine]:
             yield engine
         finally:
             engine.dispose()
-    except DBAPIError as error:
+    except OUTAGES as error:
         raise HatesiftError(f"Cannot use the database: {describe_outage(error)}") from error
 
 
@@ -72,10 +75,24 @@ def writing(engine: Engine) -> Iterator[Connection]:
     """A transaction. Writers take turns on PostgreSQL as on SQLite, so a deletion cannot slip past its alert."""
     with engine.begin() as connection:
         connection.exec_driver_sql("BEGIN IMMEDIATE" if engine.name == "sqlite" else _POSTGRES_LOCK)
+        connection.info[_AFTER_COMMIT] = []
         yield connection
+        callbacks = connection.info.pop(_AFTER_COMMIT)
         has_erased = connection.info.pop(ERASED, False)
+    for callback in callbacks:
+        callback()
     if has_erased:
         empty_log(engine)
+
+
+def after_commit(connection: Connection, callback: Callable[[], object]) -> None:
+    """For what must not happen if the transaction fails."""
+    connection.info[_AFTER_COMMIT].append(callback)
+
+
+def identity_of(engine: Engine) -> str:
+    with engine.connect() as connection:
+        return str(connection.scalar(select(identity.c.name)))
 
 
 def insert_new(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
@@ -107,9 +124,13 @@ def empty_log(engine: Engine) -> bool:
             connection.exec_driver_sql(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
 
 
-def describe_outage(error: DBAPIError) -> str:
+def describe_outage(error: DBAPIError | PoolTimeoutError) -> str:
     """The driver's first line. Later ones may quote a row."""
-    return str(error.orig).partition("\n")[0]
+    if isinstance(error, PoolTimeoutError):
+        return "all connections to the database are busy"
+    cause = str(error.orig).partition("\n")[0]
+    code = getattr(error.orig, "sqlite_errorname", None)  # it tells a failed write from a failed read
+    return f"{cause} ({code})" if code else cause
 
 
 def _url(settings: Settings) -> URL:

@@ -1,24 +1,26 @@
-"""Events as the store reads them. Anyone can write to a topic, and one odd event must not stop its consumer."""
+"""Events as the roles read them. Anyone can write to a topic, so what has none of these shapes is turned away."""
 
-import logging
 import re
 import time
 from collections.abc import Iterable
-from typing import Annotated, Any, Literal, TypeVar, get_args
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
-from pydantic import AwareDatetime, BaseModel, Field, ValidationError
+import orjson
+from pydantic import AwareDatetime, BaseModel, Field, ValidationError, model_validator
 
 from hatesift_models.errors import describe
+from hatesift_models.files.records import BadRecordError
 from hatesift_models.labels import TARGETS
 from hatesift_stream.events.outputs import Event, digest
-from hatesift_stream.settings import Settings
+from hatesift_stream.events.routing import Topic
+from hatesift_stream.events.times import EARLIEST_STAMP
 
 Kind = Literal["threat", "confident", "uncertain", "disagreement", "repeated", "sample", "language", "drift"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 DAY = 86_400
+CLOCK_SKEW = 60  # between hosts. A time that is further in the future comes from a clock that has jumped
+_LONGEST_NAME = 16_384  # far beyond any post's. A verdict repeats these, and must fit into a record
 _LANGUAGE = re.compile(r"[a-z]{2,3}(?![a-z])")
-
-log = logging.getLogger(__name__)
 
 
 class Stamped(BaseModel):
@@ -32,9 +34,10 @@ class Stamped(BaseModel):
 
     @property
     def seconds(self) -> float:
-        """A time in the future would put off expiry."""
-        moment = self.at or self.scored_at
-        return min(moment.timestamp(), time.time()) if moment else time.time()
+        """The record's time, as far as it can be true."""
+        stamps = (moment.timestamp() for moment in (self.at, self.scored_at) if moment)
+        now = time.time()
+        return next((stamp for stamp in stamps if EARLIEST_STAMP <= stamp <= now + CLOCK_SKEW), now)
 
 
 class Alert(Stamped):
@@ -92,6 +95,19 @@ class Deletion(Stamped):
     id: str | None = None
     author: str | None = None
 
+    @model_validator(mode="after")
+    def _names_something(self) -> Self:
+        if not self.id and not self.author:
+            raise ValueError("a deletion needs an id or an author")
+        return self
+
+
+class Verdict(Stamped):
+    source: str
+    id: str | None = None
+    post_event_id: str
+    label: str | None = None  # the one that stands now
+
 
 class Edit(Stamped):
     source: str
@@ -116,20 +132,34 @@ class DriftWindow(Stamped):
 
 
 S = TypeVar("S", bound=Stamped)
+SHAPES: dict[Topic, type[Stamped]] = {
+    Topic.HATE: Alert,
+    Topic.REVIEW: Alert,
+    Topic.AUTHOR: Alert,
+    Topic.DELETIONS: Deletion,
+    Topic.EDITS: Edit,
+    Topic.DRIFT: DriftWindow,
+    Topic.VERDICTS: Verdict,
+}
+
+
+def read_event(topic: Topic, value: bytes) -> Event:
+    """Raises `BadRecordError` unless it has the shape of that topic's events."""
+    try:
+        event: Event = orjson.loads(value)
+    except orjson.JSONDecodeError:
+        raise BadRecordError("it is not JSON") from None
+    if not isinstance(event, dict):
+        raise BadRecordError("it is not a JSON object")
+    try:
+        SHAPES[topic].model_validate(event)
+    except ValidationError as error:
+        raise BadRecordError(describe(error).lstrip(": ")[:200]) from None
+    for name in ("id", "event_id", "source"):
+        if isinstance(event.get(name), str) and len(event[name]) > _LONGEST_NAME:
+            raise BadRecordError(f"{name} is longer than {_LONGEST_NAME:,} characters")
+    return event
 
 
 def read_events(shape: type[S], events: Iterable[Event]) -> list[S]:
-    """Without repeats."""
-    found: dict[str, S] = {}
-    for event in events:
-        try:
-            parsed = shape.model_validate(event)
-            found.setdefault(parsed.event_id, parsed)
-        except ValidationError as error:
-            log.warning("Skipped an event that is no %s: %s", shape.__name__.lower(), describe(error))
-    return list(found.values())
-
-
-def expiry(settings: Settings) -> float:
-    """Unreviewed text from before this time is not kept."""
-    return time.time() - settings.keep_text_days * DAY
+    return [shape.model_validate(event) for event in events]

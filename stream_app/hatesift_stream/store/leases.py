@@ -2,17 +2,19 @@
 
 import fcntl
 import logging
+import signal
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from sqlalchemy import Connection, Engine, delete, extract, func, insert, select, update
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy import Engine, delete, insert, select, update
 
-from hatesift_stream.store.database import describe_outage, writing
+from hatesift_models.errors import HatesiftError
+from hatesift_stream.store.clock import is_pending, wall_time
+from hatesift_stream.store.database import OUTAGES, describe_outage, writing
 from hatesift_stream.store.schema import leases
 
 LEASE_SECONDS = 30.0
@@ -20,9 +22,16 @@ LEASE_SECONDS = 30.0
 log = logging.getLogger(__name__)
 
 
+class LeaseLostError(HatesiftError):
+    def __init__(self, name: str) -> None:
+        super().__init__(f"The {name} has stopped: its lease lapsed, so another process may be doing the same.")
+
+
 @contextmanager
 def lease(engine: Engine, name: str) -> Iterator[bool]:
-    """Yields whether it got the lease, and renews it until the block ends.
+    """Yields whether it got the lease, and renews it until the block ends. Only the main thread may call it.
+
+    If the lease is lost, `LeaseLostError` is raised wherever the block has got to.
 
     The holder's name is that of a file which it keeps locked. The kernel unlocks it when the process dies, so on the
     same host nobody has to wait for the lease to lapse.
@@ -33,38 +42,67 @@ def lease(engine: Engine, name: str) -> Iterator[bool]:
         if not _acquire(engine, name, holder):
             yield False
             return
-        done = threading.Event()
-        renewer = threading.Thread(target=_renew, args=(engine, name, holder, done), name="lease", daemon=True)
-        renewer.start()
         try:
-            yield True
+            with _interrupting(LeaseLostError(name), lambda done: _keep(engine, name, holder, done)):
+                yield True
         finally:
-            done.set()
-            renewer.join()
-            with suppress(DBAPIError), writing(engine) as connection:  # else it lapses
+            with suppress(*OUTAGES), writing(engine) as connection:  # else it lapses
                 connection.execute(delete(leases).where(leases.c.name == name, leases.c.holder == holder))
+
+
+@contextmanager
+def _interrupting(error: Exception, watch: Callable[[threading.Event], None]) -> Iterator[None]:
+    """Runs `watch` beside the block, whose end sets the event. If `watch` ends first, the block gets `error`."""
+    done = threading.Event()
+    main_thread = threading.get_ident()
+
+    def raise_error(*_: object) -> None:
+        if not done.is_set():
+            raise error
+
+    def guard() -> None:
+        watch(done)
+        while not done.is_set():  # again, in case a library catches every exception
+            signal.pthread_kill(main_thread, signal.SIGUSR1)
+            done.wait(LEASE_SECONDS / 6)
+
+    earlier_handler = signal.signal(signal.SIGUSR1, raise_error)
+    thread = threading.Thread(target=guard, name="lease", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+        signal.signal(signal.SIGUSR1, earlier_handler)
 
 
 def _acquire(engine: Engine, name: str, holder: str) -> bool:
     with writing(engine) as connection:
-        now, held = _now(connection), connection.execute(select(leases).where(leases.c.name == name)).first()
-        if held and not _has_died_here(held.holder) and held.until > now:
+        now = wall_time(connection)
+        current = select(leases.c.holder).where(leases.c.name == name, is_pending(leases.c.until, now, LEASE_SECONDS))
+        other_holder = connection.scalar(current)
+        if other_holder and not _has_died_here(other_holder):
             return False
         connection.execute(delete(leases).where(leases.c.name == name))
         connection.execute(insert(leases).values(name=name, holder=holder, until=now + LEASE_SECONDS))
         return True
 
 
-def _renew(engine: Engine, name: str, holder: str, done: threading.Event) -> None:
+def _keep(engine: Engine, name: str, holder: str, done: threading.Event) -> None:
+    """Renews it until `done`, or until another process has it or could have it."""
     mine = update(leases).where(leases.c.name == name, leases.c.holder == holder)
+    renewed = time.monotonic()
     while not done.wait(LEASE_SECONDS / 6):
         try:
             with writing(engine) as connection:
-                if not connection.execute(mine.values(until=_now(connection) + LEASE_SECONDS)).rowcount:
-                    log.warning("The lease on %s lapsed, and another process took it.", name)
+                if not connection.execute(mine.values(until=wall_time(connection) + LEASE_SECONDS)).rowcount:
                     return
-        except DBAPIError as error:
+            renewed = time.monotonic()
+        except OUTAGES as error:
             log.warning("Cannot renew the lease on %s: %s", name, describe_outage(error))
+            if time.monotonic() - renewed > LEASE_SECONDS:
+                return
 
 
 def _has_died_here(holder: str) -> bool:
@@ -76,10 +114,3 @@ def _has_died_here(holder: str) -> bool:
     except OSError:  # still locked, or on another host
         return False
     return True
-
-
-def _now(connection: Connection) -> float:
-    """Hosts' clocks differ, so the server's decides."""
-    if connection.dialect.name == "sqlite":
-        return time.time()
-    return float(connection.execute(select(extract("epoch", func.clock_timestamp()))).scalar_one())

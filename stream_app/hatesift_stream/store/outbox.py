@@ -2,22 +2,22 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import Sequence
 
 from sqlalchemy import Connection, Engine, delete, select, update
-from sqlalchemy.exc import DBAPIError
 
 from hatesift_models.errors import HatesiftError
 from hatesift_stream.events.outputs import Event, digest
-from hatesift_stream.events.routing import Publish, Topic, message
-from hatesift_stream.store.database import describe_outage, writing
+from hatesift_stream.events.routing import Message, Publish, Topic, message
+from hatesift_stream.store.clock import is_pending, wall_time
+from hatesift_stream.store.database import OUTAGES, describe_outage, writing
 from hatesift_stream.store.schema import outbox, verdicts
 
 POLL_SECONDS = 0.25
 RETRY_SECONDS = 3.0
 _CLAIM_SECONDS = 30
 _BATCH = 1000
+BATCH_BYTES = 512 << 10  # well within what the embedded broker keeps
 
 log = logging.getLogger(__name__)
 
@@ -28,10 +28,13 @@ async def relay(engine: Engine, publish: Publish) -> None:
         try:
             if not await relay_once(engine, publish):
                 await asyncio.sleep(POLL_SECONDS)
-        except (DBAPIError, HatesiftError, TimeoutError) as error:
-            cause = describe_outage(error) if isinstance(error, DBAPIError) else str(error) or "the broker is silent"
-            log.warning("Verdicts wait in the outbox: %s", cause)
-            await asyncio.sleep(RETRY_SECONDS)
+            continue
+        except OUTAGES as error:
+            cause = describe_outage(error)
+        except (HatesiftError, TimeoutError) as error:
+            cause = str(error) or "the broker is silent"
+        log.warning("Verdicts wait in the outbox: %s", cause)
+        await asyncio.sleep(RETRY_SECONDS)
 
 
 async def relay_once(engine: Engine, publish: Publish) -> int:
@@ -41,7 +44,7 @@ async def relay_once(engine: Engine, publish: Publish) -> int:
     published = False
     try:
         async with asyncio.timeout(_CLAIM_SECONDS - 5):
-            await publish([message(Topic.VERDICTS, str(each["id"]), each) for each in claimed.values()])
+            await publish(list(claimed.values()))
         published = True
     finally:
         await asyncio.to_thread(_settle, engine, list(claimed), published)
@@ -59,18 +62,36 @@ def with_reasons(connection: Connection, events: Sequence[Event]) -> list[Event]
     return [event | {"reason": reasons.get(event["event_id"], event.get("reason"))} for event in events]
 
 
-def _claim(engine: Engine) -> dict[int, Event]:
-    oldest = select(outbox).order_by(outbox.c.id)
+def _claim(engine: Engine) -> dict[int, Message]:
     with engine.connect() as connection:  # an idle relay takes no lock
-        if not (head := connection.execute(oldest.limit(1)).first()) or head.claimed_until > time.time():
+        if not _is_free(connection):
             return {}
     with writing(engine) as connection:
-        rows = connection.execute(oldest.limit(_BATCH)).all()
-        if not rows or rows[0].claimed_until > time.time():
+        if not _is_free(connection):
             return {}
-        until = time.time() + _CLAIM_SECONDS
-        connection.execute(update(outbox).where(outbox.c.id <= rows[-1].id).values(claimed_until=until))
-        return dict(zip([row.id for row in rows], with_reasons(connection, [row.event for row in rows]), strict=True))
+        batch = _next_batch(connection)
+        until = wall_time(connection) + _CLAIM_SECONDS
+        connection.execute(update(outbox).where(outbox.c.id <= max(batch)).values(claimed_until=until))
+        return batch
+
+
+def _is_free(connection: Connection) -> bool:
+    """Whether events wait, and no batch is out."""
+    is_claimed = is_pending(outbox.c.claimed_until, wall_time(connection), _CLAIM_SECONDS)
+    return bool(connection.scalar(select(~is_claimed).order_by(outbox.c.id).limit(1)))
+
+
+def _next_batch(connection: Connection) -> dict[int, Message]:
+    rows = connection.execute(select(outbox).order_by(outbox.c.id).limit(_BATCH)).all()
+    events = with_reasons(connection, [row.event for row in rows])
+    batch = {}
+    size = 0
+    for row, event in zip(rows, events, strict=True):
+        batch[row.id] = message(Topic.VERDICTS, str(event["id"]), event)
+        size += len(batch[row.id].key) + len(batch[row.id].value)
+        if size >= BATCH_BYTES:
+            break
+    return batch
 
 
 def _settle(engine: Engine, ids: list[int], published: bool) -> None:

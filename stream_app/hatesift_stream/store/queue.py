@@ -4,16 +4,17 @@ from sqlalchemy import Engine, insert, select
 
 from hatesift_stream.events.outputs import Event
 from hatesift_stream.events.routing import Topic
-from hatesift_stream.settings import Settings
+from hatesift_stream.store.clock import running_time
 from hatesift_stream.store.database import chunks, writing
 from hatesift_stream.store.drift import record_windows
+from hatesift_stream.store.drops import Drop, count_drops
 from hatesift_stream.store.erasure import Name, Traces, admit, erase
-from hatesift_stream.store.events import Alert, Deletion, DriftWindow, Edit, expiry, read_events
+from hatesift_stream.store.events import Alert, Deletion, DriftWindow, Edit, read_events
 from hatesift_stream.store.items import gather, text_key
 from hatesift_stream.store.schema import posts
 
 
-def take(engine: Engine, settings: Settings, topic: Topic, events: list[Event]) -> None:
+def take(engine: Engine, topic: Topic, events: list[Event]) -> None:
     """One transaction. An event that was taken before changes nothing, so a rescore never overrides a person."""
     if topic == Topic.DELETIONS:
         _take_deletions(engine, read_events(Deletion, events))
@@ -22,7 +23,7 @@ def take(engine: Engine, settings: Settings, topic: Topic, events: list[Event]) 
     elif topic == Topic.DRIFT:
         record_windows(engine, read_events(DriftWindow, events))
     else:
-        _take_alerts(engine, [alert for alert in read_events(Alert, events) if alert.seconds > expiry(settings)])
+        _take_alerts(engine, read_events(Alert, events))
 
 
 def _take_alerts(engine: Engine, alerts: list[Alert]) -> None:
@@ -35,17 +36,20 @@ def _take_alerts(engine: Engine, alerts: list[Alert]) -> None:
                 del waiting[event]
         admitted = admit(connection, [traces[event] for event in waiting])
         new = {event: pair for event, pair in waiting.items() if event in admitted}
+        received = running_time(connection)
         rows = [
-            {"event": event, "item": item, "text_key": text, "at": traces[event].at, "alert": alert.stored()}
+            {"event": event, "item": item, "text_key": text, "at": received, "alert": alert.stored()}
             for (event, (text, alert)), item in zip(new.items(), gather(connection, list(new.values())), strict=True)
         ]
         if rows:
             connection.execute(insert(posts), rows)
+        count_drops(connection, "queue", Drop.REPEAT, len(alerts) - len(waiting))
+        count_drops(connection, "queue", Drop.WITHDRAWN, len(waiting) - len(new))
 
 
 def _take_edits(engine: Engine, edits: list[Edit]) -> None:
     versions = [
-        Traces(each.key, [Name.of("post", each.source, post) for post in (each.id, *each.replaces)], at=each.seconds)
+        Traces(each.key, [Name.of("post", each.source, post) for post in (each.id, *each.replaces)], stamp=each.seconds)
         for each in edits
     ]
     with writing(engine) as connection:
@@ -53,7 +57,12 @@ def _take_edits(engine: Engine, edits: list[Edit]) -> None:
 
 
 def _take_deletions(engine: Engine, deletions: list[Deletion]) -> None:
-    names = [Name.of("post", each.source, each.id) for each in deletions if each.id]
-    names += [Name.of("author", each.source, each.author) for each in deletions if each.author and not each.id]
+    deleted_posts = [Name.of("post", each.source, each.id) for each in deletions if each.id]
+    oldest_first = sorted(deletions, key=lambda each: each.seconds)
+    accounts = {
+        Name.of("author", each.source, each.author): each.seconds
+        for each in oldest_first
+        if each.author and not each.id
+    }
     with writing(engine) as connection:
-        erase(connection, names)
+        erase(connection, [*deleted_posts, *accounts], up_to=accounts)

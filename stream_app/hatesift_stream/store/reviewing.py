@@ -1,11 +1,11 @@
 """The queue as one moderator sees it. An item is with one of them at a time."""
 
-import time
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Engine, Select, delete, func, select, union_all, update
 
 from hatesift_models.errors import HatesiftError
+from hatesift_stream.store.clock import is_pending, wall_time
 from hatesift_stream.store.database import insert_new, writing
 from hatesift_stream.store.erasure import Name
 from hatesift_stream.store.events import Alert
@@ -50,7 +50,7 @@ def waiting(engine: Engine, moderator: int, view: View) -> tuple[list[Entry], in
     first = select(inside.c.id).where(inside.c.item == items.c.id).order_by(inside.c.text_key, inside.c.id).limit(1)
     last_text = select(func.max(inside.c.text_key)).where(inside.c.item == items.c.id).scalar_subquery()
     with engine.connect() as connection:
-        ids = connection.scalars(_available(moderator, view).limit(COUNT_LIMIT + 1)).all()
+        ids = connection.scalars(_available(connection, moderator, view).limit(COUNT_LIMIT + 1)).all()
         query = (
             select(items.c.id, items.c.size, items.c.priority, posts.c.alert, posts.c.text_key != last_text)
             .join_from(items, posts, posts.c.id == first.correlate(items).scalar_subquery())
@@ -68,7 +68,7 @@ def seen_languages(engine: Engine) -> list[str]:
 
 def claim_next(engine: Engine, moderator: int, view: View) -> int | None:
     with writing(engine) as connection:
-        item: int | None = connection.scalar(_available(moderator, view).limit(1))
+        item: int | None = connection.scalar(_available(connection, moderator, view).limit(1))
         hold(connection, moderator, item)
         return item
 
@@ -91,7 +91,8 @@ def skip(engine: Engine, moderator: int, item: int) -> None:
     with writing(engine) as connection:
         require_open(connection, moderator, item)
         connection.execute(delete(skips).where(skips.c.item == item, skips.c.moderator == moderator))
-        insert_new(connection, skips, [{"item": item, "moderator": moderator, "until": time.time() + SKIP_SECONDS}])
+        until = wall_time(connection) + SKIP_SECONDS
+        insert_new(connection, skips, [{"item": item, "moderator": moderator, "until": until}])
         hold(connection, moderator, None)
 
 
@@ -112,7 +113,7 @@ def open_item(engine: Engine, moderator: int, item: int) -> Item:
 def posts_named(engine: Engine, alert: Alert) -> list[Alert]:
     """The latest of the posts behind an author alert, as far as they are still stored."""
     names = [Name.of("post", alert.source, post) for post in (alert.ids or [])[-TEXTS_AT_ONCE:]]
-    query = select(posts.c.alert).join(handles, handles.c.event == posts.c.event).order_by(posts.c.at.desc())
+    query = select(posts.c.alert).join(handles, handles.c.event == posts.c.event).order_by(posts.c.id.desc())
     query = query.where(handles.c.key.in_([name.key for name in names]), handles.c.own).limit(TEXTS_AT_ONCE)
     with engine.connect() as connection:
         found = [Alert.model_validate(stored) for stored in connection.scalars(query)]
@@ -120,11 +121,12 @@ def posts_named(engine: Engine, alert: Alert) -> list[Alert]:
 
 
 def require_open(connection: Connection, moderator: int, item: int) -> Any:
-    query = select(items, moderators.c.name).outerjoin(moderators, moderators.c.id == items.c.holder)
+    is_held = is_pending(items.c.held_until, wall_time(connection), HOLD_SECONDS).label("is_held")
+    query = select(items, is_held, moderators.c.name).outerjoin(moderators, moderators.c.id == items.c.holder)
     row = connection.execute(query.where(items.c.id == item)).first()
     if row is None or row.not_for == moderator:
         raise ConflictError("That item has left the queue: it was judged, withdrawn or has expired.")
-    if row.holder not in (None, moderator) and row.held_until > time.time():
+    if row.holder not in (None, moderator) and row.is_held:
         raise ConflictError(f"That item is with {row.name}.")
     return row
 
@@ -133,17 +135,18 @@ def hold(connection: Connection, moderator: int, item: int | None) -> None:
     """Lets go of any other."""
     connection.execute(update(items).where(items.c.holder == moderator).values(holder=None))
     if item is not None:
-        until = time.time() + HOLD_SECONDS
+        until = wall_time(connection) + HOLD_SECONDS
         connection.execute(update(items).where(items.c.id == item).values(holder=moderator, held_until=until))
 
 
-def _available(moderator: int, view: View) -> Select[Any]:
+def _available(connection: Connection, moderator: int, view: View) -> Select[Any]:
     """One walk down the listings' index, past a few exceptions. Unlike `IS NOT NULL`, `> 0` uses an index."""
-    now = time.time()
+    now = wall_time(connection)
+    is_held = is_pending(items.c.held_until, now, HOLD_SECONDS)
     exceptions = union_all(
-        select(items.c.id).where(items.c.holder > 0, items.c.holder != moderator, items.c.held_until > now),
+        select(items.c.id).where(items.c.holder > 0, items.c.holder != moderator, is_held),
         select(items.c.id).where(items.c.checks > 0, items.c.not_for == moderator),
-        select(skips.c.item).where(skips.c.moderator == moderator, skips.c.until > now),
+        select(skips.c.item).where(skips.c.moderator == moderator, is_pending(skips.c.until, now, SKIP_SECONDS)),
     )
     listed = select(listings.c.item).where(listings.c.view == view.key, listings.c.item.not_in(exceptions))
     return listed.order_by(listings.c.rank, listings.c.item)

@@ -1,4 +1,5 @@
-"""The tables. A change here needs a migration. Times are Unix seconds.
+"""The tables. A change here needs a migration. Times are seconds: of the wall clock, unless they are
+marked as running time, which `clock.py` explains.
 
 Keys are digests: an id may be longer than an index allows, and the record of an erasure should not spell it out.
 """
@@ -20,6 +21,7 @@ from sqlalchemy import (
     Table,
     Text,
     TypeDecorator,
+    false,
 )
 
 SQLITE_PAGE_BYTES = 1024
@@ -63,6 +65,34 @@ def _required(name: str, kind: Any, *more: Any, **options: Any) -> Column[Any]:
 def _item(**options: Any) -> Column[int]:
     return _required("item", Serial, ForeignKey("items.id", ondelete="CASCADE"), **options)
 
+
+# One row, with a random name by which a consumer group knows this database.
+identity = Table("identity", metadata, Column("name", String, primary_key=True))
+
+# One row, with both times at the last tick.
+clock = Table(
+    "clock",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    _required("running", Double),
+    _required("wall", Double),
+)
+
+stops = Table(
+    "stops",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    _required("at", Double),  # running time
+    _required("seconds", Double),
+)
+
+drops = Table(
+    "drops",
+    metadata,
+    Column("role", String, primary_key=True),
+    Column("reason", String, primary_key=True),
+    _required("events", BigInteger),
+)
 
 moderators = Table(
     "moderators",
@@ -130,7 +160,7 @@ posts = Table(
     Column("item", Serial),
     _required("text_key", String),
     _required("judged", Boolean, default=False),
-    _required("at", Double),
+    _required("at", Double),  # running time
     _required("alert", Erasable),
     Index("ix_posts_item", "item", "text_key", "id"),
     Index("ix_posts_age", "judged", "at"),
@@ -177,7 +207,8 @@ handles = Table(
     Column("event", String, primary_key=True, index=True),
     _required("source", String),
     _required("own", Boolean),  # the id of this post or an earlier version, not of its author or its original
-    Column("at", Double, index=True),
+    Column("at", Double, index=True),  # running time
+    Column("stamp", Double),  # the record's time, to compare with that of an account's deletion
     sqlite_with_rowid=False,
 )
 
@@ -186,8 +217,9 @@ erasures = Table(
     metadata,
     Column("key", String, primary_key=True),
     Column("source", String, primary_key=True),
-    _required("at", Double),
-    Column("until", Double, index=True),
+    _required("at", Double),  # the deletion's own time
+    Column("taken", Double),  # when it was stored
+    Column("until", Double, index=True),  # running time
     sqlite_with_rowid=False,
 )
 
@@ -204,7 +236,8 @@ drift_windows = Table(
     "drift_windows",
     metadata,
     Column("key", String, primary_key=True),
-    _required("at", Double, index=True),
+    _required("at", Double),  # the time of its last record
+    _required("received", Double, index=True, server_default="0"),  # running time
     _required("alarm", Boolean),
     _required("event", Json),
 )
@@ -222,7 +255,9 @@ hooks = Table(
     metadata,
     Column("key", String, primary_key=True),  # of the URL, which is a secret
     _required("due", Double),
+    _required("pause", Double, server_default="0"),  # the length of the wait that ends at `due`
     _required("failures", Integer),
+    _required("disabled", Boolean, server_default=false()),
 )
 
 deliveries = Table(
@@ -232,11 +267,22 @@ deliveries = Table(
     _required("hook", String),
     _required("event", String),
     _required("topic", String),
-    _required("at", Double, index=True),
+    _required("at", Double, index=True),  # running time
     _required("sent", Boolean, default=False),
+    _required("refused", Boolean, server_default=false()),
     Column("message", String),  # set at the first attempt, so that a retry is the same message
     Column("data", Erasable),
     Index("ix_deliveries_event", "event", "topic", "hook", unique=True),
-    Index("ix_deliveries_waiting", "hook", "sent", "id"),
+    Index("ix_deliveries_waiting", "hook", "sent", "refused", "id"),
     sqlite_autoincrement=True,
+)
+
+refusals = Table(
+    "refusals",
+    metadata,
+    Column("message", String, primary_key=True),
+    _required("hook", String),
+    _required("at", Double, index=True),  # running time
+    _required("status", Integer),
+    Column("answer", Erasable),  # it may quote the request
 )

@@ -2,17 +2,16 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from sqlalchemy import Column, Connection, Engine, delete, exists, select, tuple_, update
-from sqlalchemy.exc import DBAPIError
 
 from hatesift_stream.settings import Settings
-from hatesift_stream.store.database import describe_outage, empty_log, writing
-from hatesift_stream.store.events import DAY, expiry
+from hatesift_stream.store import clock
+from hatesift_stream.store.database import OUTAGES, describe_outage, empty_log, writing
+from hatesift_stream.store.drops import Drop, count_drops
 from hatesift_stream.store.items import withdraw
 from hatesift_stream.store.schema import (
     deliveries,
@@ -21,8 +20,10 @@ from hatesift_stream.store.schema import (
     handles,
     items,
     posts,
+    refusals,
     sessions,
     skips,
+    stops,
     verdicts,
 )
 
@@ -35,35 +36,54 @@ log = logging.getLogger(__name__)
 
 async def keep_tidy(engine: Engine, settings: Settings) -> None:
     """For ever. Several may run at once."""
+    last_tick = None
     while True:
         try:
+            last_tick = await asyncio.to_thread(tick, engine, last_tick)
             await tidy(engine, settings)
-        except DBAPIError as error:
+        except OUTAGES as error:
             log.warning("Expiry waits for the database: %s", describe_outage(error))
         await asyncio.sleep(ROUND_SECONDS)
 
 
-async def tidy(engine: Engine, settings: Settings) -> None:
-    now, cutoff = time.time(), expiry(settings)
-    jobs: list[Callable[[Connection], int]] = [
-        partial(_expire_posts, cutoff),
-        partial(_expire_second_reviews, cutoff),
-        partial(_expire_deliveries, cutoff),
-        partial(_expire_handles, cutoff),
-        partial(_drop, erasures.c.until, now),
-        partial(_drop, sessions.c.until, now),
-        partial(_drop, skips.c.until, now),
-        partial(_drop, drift_windows.c.at, now - DRIFT_DAYS * DAY),
-    ]
+def tick(engine: Engine, last_tick: float | None) -> float:
+    """Gives the uptime, for the next call."""
+    with writing(engine) as connection:
+        uptime = clock.uptime()
+        clock.tick(connection, None if last_tick is None else uptime - last_tick)
+    return uptime
 
+
+async def tidy(engine: Engine, settings: Settings) -> None:
     def step(job: Callable[[Connection], int]) -> int:
         with writing(engine) as connection:
             return job(connection)
 
-    for job in jobs:
+    for job in await asyncio.to_thread(_jobs, engine, settings):
         while await asyncio.to_thread(step, job) == _STEP:
             await asyncio.sleep(0.1)  # as long as SQLite's waiting writers sleep
     await asyncio.to_thread(empty_log, engine)
+
+
+def _jobs(engine: Engine, settings: Settings) -> list[Callable[[Connection], int]]:
+    with engine.connect() as connection:
+        running = clock.running_time(connection)
+        wall = clock.wall_time(connection)
+        text_cutoff = clock.ago(connection, settings.keep_text_days)
+        drift_cutoff = clock.ago(connection, DRIFT_DAYS)
+    return [
+        partial(_expire_posts, text_cutoff),
+        partial(_expire_second_reviews, text_cutoff),
+        partial(_expire_deliveries, text_cutoff),
+        partial(_expire_handles, text_cutoff),
+        partial(_drop, refusals.c.at, text_cutoff),
+        partial(_drop, erasures.c.until, running),
+        # These two end by the wall clock, and their rows go once the running time agrees.
+        partial(_drop, sessions.c.until, min(wall, running)),
+        partial(_drop, skips.c.until, min(wall, running)),
+        partial(_drop, drift_windows.c.received, drift_cutoff),
+        partial(_drop, stops.c.at, min(text_cutoff, drift_cutoff)),
+    ]
 
 
 def _expire_posts(cutoff: float, connection: Connection) -> int:
@@ -71,7 +91,9 @@ def _expire_posts(cutoff: float, connection: Connection) -> int:
     withdraw(connection, posts.c.event.in_(old))
     connection.execute(update(verdicts).where(verdicts.c.event.in_(old)).values(reason=None))
     connection.execute(update(handles).where(handles.c.event.in_(old), handles.c.at.is_(None)).values(at=0))  # undone
-    return connection.execute(delete(posts).where(posts.c.event.in_(old))).rowcount
+    connection.execute(delete(posts).where(posts.c.event.in_(old)))
+    _count_expired(connection, "queue", len(old))
+    return len(old)
 
 
 def _expire_second_reviews(cutoff: float, connection: Connection) -> int:
@@ -101,9 +123,14 @@ def _expire_deliveries(cutoff: float, connection: Connection) -> int:
     old = connection.execute(
         select(deliveries.c.id, deliveries.c.sent).where(deliveries.c.at < cutoff).limit(_STEP)
     ).all()
-    if lost := sum(not row.sent for row in old):
-        log.warning("%d events expired before their webhook took them.", lost)
+    _count_expired(connection, "webhooks", sum(not row.sent for row in old))
     return connection.execute(delete(deliveries).where(deliveries.c.id.in_([row.id for row in old]))).rowcount
+
+
+def _count_expired(connection: Connection, role: str, count: int) -> None:
+    count_drops(connection, role, Drop.EXPIRED, count)
+    if count:
+        log.warning("%d events of the %s role have waited for keep_text_days, and expire.", count, role)
 
 
 def _drop(column: Column[Any], cutoff: float, connection: Connection) -> int:

@@ -1,19 +1,21 @@
 """A request's body: `text` for a chat such as Slack, and `data` for a program."""
 
-import base64
-import binascii
-import hmac
+import math
 import re
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
 
 import orjson
 
-from hatesift_models.errors import HatesiftError
 from hatesift_models.labels import ATTRIBUTES
 from hatesift_stream.events.outputs import Event
 from hatesift_stream.events.routing import Topic
 
+BODY_BYTES = 20_000  # as Standard Webhooks advises
+_LINK_BYTES = 1000  # left free for the link to the desk
+_EVENT_BYTES = 14_000  # which leaves room for the longest line of `text`
+_LONGEST_ESCAPE = 6  # of one character in JSON
 _QUOTED = 5
 _TITLES = {Topic.HATE: "hate", Topic.REVIEW: "for review", Topic.AUTHOR: "repeat authors", Topic.VERDICTS: "verdicts"}
 _DOMAIN_DOT = re.compile(r"(?<=\w)[.。](?=\w)")
@@ -21,22 +23,29 @@ _DOMAIN_DOT = re.compile(r"(?<=\w)[.。](?=\w)")
 _INERT = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "＠", "`": "'"})
 
 
-def body(events: Sequence[tuple[str, Event]], desk: str | None) -> bytes:
+def body(events: Sequence[tuple[str, Event]], desk: str | None, with_type: bool = True) -> bytes:
     if len(events) == 1:
-        ((kind, event),) = events
-        lines, data = [_line(kind, event)], event
+        kind, event = events[0]
+        lines = [_line(kind, event)]
+        data = _shortened(event)
     else:
-        counts = Counter(topic for topic, _ in events)
+        kind = "digest"
+        counts = Counter(str(topic) for topic, _ in events)
         summary = ", ".join(f"{counts[topic]} {title}" for topic, title in _TITLES.items() if counts[topic])
-        first = sorted(events, key=lambda pair: 0 if pair[0] == Topic.VERDICTS else -float(pair[1]["priority"]))[
-            :_QUOTED
-        ]
-        lines = [f"Digest of {len(events)} events: {summary}. The most urgent:", *(_line(*pair) for pair in first)]
-        thin = [{"type": topic, "data": {k: v for k, v in each.items() if k != "text"}} for topic, each in events]
-        kind, data = "digest", {"counts": counts, "events": thin}
+        urgent = sorted(events, key=lambda pair: 0 if pair[0] == Topic.VERDICTS else -float(pair[1]["priority"]))
+        lines = [f"Digest of {len(events)} events: {summary}. The most urgent:"]
+        lines += [_line(topic, event) for topic, event in urgent[:_QUOTED]]
+        thin = [{"type": topic, "data": _shortened(_without(event, "text"))} for topic, event in events]
+        data = {"counts": counts, "events": thin}
     text = "\n".join([*lines, desk] if desk else lines)
-    plain = {"mrkdwn": False, "unfurl_links": False, "unfurl_media": False}
-    return orjson.dumps({"text": text, **plain, "type": kind, "data": data})
+    fields = {"text": text, "mrkdwn": False, "unfurl_links": False, "unfurl_media": False, "type": kind, "data": data}
+    return orjson.dumps(fields if with_type else _without(fields, "type"))
+
+
+def how_many_fit(events: Sequence[tuple[str, Event]]) -> int:
+    """How many of the first events one body can hold. One always fits."""
+    counts = range(2, len(events) + 1)
+    return 1 + bisect_right(counts, BODY_BYTES - _LINK_BYTES, key=lambda count: len(body(events[:count], None)))
 
 
 def harmless(value: object, limit: int = 80) -> str:
@@ -46,22 +55,31 @@ def harmless(value: object, limit: int = 80) -> str:
     return words.translate(_INERT) + ("…" if len(str(value)) > limit else "")
 
 
-def signing_key(secret: str) -> bytes:
-    """Standard Webhooks writes a key as `whsec_` and base64. Any other secret is the key itself."""
-    if not secret.startswith("whsec_"):
-        return secret.encode()
+def _shortened(event: Event) -> Event:
+    """One that is too large keeps its smallest fields, and as much of its text as there is room for."""
+    if _size(event) <= _EVENT_BYTES:
+        return event
+    sizes = {name: _size({name: value}) for name, value in _without(event, "text").items()}
+    kept = {}
+    room = _EVENT_BYTES
+    for name in sorted(sizes, key=lambda name: sizes[name]):
+        if sizes[name] <= room:
+            kept[name] = event[name]
+            room -= int(sizes[name])
+    if isinstance(event.get("text"), str):
+        kept["text"] = event["text"][: room // _LONGEST_ESCAPE]
+    return kept | {"cut": True}
+
+
+def _size(event: Event) -> float:
     try:
-        return base64.b64decode(secret.removeprefix("whsec_").rstrip("=") + "==")
-    except (binascii.Error, ValueError):
-        raise HatesiftError("Bad setting webhook_secret: what follows whsec_ must be base64.") from None
+        return len(orjson.dumps([[[[event]]]]))  # as deep as in a digest, since orjson limits the depth
+    except orjson.JSONEncodeError:
+        return math.inf
 
 
-def headers(message: str, timestamp: int, content: bytes, key: bytes | None) -> dict[str, str]:
-    fields = {"content-type": "application/json", "webhook-id": message, "webhook-timestamp": str(timestamp)}
-    if key is not None:
-        signature = hmac.digest(key, f"{message}.{timestamp}.".encode() + content, "sha256")
-        fields["webhook-signature"] = f"v1,{base64.b64encode(signature).decode()}"
-    return fields
+def _without(event: Event, field: str) -> Event:
+    return {name: value for name, value in event.items() if name != field}
 
 
 def _line(topic: str, event: Event) -> str:

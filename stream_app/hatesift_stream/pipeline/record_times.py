@@ -1,0 +1,36 @@
+"""When each record of a batch happened. A producer may stamp a record with any time, or with none."""
+
+from collections.abc import Sequence
+
+from aiokafka import ConsumerRecord
+
+from hatesift_stream.events.posts import Deletion, Item, Post
+from hatesift_stream.events.times import EARLIEST_STAMP
+
+_MILLISECOND = 0.001
+
+
+def record_times(
+    records: Sequence[ConsumerRecord[bytes, bytes]], items: Sequence[Item | None], now: float
+) -> list[float]:
+    """Its stamp if that can be true, and else now.
+
+    An account's deletion reaches the posts that are not later than itself, and records that were sent together share
+    a stamp. So around such a deletion, the order within a partition corrects the stamps.
+    """
+    times = [record_time(record.timestamp, now) for record in records]
+    deleted = {(item.source, item.author) for item in items if isinstance(item, Deletion) and not item.id}
+    if not deleted:
+        return times
+    earliest_next: dict[tuple[object, ...], float] = {}
+    for n, (record, item) in enumerate(zip(records, items, strict=True)):
+        if isinstance(item, Post | Deletion) and (item.source, item.author) in deleted:
+            account = (record.topic, record.partition, item.source, item.author)
+            times[n] = max(times[n], earliest_next.get(account, 0))
+            earliest_next[account] = times[n] if item.id else round(times[n] + _MILLISECOND, 3)
+    return times
+
+
+def record_time(milliseconds: int | None, now: float) -> float:
+    seconds = (milliseconds or 0) / 1000
+    return seconds if EARLIEST_STAMP <= seconds <= now else now
