@@ -6,13 +6,14 @@ from itertools import permutations
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from prometheus_client import REGISTRY
 
 from hatesift_stream.alerts.authors import AuthorRecords
 from hatesift_stream.alerts.policy import AlertPolicy
 from hatesift_stream.alerts.tally import PERIOD_SECONDS, read_tally
 from hatesift_stream.events.routing import Topic
 from tests.desk.making import ago, alert, deletion
-from tests.scores import Bench, by_topic, score, unscored
+from tests.scores import Bench, by_topic, rich_score, score, unscored
 
 HOUR = 3600
 LAST_WEEK = time.time() - 200 * HOUR
@@ -166,6 +167,22 @@ def test_an_authors_record_follows_verdicts_and_undos(model, verdicts, counts, a
     if alert_comes != "first":
         take(bench, Topic.REVIEW, [post])
     assert ids_after_two_more(bench) == (["a", "y", "z"] if counts else [])
+
+
+@pytest.mark.parametrize(("label", "counts"), [(None, True), ("offensive", True), ("normal", False)])
+def test_a_threat_counts_unless_it_is_judged_normal(label, counts):
+    bench, post = Bench(), alert("a", author="ann", label="offensive", reason="threat")
+    take(bench, Topic.REVIEW, [post])
+    take(bench, Topic.VERDICTS, [verdict(post, label)])
+    assert ids_after_two_more(bench) == (["a", "y", "z"] if counts else [])
+
+
+async def test_threats_use_up_the_budget():
+    bench = Bench(review_budget=10 * 144)
+    scores = [rich_score(threat=0.9)] * 10 + [score(0.3)]
+    await bench.label(posts(11), scores)
+    await bench.labeller.report()
+    assert REGISTRY.get_sample_value("hatesift_review_threshold") == 0.31
 
 
 @pytest.mark.parametrize("deleted", ["a", "edit"])

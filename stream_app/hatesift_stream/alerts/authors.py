@@ -1,7 +1,8 @@
-"""Each author's recent hateful posts, and the alert when there are too many. Repeats change nothing.
+"""Each author's recent hateful or threatening posts, and the alert when there are too many.
 
 An author's record is a sorted set of post ids. Whether a post belongs there follows from the facts about it: what the
-model and the moderators said of each version, and whether it was deleted. So events may arrive in any order.
+model and the moderators said of each version, and whether it was deleted. So events may come in any order,
+and a repeat changes nothing.
 """
 
 from bisect import bisect_left
@@ -119,7 +120,8 @@ class AuthorRecords:
         deleted = self._tombstones.among([digest(alert.source, alert.id) for alert in alerts])
         commands = self._redis.pipeline(transaction=False)
         for alert, entry in zip(alerts, entries, strict=True):
-            commands.hsetnx(self._facts_key(entry.source, entry.post), f"model:{alert.key}", alert.label or "")
+            finding = "threat" if alert.reason == "threat" else alert.label or ""
+            commands.hsetnx(self._facts_key(entry.source, entry.post), f"model:{alert.key}", finding)
             for version in {entry.post, str(alert.id)}:
                 commands.hsetnx(self._facts_key(entry.source, version), "entry", orjson.dumps(tuple(entry)))
                 commands.expire(self._facts_key(entry.source, version), self._kept_seconds)
@@ -139,7 +141,7 @@ class AuthorRecords:
         commands = self._redis.pipeline(transaction=False)
         answers = []
         for entry, facts, account_deleted_at in zip(entries, found[::2], found[1::2], strict=True):
-            if _is_hateful(facts) and entry.stamp > (account_deleted_at or 0):
+            if _counts(facts) and entry.stamp > (account_deleted_at or 0):
                 self._add(commands, entry.record, entry)
             else:
                 commands.zrem(entry.record, entry.post)
@@ -213,11 +215,18 @@ class AuthorRecords:
         }
 
 
-def _is_hateful(facts: Facts) -> bool:
-    """Whether any version is. A moderator's verdict outranks the model's label, until it is undone."""
+def _counts(facts: Facts) -> bool:
+    """Whether any version of the post does."""
     versions = [name.removeprefix(b"model:") for name in facts if name.startswith(b"model:")]
-    labels = [facts.get(b"verdict:" + version) or facts[b"model:" + version] for version in versions]
-    return b"hate" in labels and b"deleted" not in facts
+    opinions = [(facts[b"model:" + version], facts.get(b"verdict:" + version)) for version in versions]
+    return b"deleted" not in facts and any(_version_counts(finding, verdict) for finding, verdict in opinions)
+
+
+def _version_counts(finding: bytes, verdict: bytes | None) -> bool:
+    """A verdict outranks the model, until it is undone. A real threat that is not hate is judged offensive."""
+    if not verdict:
+        return finding in (b"hate", b"threat")
+    return verdict == b"hate" or (verdict == b"offensive" and finding == b"threat")
 
 
 def _key(prefix: str, source: str, author: str) -> str:

@@ -42,8 +42,9 @@ class Tally:
 
         self._latest = int(at // PERIOD_SECONDS)
         budget = self._unsent[self._latest]
-        budget["alerted"] += sum(score.label == "hate" for score in scores)
-        unsure = (score.scores["hate"] for score in scores if score.scores and score.label != "hate")
+        optional = [score for score in scores if score.label != "hate" and not score.has("threat")]
+        budget["alerted"] += len(scores) - len(optional)
+        unsure = (score.scores["hate"] for score in optional if score.scores)
         budget.update([str(step) for hate in unsure if (step := int(hate * _STEPS)) >= _LOWEST_STEP])
 
     def take(self) -> dict[int, Counter[str]]:
