@@ -2,6 +2,8 @@
 
 import asyncio
 import re
+import resource
+import sys
 from contextlib import asynccontextmanager
 
 import pytest
@@ -11,7 +13,7 @@ from aiohttp.test_utils import TestServer
 from hatesift_stream.settings import Settings
 from hatesift_stream.store.database import open_database, writing
 from tests import tiny
-from tests.desk.making import Store, until
+from tests.desk.making import Store, alert, until
 from tests.payloads import commit, jetstream_v1
 from tests.site import schemathesis, served
 
@@ -92,3 +94,30 @@ async def test_posts_and_deletions_over_http_reach_the_queue_before_they_are_ack
         client.post("/v1/posts", json={"posts": [{"id": 0, "op": "delete"}]})
         assert not store.holds(posts[0]["text"])
         schemathesis(client, tmp_path, "--include-path", "/v1/posts")
+
+
+async def test_a_bulk_verdict_on_posts_with_long_ids_goes_out(up, store, tmp_path):
+    store.take(*(alert(f"{n:04}" + "語" * 2044, "the same text") for n in range(1000)))
+    store.judge(store.hire("ana"), "hate")
+    (tmp_path / "empty.jsonl").touch()
+    async with up(tmp_path / "empty.jsonl") as client:
+        await until(lambda: store.rows("outbox") == 0 or client.process.poll() is not None)
+        assert 'events_total{topic="verdicts"} 1000' in client.get("/metrics").text
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can change the limits of another process")
+async def test_up_pauses_while_the_database_cannot_be_written_and_then_goes_on(up, store, tmp_path):
+    """A limit on files' size makes writes fail as a full disk does, and needs no root."""
+    (tmp_path / "empty.jsonl").touch()
+    posts = [{"id": n, "text": f"{tiny.HATEFUL} {tiny.FILLERS[n % 12]}"} for n in range(200)]
+    async with up(tmp_path / "empty.jsonl") as client:
+        unlimited = resource.prlimit(client.process.pid, resource.RLIMIT_FSIZE)
+        resource.prlimit(client.process.pid, resource.RLIMIT_FSIZE, (100_000, unlimited[1]))
+        posting = asyncio.create_task(asyncio.to_thread(client.post, "/v1/posts", json={"posts": posts}))
+        cause = "The queue role waits for its store: disk I/O error (SQLITE_IOERR_WRITE)"
+        await until(lambda: cause in (tmp_path / "log").read_text())
+        assert client.get("/desk/sign-in").status_code == 200
+
+        resource.prlimit(client.process.pid, resource.RLIMIT_FSIZE, unlimited)
+        await posting
+        await until(lambda: store.rows("posts") == 200)
