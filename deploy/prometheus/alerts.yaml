@@ -43,6 +43,19 @@ groups:
         annotations:
           summary: The {{ $labels.role }} role waits for its store. Check the database and Redis.
 
+      - alert: HatesiftRoleRefused
+        expr: max by (role) (hatesift_role_refused) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: A worker refuses the {{ $labels.role }} role, since its store is not its group's. Read its log.
+
+      - alert: HatesiftWebhookRefused
+        expr: sum(increase(hatesift_webhook_requests_total{result="refused"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A webhook refused a request, which is set aside. See `hatesift webhooks list`.
+
       - alert: HatesiftCacheDown
         expr: sum(rate(hatesift_cache_lookups_total{result="unavailable"}[2m])) > 0
         for: 10m

@@ -80,6 +80,20 @@ tests:
           - exp_labels: {role: authors, severity: critical}
             exp_annotations: {summary: The authors role waits for its store. Check the database and Redis.}
 
+  - name: a worker has the wrong database, and a webhook refuses a request
+    interval: 1m
+    input_series:
+      - *worker
+      - *desk
+      - {series: 'hatesift_role_refused{role="queue"}', values: 1x90}
+      - {series: 'hatesift_webhook_requests_total{result="refused"}', values: 0x5 1x85}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 15m
+        exp_samples:
+          - {labels: '{alertname="HatesiftRoleRefused"}', value: 1}
+          - {labels: '{alertname="HatesiftWebhookRefused"}', value: 1}
+
   - name: the very first dead letter and drift alarm are seen, and pass
     interval: 1m
     input_series:
