@@ -19,6 +19,8 @@ from hatesift_stream.store.events import DAY
 from hatesift_stream.store.items import View
 from hatesift_stream.store.schema import clock, metadata
 
+MODEL = "20270102-3f9a1c"
+
 
 def ago(seconds):
     return stamp(time.time() - seconds)
@@ -39,7 +41,7 @@ def alert(post, text=None, **fields):
         "members": [0.95, 0.88, 0.91, 0.86, 0.97],
         "stacked": 0.94,
         "targets": ["origin"],
-        "model": "20270102-3f9a1c",
+        "model": MODEL,
         "text": text,
         "url": None,
         "priority": 0.5,

@@ -79,3 +79,10 @@ async def test_the_models_page_says_how_far_the_window_is_and_which_attribute_mo
     down = FakeServer()
     down.connected = False
     assert "Redis does not answer" in visitor(sqlite_store, "bo", redis=FakeRedis(server=down)).words("/models")
+
+
+async def test_the_overview_counts_threats(sqlite_store):
+    bench = Bench()
+    await bench.label([{"text": "a"}] * 3, [rich_score(threat=0.9), rich_score(0.9, threat=0.9), rich_score(0.9)])
+    await bench.labeller.report()
+    assert "Likely threats 2" in visitor(sqlite_store, redis=bench.stores.redis).words("/overview")

@@ -11,7 +11,7 @@ from hatesift_stream.store.events import DAY
 from hatesift_stream.store.figures import Share
 from hatesift_stream.store.labels import LabelledPost
 from hatesift_stream.store.reviewing import ConflictError
-from tests.desk.making import alert, until
+from tests.desk.making import MODEL, alert, until
 
 
 def trained(store):
@@ -115,7 +115,7 @@ def test_a_moderator_can_be_kept_out_of_training(store):
     store.judge(store.hire("ana"), "hate")
     assert trained(store) == {"1": "hate"}
     moderators.set_training(store.engine, "ana", False)
-    assert (trained(store), labels.disagreement(store.engine, 9)) == ({"old": "not_hate"}, (0, 0))
+    assert (trained(store), labels.disagreement(store.engine, MODEL, 9)) == ({"old": "not_hate"}, (0, 0))
 
 
 def test_an_import_adds_only_what_is_new(store):
@@ -142,7 +142,10 @@ def test_the_figures_count_texts_and_the_estimate_counts_samples(store):
     for alerts, label in batches:
         store.take(*alerts)
         store.judge(ana, label)
-    assert (labels.disagreement(store.engine, 99), labels.disagreement(store.engine, 1)) == ((2, 4), (0, 1))
+    assert [labels.disagreement(store.engine, MODEL, last) for last in (99, 1)] == [(2, 4), (0, 1)]
+    assert labels.disagreement(store.engine, "another", 99) == (0, 0)
+    store.delete("1")
+    assert labels.disagreement(store.engine, MODEL, 99) == (2, 4)
     assert figures.missed(store.engine, 0) == (1, 3)
     assert figures.agreement_by_day(store.engine, time.time() - 2.7 * DAY) == {2: (2, 5)}
 

@@ -15,7 +15,11 @@ from hatesift_stream.drift.windows import Windows
 from hatesift_stream.events.posts import Post
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.pipeline.ingest import from_file
+from hatesift_stream.settings import Settings
+from hatesift_stream.store import labels
+from hatesift_stream.store.database import using_database
 from tests import tiny
+from tests.desk.making import Store, alert
 from tests.scores import Bench, by_topic, manifest, rich_score, score, unscored
 
 YESTERDAY = time.time() - 86_400
@@ -50,8 +54,11 @@ class Feed:
             await worker.label(*zip(*drawn, strict=True), at)
             await worker.labeller.report()
 
+    def disagreement(self, model):
+        return self.verdicts
+
     def close(self):
-        messages, sent = Windows(self.redis, "hatesift.", lambda: self.verdicts).close()
+        messages, sent = Windows(self.redis, "hatesift.", self.disagreement).close()
         sent()
         return by_topic(messages)
 
@@ -107,6 +114,29 @@ async def test_moderators_who_turn_against_the_model_raise_an_alarm():
     assert not any(await feed.alarms(3))
     feed.verdicts = (70, 100)
     assert await feed.alarms(4) == [False, True, False, False]
+
+
+async def test_a_verdict_counts_against_the_model_that_it_judged(tmp_path):
+    settings = Settings.load(home=tmp_path)
+    feed = Feed()
+    numbers = itertools.count()
+    with using_database(settings) as engine:
+        store = Store(engine, settings)
+        ana = store.hire("ana")
+        feed.disagreement = lambda model: labels.disagreement(engine, model, 100)
+
+        def judge(model, disputed_of_100):
+            for label, count in (("normal", disputed_of_100), ("hate", 100 - disputed_of_100)):
+                for _ in range(count // 10):
+                    store.take(*(alert(next(numbers), model=model, reply_to="a") for _ in range(10)))
+                    store.judge(ana, label)
+
+        judge("v1", 50)
+        assert await feed.alarms(1) + await feed.alarms(1, model=manifest("v2")) == [False, False]
+        judge("v2", 10)
+        assert await feed.alarms(1, model=manifest("v2")) == [False]
+        judge("v2", 60)
+        assert await feed.alarms(2, model=manifest("v2")) == [False, True]
 
 
 async def test_workers_on_a_fast_feed_share_one_window_per_span_of_record_time():

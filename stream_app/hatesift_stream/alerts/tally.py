@@ -26,6 +26,7 @@ class Period(NamedTuple):
     start: datetime
     labels: dict[str, int]
     lag_seconds: float
+    threats: int = 0
 
 
 class Tally:
@@ -38,6 +39,7 @@ class Tally:
         now = time.time()
         overview = self._unsent[int(now // PERIOD_SECONDS)]
         overview.update([score.label for score in scores])
+        overview["threats"] += sum(score.has("threat") for score in scores)
         overview["lag_ms"] += int(max(now - at, 0) * 1000) * len(scores)
 
         self._latest = int(at // PERIOD_SECONDS)
@@ -80,7 +82,7 @@ def read_tally(redis: Redis, prefix: str, hours: float) -> list[Period]:
         labels = {label: counts[label] for label in (*LABELS, "unscored")}
         start = datetime.fromtimestamp(period * PERIOD_SECONDS, UTC)
         if any(labels.values()):
-            found.append(Period(start, labels, counts["lag_ms"] / 1000 / sum(labels.values())))
+            found.append(Period(start, labels, counts["lag_ms"] / 1000 / sum(labels.values()), counts["threats"]))
     return found
 
 

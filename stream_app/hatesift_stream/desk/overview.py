@@ -37,6 +37,7 @@ def overview(visit: SignedIn) -> Response:
         "overview",
         redis_is_down=periods is None,
         totals=sum((Counter(period.labels) for period in periods or ()), Counter[str]()),
+        threats=sum(period.threats for period in periods or ()),
         charts=[*_feed_charts(periods or []), Chart("Agreement with the model", days, [agreement], percent, bars=True)],
         agreement=figures.Share(*map(sum, zip(*by_day.values(), strict=True))),
         missed=figures.missed(visit.engine, since),

@@ -20,11 +20,13 @@ from hatesift_stream.events.routing import Message, Topic, message
 VERDICTS = 100
 _KEPT_SECONDS = 30 * 86_400
 
+Disagreement = Callable[[str], tuple[int, int]]
+
 
 class Windows:
-    """`disagreement` gives how many of the last verdicts went against the model, and how many there are."""
+    """`disagreement` gives how many of the last verdicts on a model's posts went against it, and how many there are."""
 
-    def __init__(self, redis: Redis, prefix: str, disagreement: Callable[[], tuple[int, int]] = lambda: (0, 0)) -> None:
+    def __init__(self, redis: Redis, prefix: str, disagreement: Disagreement = lambda _: (0, 0)) -> None:
         self._redis, self._disagreement, self._samples = redis, disagreement, Samples(redis, prefix)
         self._parts, self._state, self._unsent = parts_key(prefix), f"{prefix}drift:state", f"{prefix}drift:unsent"
 
@@ -59,7 +61,7 @@ class Windows:
         header, reference = unpack(state) if (state := cast(bytes | None, commands.get(self._state))) else ({}, {})
         detector = Detector(**header, reference=reference)
         about, window = parts[-1][0], merge(summary for _, summary in parts)
-        against, verdicts = self._disagreement()
+        against, verdicts = self._disagreement(about["model"])
         if verdicts >= VERDICTS:
             window[f"moderators:{about['model']}"] = np.array([verdicts, against])
         finding = detector.judge(window)

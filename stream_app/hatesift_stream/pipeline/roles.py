@@ -146,7 +146,7 @@ class Drift(RedisRole):
                 await self.publish(messages)
                 await patiently(self.name, sent)
 
-    def _disagreement(self) -> tuple[int, int]:
+    def _disagreement(self, model: str) -> tuple[int, int]:
         """Only where a database is in use, and never worth waiting for."""
         if self.settings.database is None and Queue.name not in self.settings.roles:
             return 0, 0
@@ -154,7 +154,7 @@ class Drift(RedisRole):
         from hatesift_stream.store.labels import disagreement
 
         try:
-            return disagreement(self.stores.database, VERDICTS)
+            return disagreement(self.stores.database, model, VERDICTS)
         except OUTAGES:
             return 0, 0
 

@@ -79,15 +79,15 @@ def import_labels(engine: Engine, rows: Iterable[LabelledPost]) -> Imported:
     return Imported(len(admitted), len(rows) - len(changed), len(changed) - len(admitted))
 
 
-def disagreement(engine: Engine, last: int) -> tuple[int, int]:
-    """Of the latest verdicts on confident alerts and samples: how many differ from the model on hate, out of how many.
+def disagreement(engine: Engine, model: str, last: int) -> tuple[int, int]:
+    """Of the latest verdicts on a model's confident alerts and samples: how many differ from it on hate, of how many.
 
     The other kinds are in the queue because the model is unsure, so they say little about drift.
     """
     query = (
         select(verdicts.c.label, verdicts.c.model_says_hate)
         .join(moderators, moderators.c.id == verdicts.c.moderator)
-        .where(verdicts.c.standing, verdicts.c.counted, moderators.c.trains)
+        .where(verdicts.c.model == digest(model), verdicts.c.standing, verdicts.c.counted, moderators.c.trains)
         .where(verdicts.c.kind.in_(("confident", "sample")), verdicts.c.model_says_hate.is_not(None))
         .order_by(verdicts.c.id.desc())
         .limit(last)

@@ -179,6 +179,7 @@ verdicts = Table(
     _required("at", Double, index=True),
     _required("kind", String),  # the alert's reason
     Column("model_says_hate", Boolean),
+    Column("model", String),  # a digest of the version that scored the post
     _required("copies", Serial),  # the same for the copies of one text within an action
     _required("counted", Boolean),  # true for one copy of each text, so that a flood does not swamp the figures
     _required("standing", Boolean),
@@ -186,6 +187,7 @@ verdicts = Table(
     Column("checks", Serial, index=True),
     Column("overturns", Serial, index=True),
     Index("ix_verdicts_action", "action", "copies"),
+    Index("ix_verdicts_model", "model", "id"),
     Index("ix_verdicts_moderator", "moderator", "counted", "id"),
 )
 

@@ -111,6 +111,7 @@ def _about(post: Row[Any]) -> dict[str, Any]:
         "event": post.event,
         "post": {"id": alert.get("id"), "source": alert["source"], "post_event_id": alert["event_id"]},
         "kind": alert["reason"],
+        "model": digest(alert["model"]) if "model" in alert else None,
         "model_says_hate": alert["label"] == "hate" if "scores" in alert and "label" in alert else None,
     }
 
