@@ -1,8 +1,10 @@
 """The one way from text to scores, behind every command."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
+from itertools import pairwise
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -11,7 +13,7 @@ from hatesift_models.batches import batches
 from hatesift_models.bundle import Bundle, Manifest
 from hatesift_models.labels import HATE, LABELS
 from hatesift_models.network.engine import LANE, Engine
-from hatesift_models.network.weights import Array, to_host
+from hatesift_models.network.weights import Array, library, to_host
 from hatesift_models.opinions import Opinions, probabilities
 from hatesift_models.sketch import Sketcher
 from hatesift_models.stack import Stack
@@ -24,6 +26,11 @@ MAX_TEXT_CHARACTERS = 100_000
 BATCHES_IN_FLIGHT = 2  # one is prepared in Python while the other is in the network
 _CLOSE_CALL = (0.03, 0.06)  # from a threshold: all fp32 up to the first distance, all int8 from the second
 _DIGITS = 6
+_TURNS_A_BATCH = 8
+_SHORTEST_TURN = 512  # tokens
+# Emoji, and the symbols and ligatures that NFKC spells out. Normalising turns each into a few words.
+_GROWING = re.compile(r"[\xa9\xae\u203c-\u2bff\u3030\u303d\u3200-\u33ff\ufdf0-\ufdfc\U0001f000-\U0001faff]")
+_GROWTH_TOKENS = 5
 
 T = TypeVar("T")
 Findings = dict[str, Any]  # a `Score`'s fields by name, but for the manifest
@@ -64,8 +71,15 @@ class Cache(Protocol):
 
 
 def estimate_tokens(text: str) -> int:
-    """By bytes, since an emoji or a Chinese character costs a token or more, and a Latin letter a quarter."""
-    return 2 + len(text.encode(errors="replace")) // 4
+    """Of the text once it is normalised. By bytes, since a Chinese character costs more than a Latin letter."""
+    if text.isascii():
+        return 2 + len(text) // 4
+    return 2 + len(text.encode(errors="replace")) // 4 + _GROWTH_TOKENS * len(_GROWING.findall(text))
+
+
+def turn_tokens(batch_tokens: int) -> int:
+    """As much of the network as one text may take while others wait. A text that needs more is costly."""
+    return max(batch_tokens // _TURNS_A_BATCH, _SHORTEST_TURN)
 
 
 class Scorer:
@@ -142,9 +156,7 @@ class Scorer:
             posts = np.array([post for post, _ in pairs])
             windows = [window for _, window in pairs]
             window_languages = [languages[post] for post, _ in pairs]
-        opinions, vectors = self._opinions(windows, window_languages, exact=False)
-        if self.engine.is_coarse:
-            self._look_again(opinions, windows, window_languages)
+        opinions, vectors = self._in_turns(windows, window_languages, len(texts))
         worst = self._worst_windows(opinions, windows, posts)
         pooled = opinions.take(worst) if self.manifest.format == 1 else opinions.pooled(posts, worst)
         findings = self._findings(pooled, vectors[worst], languages)
@@ -153,6 +165,25 @@ class Scorer:
         for post in np.flatnonzero(pooled.scores[:, HATE] >= self.manifest.thresholds.review).tolist():
             findings[post]["targets"] = self._targets.find(windows[worst[post]].text, to_host(vectors[worst[post]]))
         return findings
+
+    def _in_turns(
+        self, windows: Sequence[Window], languages: Sequence[str | None], text_count: int
+    ) -> tuple[Opinions, Array]:
+        """An engine serves its callers in order. So a costly text goes to it in parts, and others get in between."""
+        ends = np.cumsum([len(window.ids) for window in windows])
+        turns = (ends - 1) // (text_count * turn_tokens(self.engine.batch_tokens))
+        edges = [0, *np.flatnonzero(np.diff(turns)) + 1, len(windows)]
+        parts = [self._judge(windows[start:end], languages[start:end]) for start, end in pairwise(edges)]
+        if len(parts) == 1:
+            return parts[0]
+        opinions, vectors = zip(*parts, strict=True)
+        return Opinions(*map(np.concatenate, zip(*opinions, strict=True))), library(vectors[0]).concatenate(vectors)
+
+    def _judge(self, windows: Sequence[Window], languages: Sequence[str | None]) -> tuple[Opinions, Array]:
+        opinions, vectors = self._opinions(windows, languages, exact=False)
+        if self.engine.is_coarse:
+            self._look_again(opinions, windows, languages)
+        return opinions, vectors
 
     def _opinions(
         self, windows: Sequence[Window], languages: Sequence[str | None], exact: bool

@@ -1,14 +1,13 @@
 """How bundles of format 1 read a text. Their weights were tuned on exactly this, so none of it may change."""
 
 import re
-import unicodedata
 from itertools import pairwise
 
 import emoji
 
 from hatesift_models.text.disguises import INVISIBLE, STYLED, fold_look_alikes, plain_words
 from hatesift_models.text.memo import Memo
-from hatesift_models.text.normalise import decode_entities, drop_retweet_marks, slices
+from hatesift_models.text.normalise import decode_entities, drop_retweet_marks, expand, fold_compatible
 from hatesift_models.text.windows import Window, Windower, sentence_ends, slide
 
 NORMALISER = "social-1"
@@ -28,11 +27,14 @@ def normalise(text: str) -> str:
     text = decode_entities(text)
     if not text.isascii():
         text = _REPEATED_SYMBOL.sub(r"\1", text.translate(STYLED))
-        parts = (_MAY_BE_EMOJI.sub(lambda run: _EMOJI_NAMED[run[0]], part) for part in slices(text))
-        text = "".join(unicodedata.normalize("NFKC", part) for part in parts)
+        text = expand(text, _spell_out)
     text = fold_look_alikes(INVISIBLE.sub("", text))
     text = _LINK.sub(" http ", text)
     return plain_words(_MENTIONS.sub("@ ", drop_retweet_marks(text)))
+
+
+def _spell_out(text: str) -> str:
+    return fold_compatible(_MAY_BE_EMOJI.sub(lambda run: _EMOJI_NAMED[run[0]], text))
 
 
 def _emoji_name(_: str, data: dict[str, str]) -> str:

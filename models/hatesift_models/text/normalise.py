@@ -3,6 +3,7 @@
 import html
 import re
 import unicodedata
+from collections.abc import Callable
 
 import ftfy
 
@@ -18,6 +19,7 @@ _PLAIN_LETTERS = STYLED | str.maketrans("İ\ufdfa\ufdfb", "I  ")
 _ENTITY = re.compile(r"&#?\w{1,10};")
 _MAY_BE_GARBLED = re.compile(r"[\xc2-\xf4][^\x00-\x7f]")  # how UTF-8 starts when it is read as Latin-1
 _SLICE = re.compile(r".{1,300}(?=\s|\Z)|.{300}", re.DOTALL)
+_MOST_GROWTH = 100_000  # characters, so that no text becomes much more work than the longest that is allowed
 _IN_A_LINK = r"[!#-;=?-{}~]"  # printable ASCII but for the quote, angle brackets and bar, which end a link
 _LINK = re.compile(rf"(?:https?://|\bwww\.){_IN_A_LINK}+", re.IGNORECASE)
 _BARE_LINK = re.compile(rf"(?<![\w.@-])[a-z0-9.-]+\.(?:com|org|net|app|gov|edu|social|be|co|ly|io|tv|uk)/{_IN_A_LINK}*")
@@ -31,7 +33,7 @@ def normalise(text: str) -> str:
     if not text.isascii():
         text = "".join(map(_mend_encoding, slices(text)))
         text = name_emoji(text.translate(_PLAIN_LETTERS))
-        text = "".join(unicodedata.normalize("NFKC", part) for part in slices(text))
+        text = expand(text, fold_compatible)
         text = fold_look_alikes(INVISIBLE.sub("", text))
     elif not text.isprintable():
         text = INVISIBLE.sub("", text)
@@ -55,6 +57,26 @@ def drop_retweet_marks(text: str) -> str:
 def slices(text: str) -> list[str]:
     """Short pieces, for libraries that take quadratic time on chains of accents or joiners."""
     return _SLICE.findall(text)
+
+
+def expand(text: str, spell_out: Callable[[str], str]) -> str:
+    """Slice by slice. Once the text has grown past the limit, its words are still read, but nothing more grows."""
+    parts = []
+    growth = 0
+    for part in slices(text):
+        spelled = spell_out(part) if growth <= _MOST_GROWTH else "".join(map(_fold_in_place, part))
+        growth += len(spelled) - len(part)
+        parts.append(spelled)
+    return "".join(parts)
+
+
+def fold_compatible(text: str) -> str:
+    return unicodedata.normalize("NFKC", text)
+
+
+def _fold_in_place(character: str) -> str:
+    folded = fold_compatible(character)
+    return folded if len(folded) == 1 else " "
 
 
 def _mend_encoding(text: str) -> str:
