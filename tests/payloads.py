@@ -4,6 +4,7 @@ import json
 
 DID = "did:plc:quill2quill3quill4quill5"
 V2 = "network.bsky.jetstream.subscribeEvents"
+DEEP = "a value that is nested deeply"
 
 
 def tweet_v1(number=11, text="Kites & string", **more):
@@ -44,3 +45,8 @@ def frame(payload, event="update"):
         "event": event,
         "payload": payload if isinstance(payload, str) else json.dumps(payload),
     }
+
+
+def nested(record):
+    """As JSON, with a thousand lists within one another in the place of `DEEP`."""
+    return json.dumps(record).replace(json.dumps(DEEP), "[" * 1000 + "]" * 1000).encode()

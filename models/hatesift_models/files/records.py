@@ -13,6 +13,7 @@ MAX_RECORD_BYTES = 1 << 20
 TOO_LARGE = "the record is larger than 1 MiB"
 NOT_UTF8 = "the record is not UTF-8"
 
+_LONGEST_COUNT = 64
 _COUNT = re.compile(r"(\d{1,15}|\d{1,3}(?:[,. ']\d{3}){1,4})(?:[.,]0{1,2})?", re.ASCII)
 _SCIENTIFIC = re.compile(r"\d(?:[.,]\d{1,16})?[Ee]\+(?:0?\d|1[0-4])", re.ASCII)
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
@@ -66,7 +67,12 @@ def read_count(value: object) -> int | None:
     """None for a missing or vague count, such as 1.2K: no post should go unscored over one."""
     if value is None or (type(value) is int and 0 <= value < 10**15):
         return value
-    text = unicodedata.normalize("NFKC", str(value)).strip()
+    if isinstance(value, list | dict):  # spelling out a deeply nested one would raise
+        return None
+    text = str(value).strip()
+    if len(text) > _LONGEST_COUNT:  # NFKC takes quadratic time on a chain of accents
+        return None
+    text = unicodedata.normalize("NFKC", text).strip()
     if _SCIENTIFIC.fullmatch(text):
         return round(float(text.replace(",", ".")))
     count = _COUNT.fullmatch(text)

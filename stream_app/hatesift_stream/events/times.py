@@ -42,8 +42,10 @@ def _is_usual(text: str) -> bool:
 
 
 def _parse(value: object) -> datetime:
+    if isinstance(value, bool | list | dict):
+        raise BadRecordError(_UNREADABLE)
     text = str(value).strip()
-    if isinstance(value, bool | list | dict) or len(text) > 64:
+    if len(text) > 64:
         raise BadRecordError(_UNREADABLE)
     if unix := _UNIX_TIME.fullmatch(text):
         return datetime.fromtimestamp(float(text) / (1000 if unix[1] else 1), UTC)

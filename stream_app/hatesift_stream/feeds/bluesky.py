@@ -23,7 +23,7 @@ def read(record: Fields) -> Post | Deletion | None:
         event, kind, commit = record, record["kind"], part(record, "commit")
     else:
         event = commit = part(record, "payload")
-        kind = str(event.get("$type")).removeprefix(f"{V2_METHOD}#")
+        kind = (detail(event.get("$type")) or "").removeprefix(f"{V2_METHOD}#")
     if kind == "commit" and commit.get("collection") == POSTS:
         return _commit(required(event.get("did"), "did"), commit)
     # A takedown or a deactivation can be undone, so neither erases anything.

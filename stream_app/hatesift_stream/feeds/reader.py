@@ -78,10 +78,20 @@ class Reader:
 
 
 def _read(record: Fields, raw: bytes | None, place: Place, paths: tuple[Paths, Paths] | None) -> Post | Deletion | None:
-    if MARK in record:
-        return plain.read_marked(record, place)
-    if paths is None:
-        return _by_shape(record, record, place)
+    """Reading depends on nothing but the record. So whatever it raises is bad input, and would be raised again."""
+    try:
+        if MARK in record:
+            return plain.read_marked(record, place)
+        if paths is None:
+            return _by_shape(record, record, place)
+        return _by_paths(record, raw, place, paths)
+    except (BadRecordError, MemoryError):
+        raise
+    except Exception as error:  # whose message may quote the post
+        raise BadRecordError(f"the record makes the reader raise {type(error).__name__}") from None
+
+
+def _by_paths(record: Fields, raw: bytes | None, place: Place, paths: tuple[Paths, Paths]) -> Post | Deletion | None:
     mapped, passed = paths[0].values(record, raw), paths[1].values(record, raw)
     is_own = mapped.get("text") is not None or plain.deletes(mapped.get("op"))
     item = plain.read(record | mapped, place) if is_own else _by_shape(record, record | mapped, place)
