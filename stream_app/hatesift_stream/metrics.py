@@ -10,6 +10,7 @@ ATTRIBUTES = Counter("hatesift_attributes", "Posts that reach the model's thresh
 ALERTS = Counter("hatesift_alerts", "Posts that raised an alert when they were scored", ["reason"])
 EVENTS = Counter("hatesift_events", "Events delivered, by topic without its prefix", ["topic"])
 SKIPPED = Counter("hatesift_skipped", "Keep-alives and feed events that are not posts")
+FEED_QUIET = Gauge("hatesift_feed_quiet_seconds", "Since the live feed's last post; 0 without a live feed")
 LAG = Gauge("hatesift_consumer_lag", "Records not yet finished", ["topic", "partition"])
 CACHE = Counter("hatesift_cache_lookups", "Texts looked up in the score cache", ["result"])
 MODEL = Info("hatesift_model", "The bundle and the engine that score")

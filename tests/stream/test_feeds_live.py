@@ -1,10 +1,13 @@
 """Every address here is a server of the test's own, on loopback."""
 
 import asyncio
+import errno
+import hashlib
 import json
 import time
 from contextlib import AsyncExitStack, aclosing
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 from aiohttp import web
@@ -13,9 +16,11 @@ from prometheus_client import REGISTRY
 
 from hatesift_models.errors import HatesiftError
 from hatesift_stream.events.posts import DeadLetter, Deletion
+from hatesift_stream.events.routing import route_input
+from hatesift_stream.feeds import sources
 from hatesift_stream.feeds.live import CHUNK_BYTES, Timing, open_feed
 from hatesift_stream.settings import Settings
-from tests.payloads import V2, commit, frame, jetstream_v1, jetstream_v2, status, tweet_v2
+from tests.payloads import DEEP, V2, commit, frame, jetstream_v1, jetstream_v2, nested, status, tweet_v2
 
 pytestmark = pytest.mark.timeout(60)
 
@@ -30,6 +35,7 @@ class Server:
 
     def __init__(self, scripts):
         self.scripts, self.requests, self.sent = list(scripts), [], 0
+        self.is_instance = False
 
     def url(self, scheme, path=""):
         return f"{scheme}://127.0.0.1:{self.port}{path}"
@@ -38,6 +44,8 @@ class Server:
         return [request.query.get(parameter) for request in self.requests]
 
     async def handle(self, request):
+        if request.path == "/api/v2/instance" and not self.is_instance:
+            return web.Response(status=404)
         self.requests.append(request)
         script = self.scripts.pop(0) if self.scripts else 410
         if isinstance(script, int | web.Response):
@@ -66,8 +74,9 @@ class Server:
 async def serve():
     async with AsyncExitStack() as stack:
 
-        async def start(*scripts):
+        async def start(*scripts, is_instance=False):
             server, app = Server(scripts), web.Application()
+            server.is_instance = is_instance
             app.router.add_get("/{path:.*}", server.handle)
             server.port = (await stack.enter_async_context(TestServer(app, host="127.0.0.1"))).port
             return server
@@ -86,9 +95,10 @@ def follow(tmp_path, waits):
         waits.append(seconds)
         await asyncio.sleep(0)
 
-    def follow(source, stall=20, **settings):
+    def follow(source, stall=20, quiet=600, **settings):
         tokens = {"x_token": TOKEN, "mastodon_token": TOKEN}
-        return open_feed(source, Settings(home=tmp_path, **tokens | settings), Timing(stall, 0.001, sleep=sleep))
+        timing = Timing(stall, 0.001, quiet=quiet, sleep=sleep)
+        return open_feed(source, Settings(home=tmp_path, **tokens | settings), timing)
 
     return follow
 
@@ -131,7 +141,7 @@ async def test_jetstream_resumes_after_a_stall_without_repeats(serve, follow, ca
     server = await serve([*events[:5], *[PING, 0.05] * 1000], events[4:])
     assert texts(await drain(follow(server.url("ws", path), stall=0.6))) == list("0123456")
     assert server.asked("cursor") == [None, str(start + 4), str(start + 6)]
-    assert server.requests[0].query.keys() == {filter_name}
+    assert server.requests[0].query.keys() == {filter_name, "maxMessageSizeBytes"}
     assert server.asked(filter_name) == ["app.bsky.feed.post"] * 3
     assert "Authorization" not in server.requests[0].headers
     assert "nothing arrived" in caplog.text
@@ -154,6 +164,49 @@ async def test_a_new_process_resumes_from_the_saved_chunk_and_not_from_later_one
     feed.save(first)
     assert texts(await drain(follow(source))) == ["2", "3"]
     assert server.asked("cursor")[:4] == ["7", str(NOW + 1), str(NOW + 2), str(NOW + 1)]
+
+
+@pytest.mark.parametrize(("path", "wrap"), [(V1_PATH, jetstream_v1), (V2_PATH, jetstream_v2)], ids=["v1", "v2"])
+async def test_a_first_start_that_dies_before_any_chunk_is_safe_resumes_at_its_first_post(serve, follow, path, wrap):
+    server = await serve([*sky(1, 2, wrap=wrap), SILENCE], sky(1, 2, 3, wrap=wrap))
+    async with aclosing(follow(server.url("ws", path)).chunks()) as chunks:
+        await anext(chunks)
+    assert texts(await drain(follow(server.url("ws", path)))) == ["1", "2", "3"]
+    assert server.asked("cursor")[:2] == [None, str(NOW + 1)]
+
+
+async def test_a_full_disk_pauses_the_feed_until_there_is_room(serve, follow, waits, monkeypatch, caplog, tmp_path):
+    def write_half(path, content):
+        path.touch()
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    server = await serve([*sky(1), SILENCE], sky(1, 2), sky(2), [SILENCE])
+    feed = follow(server.url("ws", V1_PATH), stall=0.3)
+    async with aclosing(feed.chunks()) as chunks:
+        first = await anext(chunks)
+        with monkeypatch.context() as full_disk:
+            full_disk.setattr(Path, "write_bytes", write_half)
+            feed.save(first)
+            second = asyncio.ensure_future(anext(chunks))
+            while waits.count(2) < 3:
+                await asyncio.sleep(0.01)
+            assert not second.done()
+            assert "The feed pauses" in caplog.text
+            assert "No space left on device" in caplog.text
+            assert [path.suffix for path in (tmp_path / "feeds").iterdir()] == [".json"]
+        assert texts((await second).items) == ["2"]
+    assert len(follow(server.url("ws", V1_PATH))._delivered.recent) == 1
+
+
+async def test_the_name_jetstream_goes_on_from_the_legacy_services_resume_point(serve, follow, monkeypatch, tmp_path):
+    digest = hashlib.blake2b(b"wss://jetstream1.us-east.bsky.network/subscribe", digest_size=8).hexdigest()
+    (tmp_path / "feeds").mkdir()
+    (tmp_path / "feeds" / f"jetstream-{digest}.json").write_text(json.dumps({"position": NOW, "recent": []}))
+    server = await serve(sky(1, wrap=jetstream_v2, start=900))
+    monkeypatch.setitem(sources._ADDRESSES, "jetstream", server.url("ws", V2_PATH))
+    await drain(follow("jetstream"), save=True)
+    await drain(follow("jetstream"))
+    assert server.asked("cursor") == [str(NOW), "901", "901"]
 
 
 async def test_a_damaged_resume_point_is_named(serve, follow, tmp_path):
@@ -184,6 +237,29 @@ async def test_a_bad_frame_costs_only_itself_and_skipped_events_are_counted(serv
     assert ("1 MiB" in too_large.reason, post.extra) == (True, {"kind": "commit"})
     assert REGISTRY.get_sample_value("hatesift_skipped_total") == skipped + 1
     assert server.asked("cursor")[-1] == str(NOW + 9)
+
+
+@pytest.mark.parametrize(
+    ("scheme", "path", "notice", "post"),
+    [
+        ("ws", V1_PATH, {"$type": "error", "error": DEEP}, sky(1)[0]),
+        ("ws", V2_PATH, jetstream_v2(None, {"name": DEEP, "message": DEEP}, "info"), sky(1, wrap=jetstream_v2)[0]),
+        ("http", X_PATH, {"errors": [{"title": DEEP}]}, tweets(1)[0]),
+        ("http", X_PATH, {"errors": [{"title": DEEP, "disconnect_type": 1}]}, tweets(1)[0]),
+        ("ws", MASTODON_PATH, {"error": DEEP, "status": 500}, frame(status(1, "1"))),
+    ],
+    ids=["jetstream error", "jetstream info", "x error", "x disconnect", "mastodon error"],
+)
+async def test_a_deeply_nested_notice_ends_at_most_a_connection(serve, follow, scheme, path, notice, post):
+    server = await serve([nested(notice) + b"\n"], [post])
+    assert texts(await drain(follow(server.url(scheme, path)))) == ["1"]
+
+
+async def test_a_chunk_of_tiny_bad_frames_is_bounded_by_what_they_become(serve, follow):
+    server = await serve([b"?\n" * 20_000, SILENCE])
+    async with aclosing(follow(server.url("http", X_PATH)).chunks()) as chunks:
+        messages = map(route_input, (await anext(chunks)).items)
+        assert sum(len(message.value) for message in messages) <= CHUNK_BYTES
 
 
 async def test_a_slow_consumer_holds_the_server_back_and_is_no_stall(serve, follow):
@@ -247,6 +323,11 @@ async def test_x_goes_on_without_backfill_where_the_plan_has_none(serve, follow,
     assert "backfill was refused" in caplog.text
 
 
+@pytest.mark.parametrize(("refusal", "advice"), [(402, "no credits left"), (409, "has no rules")])
+async def test_x_s_refusals_get_advice_that_fits(serve, follow, refusal, advice):
+    assert await drain(follow((await serve(refusal)).url("http", X_PATH)), f"{refusal}.*{advice}") == []
+
+
 async def test_a_server_that_is_down_is_tried_until_it_is_up(follow, waits, unused_tcp_port):
     async with aclosing(follow(f"ws://127.0.0.1:{unused_tcp_port}{V1_PATH}").chunks()) as chunks:
         first = asyncio.ensure_future(anext(chunks))
@@ -286,11 +367,56 @@ async def test_mastodons_error_frame_ends_the_feed_after_the_posts_before_it(ser
 
 async def test_an_instance_names_its_streaming_host(serve, follow):
     streaming = await serve([frame(status())])
-    instance = await serve(web.json_response({"configuration": {"urls": {"streaming": streaming.url("ws")}}}), 404)
+    description = web.json_response({"configuration": {"urls": {"streaming": streaming.url("ws")}}})
+    instance = await serve(description, 404, is_instance=True)
     assert texts(await drain(follow("mastodon:" + instance.url("http", "?stream=hashtag&tag=kites")))) == ["Kites"]
     assert streaming.requests[0].path_qs == MASTODON_PATH + "?stream=hashtag&tag=kites"
     assert streaming.requests[0].headers["Authorization"] == f"Bearer {TOKEN}"
     assert [request.path for request in instance.requests] == ["/api/v2/instance"] * 2 + [MASTODON_PATH]
+
+
+def switched_off(feeds, *sides):
+    access = {"local": "public", "remote": "authenticated"} | dict.fromkeys(sides, "disabled")
+    return web.json_response({"configuration": {"timelines_access": {feeds: access}}})
+
+
+@pytest.mark.parametrize(
+    ("source", "feeds", "sides", "timeline"),
+    [
+        ("mastodon:http://{}", "live_feeds", ["local", "remote"], "public"),
+        ("ws://{}/api/v1/streaming?stream=public:local", "live_feeds", ["local"], "public"),
+        ("http://{}/api/v1/streaming/public/remote", "live_feeds", ["remote"], "public"),
+        ("mastodon:http://{}?stream=hashtag&tag=kites", "hashtag_feeds", ["local", "remote"], "tag/kites"),
+    ],
+)
+async def test_a_feed_that_the_instance_has_switched_off_is_refused(serve, follow, source, feeds, sides, timeline):
+    server = await serve(switched_off(feeds, *sides), *[web.json_response([]) for _ in sides], is_instance=True)
+    assert await drain(follow(source.format(f"127.0.0.1:{server.port}")), "switched its .* feeds off") == []
+    asked = [request.path_qs for request in server.requests[1:]]
+    assert asked == [f"/api/v1/timelines/{timeline}?{side}=true&limit=1" for side in sides]
+
+
+@pytest.mark.parametrize(("local_posts", "is_warned"), [([status()], False), ([], True)], ids=["exempt", "half"])
+async def test_a_feed_that_brings_the_token_some_posts_is_followed(serve, follow, caplog, local_posts, is_warned):
+    scripts = [switched_off("live_feeds", "local"), web.json_response(local_posts), [frame(status())]]
+    server = await serve(*scripts, is_instance=True)
+    assert texts(await drain(follow("mastodon:" + server.url("http")))) == ["Kites"]
+    assert server.requests[1].headers["Authorization"] == f"Bearer {TOKEN}"
+    assert ("off for local posts" in caplog.text) == is_warned
+
+
+async def test_a_connection_that_brings_only_deletions_shows_in_the_log_and_the_metrics(serve, follow, caplog):
+    server = await serve([frame("1", "delete"), 0.3, frame("2", "delete")])
+    await drain(follow(server.url("ws", MASTODON_PATH), quiet=0.2))
+    assert "connected, but no post has come" in caplog.text
+    assert REGISTRY.get_sample_value("hatesift_feed_quiet_seconds") >= 0.3
+
+
+async def test_an_instances_description_that_is_too_deep_or_too_long_is_ignored(serve, follow):
+    deep = web.Response(body=nested({"configuration": {"urls": {"streaming": DEEP}}}), content_type="application/json")
+    endless = iter(lambda: b" " * 65_536, None)
+    server = await serve(deep, [frame(status())], endless, [frame(status())], is_instance=True)
+    assert texts(await drain(follow("mastodon:" + server.url("http")))) == ["Kites"] * 2
 
 
 @pytest.mark.parametrize(("scheme", "path"), [("http", X_PATH), ("ws", MASTODON_PATH), ("http", MASTODON_PATH)])
@@ -312,7 +438,7 @@ def test_a_file_name_is_no_feed(follow, source):
 @pytest.mark.parametrize(
     ("source", "url"),
     [
-        ("jetstream", "wss://jetstream1.us-east.bsky.network/subscribe"),
+        ("jetstream", f"wss://jetstream.us-east.bsky.network{V2_PATH}"),
         ("x", "https://api.x.com/2/tweets/search/stream"),
         ("mastodon:social.example", "https://social.example"),
     ],

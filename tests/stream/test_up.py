@@ -30,7 +30,8 @@ class Jetstream:
 
     async def handle(self, request):
         self.cursors.append(cursor := int(request.query.get("cursor", 0)))
-        socket, sent = web.WebSocketResponse(), 0
+        socket = web.WebSocketResponse()
+        sent = 0 if cursor else len(self.events)  # without a cursor, it starts from now
         await socket.prepare(request)
         while request.transport:
             for event in self.events[sent:]:
@@ -61,11 +62,12 @@ def up(settings, scorer, tmp_path):
 async def test_the_cursor_moves_only_once_alerts_are_stored_so_a_kill_loses_none(up, store, tmp_path):
     feed, app = Jetstream(), web.Application()
     app.router.add_get("/subscribe", feed.handle)
-    feed.add(f"{tiny.HATEFUL} today")
     async with TestServer(app) as server:
         source = f"ws://127.0.0.1:{server.port}/subscribe"
         async with up(source) as client:
-            await until(lambda: list(tmp_path.glob("feeds/*.json")))
+            await until(lambda: feed.cursors)
+            feed.add(f"{tiny.HATEFUL} today")
+            await until(lambda: store.rows("posts") == 1)
             with writing(store.engine):  # holds up the queue
                 feed.add(f"{tiny.HATEFUL} again")
                 feed.add(tiny.KIND)
@@ -80,6 +82,26 @@ async def test_the_cursor_moves_only_once_alerts_are_stored_so_a_kill_loses_none
             link = re.findall(r"/desk/enter/\S+", (tmp_path / "log").read_text())[-1]
             assert client.get(link, follow_redirects=True).url.path == "/desk/"
     assert 0 < feed.cursors[-1] <= FIRST
+
+
+async def test_a_first_start_that_is_killed_before_it_has_stored_anything_loses_nothing(up, store):
+    feed, app = Jetstream(), web.Application()
+    app.router.add_get("/subscribe", feed.handle)
+    async with TestServer(app) as server:
+        source = f"ws://127.0.0.1:{server.port}/subscribe"
+        async with up(source) as client:
+            await until(lambda: feed.cursors)
+            with writing(store.engine):
+                for n in range(50):
+                    feed.add(f"{tiny.HATEFUL} {n}")
+                await until(lambda: 'posts_total{label="hate"}' in client.get("/metrics").text)
+                client.process.kill()
+                client.process.wait()
+        assert store.rows("posts") == 0
+
+        async with up(source):
+            await until(lambda: store.rows("posts") >= 50)
+    assert (feed.cursors[0], feed.cursors[-1]) == (0, FIRST)
 
 
 async def test_posts_and_deletions_over_http_reach_the_queue_before_they_are_acknowledged(up, store, tmp_path):

@@ -9,18 +9,20 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing, suppress
 from importlib.metadata import version
 from itertools import count
+from pathlib import Path
 from typing import NamedTuple
 
 from aiohttp import ClientConnectorError, ClientError, ClientSession, ClientTimeout, DummyCookieJar
 from aiohttp.http import HttpProcessingError
+from yarl import URL
 
 from hatesift_models.errors import HatesiftError
 from hatesift_models.files.records import BadRecordError, decode_object
 from hatesift_stream import metrics
-from hatesift_stream.events.posts import DeadLetter, Item
+from hatesift_stream.events.posts import DeadLetter, Item, Post
 from hatesift_stream.feeds.plain import Fields
 from hatesift_stream.feeds.reader import Reader
-from hatesift_stream.feeds.resume import Cursor, Progress
+from hatesift_stream.feeds.resume import Cursor, Progress, ResumePoint
 from hatesift_stream.feeds.services import RATE_LIMITED, Backoff, Service
 from hatesift_stream.feeds.sources import find_service
 from hatesift_stream.feeds.wire import DroppedError, RefusedError, raise_refusals
@@ -29,6 +31,7 @@ from hatesift_stream.settings import Settings
 log = logging.getLogger(__name__)
 
 CHUNK_BYTES = 256 << 10
+_ENVELOPE_BYTES = 256  # what a message adds to a frame, so that tiny ones too fill a chunk
 _LONGEST_WAIT = 3600
 _PASSING = (408, 425, *RATE_LIMITED)
 
@@ -42,6 +45,7 @@ class Timing(NamedTuple):
     stall: float | None = None  # by default the service's own
     gather: float = 0.05  # how long a chunk's first item waits for company
     steady: float = 25  # a connection that lasts this long ends the back-off, even if it brings no post
+    quiet: float = 600  # this long without a post is worth a warning
     sleep: Callable[[float], Awaitable[object]] = asyncio.sleep  # between connections
 
 
@@ -56,9 +60,10 @@ class Feed:
         self.name, self.url = service.name, service.url
         self._service, self._timing = service, timing
         self._reader = Reader(pass_through=settings.pass_through)
-        digest = hashlib.blake2b(str(service.url).encode(), digest_size=8).hexdigest()
-        self._path = settings.home / "feeds" / f"{service.name}-{digest}.json"
-        self._delivered = Cursor.load(self._path)
+        self._folder = settings.home / "feeds"
+        former_path = self._path(service.former_url) if service.former_url else None
+        self._resume_point = ResumePoint(self._path(service.url), former_path)
+        self._delivered = self._resume_point.cursor
 
     async def chunks(self) -> AsyncGenerator[Chunk, None]:
         """Never empty. Ends only with a `HatesiftError`, after all that came before it. Close it to disconnect."""
@@ -70,6 +75,10 @@ class Feed:
                 await follower.has_news.wait()
                 if follower.has_room.is_set():
                     await asyncio.sleep(self._timing.gather)
+                if self._resume_point.cursor.position is None and follower.first_position is not None:
+                    # Otherwise a process that dies before its first chunk is safe would start from now again.
+                    self._resume_point.move(Cursor(follower.first_position))
+                await self._resume_point.until_saved(self._timing.sleep)
                 if (chunk := follower.take()).items:
                     self._delivered = chunk.cursor
                     yield chunk
@@ -81,7 +90,11 @@ class Feed:
     def save(self, chunk: Chunk) -> None:
         """Call it, in order, once the chunk and all before it are safe. The next process goes on from there."""
         if chunk.cursor.position is not None:
-            chunk.cursor.save(self._path)
+            self._resume_point.move(chunk.cursor)
+
+    def _path(self, url: URL) -> Path:
+        digest = hashlib.blake2b(str(url).encode(), digest_size=8).hexdigest()
+        return self._folder / f"{self.name}-{digest}.json"
 
 
 class _Follower:
@@ -94,6 +107,10 @@ class _Follower:
         self._numbers = count(1)
         self._was_well = False
         self._bytes = 0
+        self._last_post = time.monotonic()
+        self._warned_of_quiet = self._last_post
+        metrics.FEED_QUIET.set_function(lambda: time.monotonic() - self._last_post)
+        self.first_position: int | None = None
         self.items: list[Item] = []
         self.has_news, self.has_room = asyncio.Event(), asyncio.Event()
         self.has_room.set()
@@ -138,7 +155,16 @@ class _Follower:
         async with aclosing(self._service.frames(session, self._progress.position, self._stall)) as frames:
             async for frame in frames:
                 self._was_well |= self._accept(frame)
+                self._warn_if_quiet()
                 await self.has_room.wait()
+
+    def _warn_if_quiet(self) -> None:
+        """Heartbeats and deletions keep a connection alive on which the server sends no post."""
+        now = time.monotonic()
+        if now - max(self._last_post, self._warned_of_quiet) > self._timing.quiet:
+            minutes = (now - self._last_post) / 60
+            log.warning("%s: connected, but no post has come for %.0f minutes.", self._service.name, minutes)
+            self._warned_of_quiet = now
 
     def _accept(self, frame: bytes) -> bool:
         """Whether the frame brought a new post or deletion."""
@@ -149,6 +175,9 @@ class _Follower:
             record = decode_object(frame)
         if (position := service.position(record, item)) is not None:
             self._progress.position = position
+            self.first_position = self.first_position or position
+        if isinstance(item, Post):
+            self._last_post = time.monotonic()
         if item is None:
             metrics.SKIPPED.inc()
             service.heed(record)
@@ -158,7 +187,7 @@ class _Follower:
         if isinstance(item, DeadLetter):
             item = item._replace(place={"feed": service.name, "record": number})
         self.items.append(item)
-        self._bytes += len(frame)
+        self._bytes += len(frame) + _ENVELOPE_BYTES
         self.has_news.set()
         if self._bytes >= CHUNK_BYTES:
             self.has_room.clear()

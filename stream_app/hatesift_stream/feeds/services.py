@@ -8,13 +8,14 @@ from contextlib import aclosing, suppress
 from datetime import datetime
 from typing import ClassVar, NamedTuple
 
-from aiohttp import ClientSession, ClientTimeout, ContentTypeError
+from aiohttp import ClientSession
 from pydantic import SecretStr
 from yarl import URL
 
 from hatesift_models.errors import HatesiftError
 from hatesift_stream.events.posts import DeadLetter, Item, Post
 from hatesift_stream.feeds import bluesky, mastodon, native, wire, x
+from hatesift_stream.feeds.instance import Instance
 from hatesift_stream.feeds.plain import Fields
 from hatesift_stream.feeds.wire import DroppedError, Frames, RefusedError
 
@@ -41,6 +42,8 @@ class Service(ABC):
     after_drop: ClassVar[Backoff] = Backoff(1, 60)
     after_error: ClassVar[Backoff] = Backoff(5, 320)
     after_rate_limit: ClassVar[Backoff] = Backoff(60, 960)
+
+    former_url: URL | None = None  # what the source's name stood for in an earlier release
 
     def __init__(self, url: URL, token: SecretStr | None = None) -> None:
         self.url, self._token = url, token.get_secret_value().strip() if token else ""
@@ -76,7 +79,7 @@ class Service(ABC):
             return f"The token is not sent on after a redirect. If you trust {refusal.tokenless}, give its address."
         return f"Check {self.token_setting}."
 
-    def quote(self, said: object) -> str:
+    def quote(self, said: str | Exception) -> str:
         """The server's words, fit for a terminal."""
         words = str(said).replace(self._token, "[token]") if self._token else str(said)
         return "".join(filter(str.isprintable, " ".join(words.split())))[:300]
@@ -87,14 +90,17 @@ class Jetstream(Service):
     stall_seconds = 30  # pings do not count: a server may keep them up after its events have stopped
     _LOOK_BACK_HOURS = 36
 
-    def __init__(self, url: URL) -> None:
+    def __init__(self, url: URL, former_url: URL | None = None) -> None:
         super().__init__(url)
+        self.former_url = former_url
         self._too_old = 0  # refusals in a row
         self._cursor: int | str | None = None
 
     def frames(self, session: ClientSession, position: int | None, stall: float) -> Frames:
         key = "collections" if self.url.name == bluesky.V2_METHOD else "wantedCollections"
         url = self.url if key in self.url.query else self.url.extend_query({key: bluesky.POSTS})
+        if "maxMessageSizeBytes" not in url.query:  # a larger one would end every connection that resumes before it
+            url = url.extend_query(maxMessageSizeBytes=wire.MAX_MESSAGE_BYTES - 1)
         # A time before all that the server keeps is moved up to its oldest event, where a sequence number is refused.
         self._cursor = (position or url.query.get("cursor"), _FIRST_TIME_CURSOR, None)[self._too_old]
         if position and _FIRST_TIME_CURSOR < position < (time.time() - self._LOOK_BACK_HOURS * 3600) * 1e6:
@@ -104,9 +110,9 @@ class Jetstream(Service):
 
     def heed(self, record: Fields) -> None:
         if record.get("$type") == "error":
-            raise DroppedError(record.get("error"))
+            raise DroppedError(_words(record.get("error")))
         if (notice := native.part(record, "payload")).get("$type") == f"{bluesky.V2_METHOD}#info":
-            log.warning("jetstream: %s", self.quote(f"{notice.get('name')}: {notice.get('message')}"))
+            log.warning("jetstream: %s", self.quote(f"{_words(notice.get('name'))}: {_words(notice.get('message'))}"))
 
     def position(self, record: Fields, item: Item | None) -> int | None:
         position = record.get("time_us") or native.part(record, "payload").get("seq")
@@ -138,6 +144,10 @@ class X(Service):
         "expansions": "author_id,referenced_tweets.id",
         "user.fields": "public_metrics",
     }
+    _ADVICE: ClassVar = {
+        402: "The developer account has no credits left. Add some in X's developer console.",
+        409: "The filtered stream has no rules. Add one with POST /2/tweets/search/stream/rules.",
+    }
 
     def __init__(self, url: URL, token: SecretStr | None) -> None:
         super().__init__(url, token)
@@ -163,10 +173,11 @@ class X(Service):
         for error in (record, *native.parts(record.get("errors"))):
             if error.get("connection_issue") == "TooManyConnections":
                 raise RefusedError(429, "TooManyConnections")
-            if "connection_issue" in error or "disconnect_type" in error or "disconnect" in str(error.get("title")):
-                raise DroppedError(error.get("title"))
-            if "title" in error:
-                log.warning("x: %s", self.quote(error["title"]))
+            title = _words(error.get("title"))
+            if "connection_issue" in error or "disconnect_type" in error or "disconnect" in title:
+                raise DroppedError(title)
+            if title:
+                log.warning("x: %s", self.quote(title))
 
     def position(self, record: Fields, item: Item | None) -> int | None:
         """The post's own time, in seconds: it may have waited in a buffer, or be part of a backfill."""
@@ -181,6 +192,9 @@ class X(Service):
         self._may_backfill = False
         return True
 
+    def advice(self, refusal: RefusedError) -> str:
+        return self._ADVICE.get(refusal.status) or super().advice(refusal)
+
 
 class Mastodon(Service):
     name = "mastodon"
@@ -188,7 +202,7 @@ class Mastodon(Service):
     stall_seconds = 75  # a hashtag may be quiet for hours, so pings and heartbeats count
 
     async def frames(self, session: ClientSession, position: int | None, stall: float) -> Frames:
-        url = self.url if MASTODON_PATH in self.url.path else await self._streaming_address(session, stall)
+        url = await self._stream_address(session, stall)
         is_bare = url.path.rstrip("/").endswith(MASTODON_PATH)
         if url.scheme in ("ws", "wss"):
             url = url.extend_query(stream="public") if is_bare and "stream" not in url.query else url
@@ -202,21 +216,22 @@ class Mastodon(Service):
 
     def heed(self, record: Fields) -> None:
         if mastodon.is_error(record):
-            raise RefusedError(record["status"] if type(record["status"]) is int else 500, str(record["error"]))
+            raise RefusedError(record["status"] if type(record["status"]) is int else 500, _words(record["error"]))
 
-    async def _streaming_address(self, session: ClientSession, seconds: float) -> URL:
-        """An instance may stream from another host. Only its own word counts, so no redirect is followed."""
-        address, is_secure = self.url, self.url.scheme == "https"
-        asking = session.get(
-            self.url.with_path("/api/v2/instance"), allow_redirects=False, timeout=ClientTimeout(seconds)
-        )
-        try:
-            async with asking as response:
-                with suppress(ValueError, ContentTypeError):
-                    named = URL(str(native.part(await response.json(), "configuration", "urls").get("streaming")))
-                    address = named.origin() if named.host else address
-        except RefusedError as refusal:
-            if refusal.status not in (401, 403, 404):  # a closed instance, or an old one
-                raise
-        scheme = "wss" if is_secure or address.scheme in ("https", "wss") else "ws"
-        return address.with_scheme(scheme).with_path(MASTODON_PATH).with_query(self.url.query)
+    async def _stream_address(self, session: ClientSession, seconds: float) -> URL:
+        instance = Instance(session, self.url, self._headers, seconds)
+        url = self.url
+        if MASTODON_PATH in url.path:
+            with suppress(RefusedError):  # a proxy in front of the stream need not pass anything else on
+                await instance.describe()
+        else:
+            await instance.describe()
+            url = instance.streaming_origin().with_path(MASTODON_PATH).with_query(url.query)
+        named_in_path = url.path.partition(MASTODON_PATH)[2].strip("/").replace("/", ":")
+        await instance.check_open(url.query.get("stream") or named_in_path or "public", url.query.get("tag", ""))
+        return url
+
+
+def _words(value: object) -> str:
+    """A notice's field may hold anything, and spelling out a deeply nested value would raise."""
+    return value if isinstance(value, str) else ""

@@ -10,9 +10,11 @@ from hatesift_stream.feeds.services import MASTODON_PATH, Jetstream, Mastodon, S
 from hatesift_stream.settings import Settings
 
 _ADDRESSES = {
-    "jetstream": "wss://jetstream1.us-east.bsky.network/subscribe",
+    "jetstream": f"wss://jetstream.us-east.bsky.network/xrpc/{V2_METHOD}",
     "x": "https://api.x.com/2/tweets/search/stream",
 }
+# Its cursors are times, which the current service takes too.
+_LEGACY_JETSTREAM = URL("wss://jetstream1.us-east.bsky.network/subscribe")
 _URL = re.compile(r"(?:wss?|https?)://", re.IGNORECASE)
 _X_PATH = re.compile(r"/2/(?:tweets|users)/\w+/stream$")
 
@@ -36,7 +38,7 @@ def find_service(source: str, settings: Settings) -> Service | None:
     if is_socket and path.endswith(("/subscribe", f"/xrpc/{V2_METHOD}")):
         if url.query.get("compress") == "true" or "zstdDictionary" in url.query:
             raise HatesiftError("Jetstream's zstd frames cannot be read. Leave out compress and zstdDictionary.")
-        return Jetstream(url.with_path(path, keep_query=True))
+        return Jetstream(url.with_path(path, keep_query=True), _LEGACY_JETSTREAM if source == "jetstream" else None)
     if not is_socket and _X_PATH.search(path):
         return X(url, settings.x_token)
     raise HatesiftError(

@@ -18,7 +18,7 @@ T = TypeVar("T")
 Frames = AsyncGenerator[bytes, None]
 
 _KEPT_BYTES = MAX_RECORD_BYTES + 1  # enough for the reader to refuse it as too large
-_MAX_MESSAGE_BYTES = 16 << 20
+MAX_MESSAGE_BYTES = 16 << 20
 
 
 class RefusedError(Exception):
@@ -52,7 +52,7 @@ async def messages(session: ClientSession, url: URL, headers: dict[str, str], st
         headers=headers,
         timeout=ClientWSTimeout(ws_close=min(stall, 1)),
         autoping=not pings,
-        max_msg_size=_MAX_MESSAGE_BYTES,
+        max_msg_size=MAX_MESSAGE_BYTES,
         decode_text=False,
     )
     async with await asyncio.wait_for(connecting, stall) as socket:
