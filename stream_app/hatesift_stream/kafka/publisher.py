@@ -1,30 +1,33 @@
 """Messages to the broker, in whole Kafka batches: a fraction of the cost of one send each."""
 
 import asyncio
+import logging
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
-from aiokafka import AIOKafkaProducer
-from aiokafka.errors import KafkaError
+from aiokafka import TopicPartition
+from aiokafka.errors import KafkaError, OutOfOrderSequenceNumber, ProducerFenced, UnknownProducerId
 from confluent_kafka import murmur2
 
 from hatesift_models.errors import HatesiftError
 from hatesift_stream import metrics
-from hatesift_stream.events.routing import Message, Topic
-from hatesift_stream.kafka.clients import client_options
+from hatesift_stream.events.routing import Message
+from hatesift_stream.kafka.producers import Producers
 from hatesift_stream.settings import Settings
 
-_BATCH_BYTES = 512 << 10
 _PATIENCE_SECONDS = 120
+_FORGOTTEN = (OutOfOrderSequenceNumber, UnknownProducerId, ProducerFenced)  # as after a long silence
+
+log = logging.getLogger(__name__)
 
 
 class Publisher:
     def __init__(self, settings: Settings) -> None:
-        self._options, self._prefix = client_options(settings), settings.topic_prefix
-        self._producer: AIOKafkaProducer | None = None
-        self._connecting = asyncio.Lock()
+        self._prefix = settings.topic_prefix
+        self._producers = Producers(settings)
+        self._senders: dict[TopicPartition, _Sender] = {}
 
     @classmethod
     @asynccontextmanager
@@ -34,8 +37,8 @@ class Publisher:
         try:
             yield publisher
         finally:
-            if publisher._producer:
-                await _stop(publisher._producer)
+            await asyncio.gather(*(sender.stop() for sender in publisher._senders.values()))
+            await publisher._producers.close()
 
     async def publish(self, messages: Sequence[Message]) -> None:
         """Returns once the broker has acknowledged all of them, and raises if it has not."""
@@ -43,37 +46,24 @@ class Publisher:
             return
         try:
             async with asyncio.timeout(_PATIENCE_SECONDS):  # an idempotent producer itself retries for ever
-                await self._publish(self._producer or await self._start(), messages)
+                await self._publish(messages)
         except TimeoutError as error:
             raise HatesiftError(f"The broker acknowledged nothing for {_PATIENCE_SECONDS} s.") from error
         except KafkaError as error:
             raise HatesiftError(f"The broker did not take a batch: {error}") from error
 
-    async def _start(self) -> AIOKafkaProducer:
-        async with self._connecting:
-            if self._producer is None:
-                # Idempotence means every in-sync replica acknowledges, and retries neither repeat nor reorder.
-                producer = AIOKafkaProducer(**self._options, enable_idempotence=True, max_batch_size=_BATCH_BYTES)
-                try:
-                    await producer.start()
-                except BaseException:
-                    await _stop(producer)
-                    raise
-                self._producer = producer
-            return self._producer
-
-    async def _publish(self, producer: AIOKafkaProducer, messages: Sequence[Message]) -> None:
+    async def _publish(self, messages: Sequence[Message]) -> None:
         counts = Counter([message.topic for message in messages])
-        partitions: dict[Topic, list[list[Message]]] = {
-            topic: [[] for _ in await producer.partitions_for(self._prefix + topic)] for topic in counts
-        }
+        async with self._producers.borrow() as producer:
+            sizes = {topic: len(await producer.partitions_for(self._prefix + topic)) for topic in counts}
+        by_partition: dict[str, list[list[Message]]] = {topic: [[] for _ in range(sizes[topic])] for topic in counts}
         for message in messages:
             # As Kafka's Java client does, so that other producers' records with this key lie beside ours.
-            groups = partitions[message.topic]
+            groups = by_partition[message.topic]
             groups[murmur2(message.key, len(groups))].append(message)
         sends = [
-            _send(producer, self._prefix + topic, partition, group)
-            for topic, groups in partitions.items()
+            self._sender(TopicPartition(self._prefix + topic, partition)).send(group)
+            for topic, groups in by_partition.items()
             for partition, group in enumerate(groups)
             if group
         ]
@@ -81,17 +71,72 @@ class Publisher:
         for topic, count in counts.items():
             metrics.EVENTS.labels(topic).inc(count)
 
-
-async def _send(producer: AIOKafkaProducer, topic: str, partition: int, messages: list[Message]) -> None:
-    batches, now = [producer.create_batch()], int(time.time() * 1000)
-    for _, key, value in messages:
-        if batches[-1].append(key=key, value=value, timestamp=now) is None:
-            batches.append(producer.create_batch())
-            batches[-1].append(key=key, value=value, timestamp=now)  # an empty batch takes any size
-    for batch in batches:
-        await (await producer.send_batch(batch, topic, partition=partition))
+    def _sender(self, place: TopicPartition) -> "_Sender":
+        if place not in self._senders:
+            self._senders[place] = _Sender(self._producers, place)
+        return self._senders[place]
 
 
-async def _stop(producer: AIOKafkaProducer) -> None:
-    """Whatever matters was awaited. Flushing the rest to a dead broker would never end."""
-    await asyncio.wait([asyncio.create_task(producer.stop())], timeout=3)
+class _Sender:
+    """One partition's batches, one at a time. All who wait meanwhile share the next round trip.
+
+    aiokafka's own queue gives each caller a round trip, and times out after a fraction of its limit if many wait.
+    """
+
+    def __init__(self, producers: Producers, place: TopicPartition) -> None:
+        self._producers = producers
+        self._place = place
+        self._waiting: dict[asyncio.Future[None], list[Message]] = {}
+        self._task: asyncio.Task[None] | None = None
+
+    async def send(self, messages: list[Message]) -> None:
+        delivery = asyncio.get_running_loop().create_future()
+        self._waiting[delivery] = messages
+        if self._task is None or self._task.done():
+            self._task = asyncio.create_task(self._send_waiting())
+        try:
+            await delivery
+        finally:
+            self._waiting.pop(delivery, None)  # a caller that gave up leaves nothing behind
+
+    async def stop(self) -> None:
+        if self._task:
+            self._task.cancel()
+            await asyncio.wait([self._task])
+
+    async def _send_waiting(self) -> None:
+        while self._waiting:
+            taken = self._waiting
+            self._waiting = {}
+            failure = None
+            try:
+                await self._send_all(deque(message for messages in taken.values() for message in messages))
+            except Exception as error:  # each caller raises it
+                log.warning("The broker did not take a batch for %s: %s", self._place.topic, error)
+                failure = error
+            for delivery in taken:
+                if delivery.cancelled():
+                    continue
+                if failure:
+                    delivery.set_exception(failure)
+                else:
+                    delivery.set_result(None)
+
+    async def _send_all(self, unsent: deque[Message]) -> None:
+        while unsent:
+            try:
+                await self._send_batch(unsent)
+            except _FORGOTTEN:
+                await self._send_batch(unsent)  # by a new producer
+
+    async def _send_batch(self, unsent: deque[Message]) -> None:
+        """Removes as many as fit one batch, once the broker has them. An empty batch takes a message of any size."""
+        now = int(time.time() * 1000)
+        async with self._producers.borrow() as producer:
+            batch = producer.create_batch()
+            for _, key, value in unsent:
+                if batch.append(key=key, value=value, timestamp=now) is None:
+                    break
+            await (await producer.send_batch(batch, self._place.topic, partition=self._place.partition))
+        for _ in range(batch.record_count()):
+            unsent.popleft()
