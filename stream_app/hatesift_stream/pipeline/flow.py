@@ -15,7 +15,7 @@ from aiokafka import TopicPartition
 from hatesift_models.errors import HatesiftError
 from hatesift_stream.events.routing import OUTPUTS, Message, Topic
 from hatesift_stream.kafka.clients import consuming
-from hatesift_stream.kafka.embedded import EmbeddedBroker
+from hatesift_stream.kafka.embedded import private_broker
 from hatesift_stream.kafka.ledger import Batch
 from hatesift_stream.kafka.publisher import Publisher
 from hatesift_stream.kafka.topics import create_topics, delete_topics
@@ -54,9 +54,9 @@ async def _private_topics(settings: Settings) -> AsyncIterator[Settings]:
     """One partition each, which keeps the order. On a real broker they never meet the live topics."""
     private = settings.model_copy(update={"input_topics": [], "group": None, "partitions": 1, "start": "earliest"})
     if settings.broker is None:
-        with EmbeddedBroker(settings.topic_prefix + topic for topic in Topic) as broker:
+        with private_broker(settings.topic_prefix + topic for topic in Topic) as address:
             unsecured = {name: None for name in Settings.model_fields if name.startswith("broker_")}
-            yield private.model_copy(update={"broker": broker.address, **unsecured})
+            yield private.model_copy(update={"broker": address, **unsecured})
     else:
         private.topic_prefix += f"run-{secrets.token_hex(4)}."
         await create_topics(private)
