@@ -3,6 +3,8 @@
 import asyncio
 import hmac
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from fastapi import Request
 from starlette.requests import ClientDisconnect
@@ -16,53 +18,97 @@ from hatesift_stream.settings import Settings
 MAX_BODY_BYTES = 16 << 20
 _OPEN_BYTES, _OPEN_REQUESTS = 8 * MAX_BODY_BYTES, 2048
 _BODY_SECONDS = 30
-_OPEN_PATHS = re.compile(r"/(|healthz|readyz|docs|openapi\.json|static-offline-docs/.*|desk|desk/.*)")
+_PUBLIC_BODY_BYTES = 2 << 20  # room for the desk's largest form
+_PROBES = ("/healthz", "/readyz")
+_PUBLIC_PATHS = re.compile(r"/(|docs|openapi\.json|static-offline-docs/.*|desk|desk/.*)")
 _PERSPECTIVE = ("/v1alpha1/", "/$discovery/")
 _HOST = re.compile(r"\[(.*)\](?::\d*)?|([^:]*)(?::\d*)?")
 
 
 class Guard:
-    """The desk has a sign-in of its own."""
+    """Routes that need no token have a capacity of their own, so that strangers cannot crowd the API out."""
 
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app = app
         self._token = settings.token.get_secret_value().encode() if settings.token else None
-        self._open_requests = self._open_bytes = 0
+        self._api_capacity = _Capacity()
+        self._public_capacity = _Capacity()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        path = scope["path"]
-        if _OPEN_PATHS.fullmatch(path):
-            return await self._app(scope, receive, send)
+        if scope["path"] in _PROBES:  # they read no body, and a busy process is not a dead one
+            await self._app(scope, receive, send)
+        elif _PUBLIC_PATHS.fullmatch(scope["path"]):
+            await self._serve_public(scope, receive, send)
+        else:
+            await self._serve_api(scope, receive, send)
+
+    async def _serve_public(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """The desk has a sign-in of its own. It gets a request only once the whole body is here."""
+        try:
+            with self._public_capacity.admit(receive) as metered:
+                body = await read_body(Request(scope, metered), _PUBLIC_BODY_BYTES)
+                await self._app(scope, _replaying(body, receive), send)
+        except ApiError as refusal:
+            await refusal.response()(scope, receive, send)
+
+    async def _serve_api(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def counted(message: Message) -> None:
+            if "status" in message and scope["path"] != "/metrics":
+                metrics.REQUESTS.labels(message["status"]).inc()
+            await send(message)
+
+        try:
+            self._check_caller(Request(scope))
+            with self._api_capacity.admit(receive) as metered:
+                await self._app(scope, metered, counted)
+        except ApiError as refusal:
+            await refusal.response()(scope, receive, counted)
+
+    def _check_caller(self, request: Request) -> None:
+        if self._token is None and request.scope["path"] != "/metrics" and _is_from_a_web_page(request):
+            raise ApiError(403, "Without HATESIFT_TOKEN, only programs on this machine may call, by a loopback name.")
+        if self._token and not hmac.compare_digest(_token(request).encode(), self._token):
+            raise ApiError(401, "Send the token as Authorization: Bearer, or on Perspective's routes as ?key=.")
+
+
+class _Capacity:
+    """Bounds the requests that are open at once, and the bytes of their bodies."""
+
+    def __init__(self) -> None:
+        self._requests = 0
+        self._bytes = 0
+
+    @contextmanager
+    def admit(self, receive: Receive) -> Iterator[Receive]:
+        if self._requests >= _OPEN_REQUESTS:
+            raise ApiError(429, OVERLOADED)
         held = 0
 
         async def metered() -> Message:
             nonlocal held
             message = await receive()
-            held += (count := len(message.get("body", b"")))
-            self._open_bytes += count
-            if self._open_bytes > _OPEN_BYTES:
+            size = len(message.get("body", b""))
+            held += size
+            self._bytes += size
+            if self._bytes > _OPEN_BYTES:
                 raise ApiError(429, OVERLOADED)
             return message
 
-        async def counted(message: Message) -> None:
-            if "status" in message and path != "/metrics":
-                metrics.REQUESTS.labels(message["status"]).inc()
-            await send(message)
-
-        self._open_requests += 1
+        self._requests += 1
         try:
-            refusal = self._refusal(Request(scope))
-            await (refusal.response() if refusal else self._app)(scope, metered, counted)
+            yield metered
         finally:
-            self._open_requests -= 1
-            self._open_bytes -= held
+            self._requests -= 1
+            self._bytes -= held
 
-    def _refusal(self, request: Request) -> ApiError | None:
-        if self._token is None and request.scope["path"] != "/metrics" and _is_from_a_web_page(request):
-            return ApiError(403, "Without HATESIFT_TOKEN, only programs on this machine may call, by a loopback name.")
-        if self._token and not hmac.compare_digest(_token(request).encode(), self._token):
-            return ApiError(401, "Send the token as Authorization: Bearer, or on Perspective's routes as ?key=.")
-        return ApiError(429, OVERLOADED) if self._open_requests > _OPEN_REQUESTS else None
+
+def _replaying(body: bytes, receive: Receive) -> Receive:
+    unread: list[Message] = [{"type": "http.request", "body": body}]
+
+    async def replay() -> Message:
+        return unread.pop() if unread else await receive()
+
+    return replay
 
 
 def _token(request: Request) -> str:

@@ -11,6 +11,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from hatesift_models.errors import HatesiftError
+from hatesift_stream.api.connections import LimitedConnection
 from hatesift_stream.settings import Settings
 
 _LAST_REQUESTS_SECONDS = 4
@@ -55,6 +56,7 @@ async def serving(app: ASGIApp, listener: socket.socket) -> AsyncIterator[str]:
     config = uvicorn.Config(
         app,
         access_log=False,  # it would hold `?key=` and sign-in links
+        http=LimitedConnection,
         log_config=None,
         lifespan="off",
         ws="none",
