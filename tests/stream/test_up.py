@@ -1,11 +1,17 @@
 """`hatesift up`: a live feed to a working desk, with no server."""
 
 import asyncio
+import os
+import pty
 import re
 import resource
+import shlex
+import subprocess
 import sys
 from contextlib import asynccontextmanager
 
+import httpx
+import psutil
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
@@ -13,6 +19,7 @@ from aiohttp.test_utils import TestServer
 from hatesift_stream.settings import Settings
 from hatesift_stream.store.database import open_database, writing
 from tests import tiny
+from tests.command import COMMAND, hatesift
 from tests.desk.making import Store, alert, until
 from tests.payloads import commit, jetstream_v1
 from tests.site import schemathesis, served
@@ -79,8 +86,6 @@ async def test_the_cursor_moves_only_once_alerts_are_stored_so_a_kill_loses_none
 
         async with up(source) as client:
             await until(lambda: store.rows("posts") == 2)
-            link = re.findall(r"/desk/enter/\S+", (tmp_path / "log").read_text())[-1]
-            assert client.get(link, follow_redirects=True).url.path == "/desk/"
     assert 0 < feed.cursors[-1] <= FIRST
 
 
@@ -143,3 +148,30 @@ async def test_up_pauses_while_the_database_cannot_be_written_and_then_goes_on(u
         resource.prlimit(client.process.pid, resource.RLIMIT_FSIZE, unlimited)
         await posting
         await until(lambda: store.rows("posts") == 200)
+
+
+async def test_neither_its_log_nor_a_second_port_lets_another_user_in(up, tmp_path):
+    (tmp_path / "empty.jsonl").touch()
+    async with up(tmp_path / "empty.jsonl") as client:
+        connections = psutil.Process(client.process.pid).net_connections()
+        assert {connection.laddr.port for connection in connections} == {client.base_url.port}
+
+        log = (tmp_path / "log").read_text()
+        assert "/desk/enter/" not in log
+        arguments = shlex.split(re.search("run: hatesift (.*)", log)[1])
+        link = hatesift(*arguments, env=os.environ | {"HATESIFT_HOME": str(tmp_path)}).stdout.strip()
+        assert client.get(link, follow_redirects=True).url.path == "/desk/"
+
+
+def test_a_terminal_gets_the_link_itself(settings, tmp_path):
+    (tmp_path / "empty.jsonl").touch()
+    screen, terminal = pty.openpty()
+    command = [*COMMAND, "up", tmp_path / "empty.jsonl", "--port", "0", "--model", settings.model]
+    environment = os.environ | {"HATESIFT_HOME": str(tmp_path), "HATESIFT_REGISTRY": settings.registry_url}
+    with subprocess.Popen(command, stderr=terminal, env=environment) as process, open(screen) as lines:
+        os.close(terminal)
+        try:
+            link = next(line.split()[-1] for line in lines if "signs you in" in line)
+            assert httpx.get(link, follow_redirects=True, trust_env=False).url.path == "/desk/"
+        finally:
+            process.terminate()

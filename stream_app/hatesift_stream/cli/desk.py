@@ -104,6 +104,20 @@ def add_moderator(
         print(add(engine, name, lead))
 
 
+@moderators.command("link")
+def link_moderator(
+    name: Name,
+    url: Annotated[str | None, Option(help="The server's address. Default: public_url, else localhost.")] = None,
+) -> None:
+    """Make someone a lead, and print a link that signs them in once."""
+    from hatesift_stream.desk.access import one_time_link
+
+    settings = options.settings()
+    address = url or settings.public_url or f"http://localhost:{settings.port}"
+    with _database() as engine:
+        print(address.rstrip("/") + one_time_link(engine, name))
+
+
 @moderators.command("list")
 def list_moderators() -> None:
     """List the moderators, with their roles."""

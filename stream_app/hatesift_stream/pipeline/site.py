@@ -1,6 +1,8 @@
 """`hatesift serve` and `hatesift up`: the API and the desk, alone or with the whole pipeline behind them."""
 
 import asyncio
+import shlex
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from functools import partial
@@ -108,7 +110,7 @@ async def up(settings: Settings, source: Source) -> None:
     async with site.on_kafka() if settings.broker else site.embedded() as feed:
         _announce(site)
         if not site.has_moderators:
-            note(f"This link signs you in once, as a lead: {site.link('operator')}")
+            _offer_link(site)
 
         async def follow() -> None:
             await feed(source)
@@ -122,6 +124,15 @@ def _announce(site: Site) -> None:
     note(f"The desk is at {site.address}/desk/ and the API's documentation at {site.address}/docs")
     if not site.has_moderators:
         note("Give each moderator a token: hatesift moderators add NAME")
+
+
+def _offer_link(site: Site) -> None:
+    """Whoever can read a log could use a link in it."""
+    if sys.stderr.isatty():
+        note(f"This link signs you in once, as a lead: {site.link('operator')}")
+    else:
+        command = ["hatesift", "moderators", "link", "operator", "--url", site.address]
+        note(f"For a link that signs you in once, as a lead, run: {shlex.join(command)}")
 
 
 async def _enqueue(publish: Publish, items: list[Post | Deletion]) -> None:
