@@ -92,7 +92,7 @@ class Tuned:
 
 
 def load_backbone(name: str, revision: str | None = None) -> Backbone:
-    import transformers  # it takes seconds, which an exported bundle is spared
+    from hatesift_models import hub as transformers  # it takes seconds, which an exported bundle is spared
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
