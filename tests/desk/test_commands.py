@@ -23,6 +23,18 @@ def own_home(monkeypatch, tmp_path):
     monkeypatch.setenv("HATESIFT_HOME", str(tmp_path))
 
 
+def test_attributes_go_in_and_come_out(sqlite_store, tmp_path):
+    (tmp_path / "rated.csv").write_text("text,toxic,THREAT\none,yes,0.25\ntwo,no,\n")
+    hatesift("labels", "import", tmp_path / "rated.csv")
+    exported = events(hatesift("labels", "export", "--out", "-").stdout)
+    assert [(row["label"], row["toxicity"], row["threat"]) for row in exported] == [
+        ("unknown", 1, 0.25),
+        ("unknown", 0, None),
+    ]
+    hatesift("labels", "export", "--out", tmp_path / "out.csv")
+    assert "Imported 0 of 2" in hatesift("labels", "import", tmp_path / "out.csv").stderr
+
+
 def test_labels_go_in_whole_or_not_at_all_and_come_out_exactly(sqlite_store, tmp_path):
     rows = [{"id": 2**70, "text": "=1+1", "label": "hate"}, {"text": 'two\n"lines"', "label": "not_hate"}]
     bad = write_posts(tmp_path / "bad.jsonl", [*rows, {"text": "x", "label": "maybe"}])

@@ -6,6 +6,7 @@ import time
 import pytest
 
 from hatesift_models.errors import HatesiftError
+from hatesift_stream.refresh.watcher import digest
 from hatesift_stream.store import figures, labels, moderators, outbox, reviewing, verdicts
 from hatesift_stream.store.events import DAY
 from hatesift_stream.store.figures import Share
@@ -36,7 +37,7 @@ def test_a_bulk_verdict_is_published_for_each_post_without_its_text(store):
         "moderator": "ana",
     }
     assert (two["id"], store.waiting(), store.published()) == ("2", [], [])
-    assert labels.training_labels(store.engine) == [("2", "zorbs are vermin", "hate")]
+    assert labels.training_labels(store.engine) == [("2", "zorbs are vermin", "hate", {})]
 
 
 def test_a_rescore_never_overrides_a_person(store):
@@ -106,7 +107,7 @@ def test_training_labels_are_in_the_order_of_each_texts_latest_verdict(store):
     for post, (text, label) in enumerate([("first", "normal"), ("second", "normal"), ("first", "hate")]):
         store.take(alert(post, text))
         store.judge(ana, label)
-    assert [each[1:] for each in labels.training_labels(store.engine)] == [("second", "normal"), ("first", "hate")]
+    assert [each[1:3] for each in labels.training_labels(store.engine)] == [("second", "normal"), ("first", "hate")]
 
 
 def test_a_moderator_can_be_kept_out_of_training(store):
@@ -116,6 +117,38 @@ def test_a_moderator_can_be_kept_out_of_training(store):
     assert trained(store) == {"1": "hate"}
     moderators.set_training(store.engine, "ana", False)
     assert (trained(store), labels.disagreement(store.engine, MODEL, 9)) == ({"old": "not_hate"}, (0, 0))
+
+
+def rated(store):
+    return [(each.label, each.attributes) for each in labels.training_labels(store.engine)]
+
+
+def test_ratings_add_up_until_the_label_changes(store):
+    def add(label, **attributes):
+        return labels.import_labels(store.engine, [LabelledPost("1", "words", label, attributes=attributes)]).new
+
+    assert [add("unknown", threat=1), add("toxic"), add("unknown", insult=0.25), add("toxic", threat=1)] == [1, 1, 1, 0]
+    assert rated(store) == [("toxic", {"threat": 1, "insult": 0.25})]
+    before = digest(labels.training_labels(store.engine))
+    assert add("toxic", threat=0.5) == 1
+    assert digest(labels.training_labels(store.engine)) != before
+    add("normal")
+    assert rated(store) == [("normal", {})]
+
+
+def test_a_verdict_overrules_earlier_ratings_and_outlives_later_ones(store):
+    def add(**attributes):
+        labels.import_labels(store.engine, [LabelledPost("1", "words", "unknown", attributes=attributes)])
+
+    add(threat=1)
+    store.take(alert(1, "words"))
+    store.judge(store.hire("ana"), "normal")
+    assert rated(store) == [("normal", {})]
+    add(profanity=1)
+    add(insult=0)
+    assert rated(store) == [("normal", {"profanity": 1, "insult": 0})]
+    moderators.set_training(store.engine, "ana", False)
+    assert rated(store) == [("unknown", {"profanity": 1, "insult": 0})]
 
 
 def test_an_import_adds_only_what_is_new(store):

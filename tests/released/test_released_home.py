@@ -89,7 +89,8 @@ def test_the_queue_verdicts_and_labels_are_as_they_were(store):
         ("max", "hate", "names a group", "replaced"),
     ]
     labelled = labels.labelled_posts(store.engine)
-    assert [list(post) for post in labelled if post.moderator] == FACTS["verdict_labels"]
+    assert [list(post[:5]) for post in labelled if post.moderator] == FACTS["verdict_labels"]
+    assert all(post.attributes == {} for post in labelled)
     assert sum(post.moderator is None for post in labelled) == FACTS["rows"]["labels"]
     assert [window.posts for window in latest_windows(store.engine, 10)] == [2000]
 

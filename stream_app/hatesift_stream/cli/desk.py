@@ -39,8 +39,9 @@ def import_labels(
 
     source = InputFile(file, file_format, text_column, encoding)
     examples = read_examples(source, LabelOptions.parse(label_column, label_map))
+    posts = [LabelledPost(row.id, row.text, row.label, row.author, attributes=row.attributes) for row in examples]
     with _database() as engine:
-        done = import_labels(engine, (LabelledPost(row.id, row.text, row.label, row.author) for row in examples))
+        done = import_labels(engine, posts)
     known = f" {done.known:,} were there already or are repeats." if done.known else ""
     erased = f" {done.erased:,} are of erased posts, and were left out." if done.erased else ""
     note(f"Imported {done.new:,} of {len(examples):,} labels.{known}{erased}")
@@ -54,18 +55,25 @@ def export_labels(
     import orjson
 
     from hatesift_models.files.spreadsheet import TableWriter
+    from hatesift_models.labels import ATTRIBUTES
     from hatesift_models.progress import note
-    from hatesift_stream.store.labels import LabelledPost, labelled_posts
+    from hatesift_stream.store.labels import labelled_posts
 
     if out.suffix.lower() in (".gz", ".tsv", ".txt", ".xlsx", ".parquet", ".db"):
         raise HatesiftError(f"Labels are not written as {out.suffix}. End the name in .jsonl or .csv.")
     with _database() as engine:
         posts = labelled_posts(engine)
+    rated = [name for name in ATTRIBUTES if any(name in post.attributes for post in posts)]
+    columns = ["id", "text", "label", "author", "moderator", *rated]
+    rows = (
+        [post.id, post.text, post.label, post.author, post.moderator, *map(post.attributes.get, rated)]
+        for post in posts
+    )
     with open(sys.stdout.fileno(), "wb", closefd=False) if str(out) == "-" else _open_privately(out) as stream:
         if out.suffix.lower() == ".csv":
-            TableWriter(stream, LabelledPost._fields).write(posts)
+            TableWriter(stream, columns).write(rows)
         else:
-            stream.writelines(orjson.dumps(post._asdict()) + b"\n" for post in posts)
+            stream.writelines(orjson.dumps(dict(zip(columns, row, strict=True))) + b"\n" for row in rows)
     note(f"Exported {len(posts):,} labels.")
 
 

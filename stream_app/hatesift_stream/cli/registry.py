@@ -136,7 +136,7 @@ def _refresh_once(settings: "Settings", full: bool) -> "GateReport":
             raise HatesiftError("Another refresh is running.")
         shutil.rmtree(scratch, ignore_errors=True)  # what a refresh that was killed has left
         labels = training_labels(database)
-        examples = [Example(label.text, label.label) for label in labels]
+        examples = [Example(label.text, label.label, attributes=label.attributes) for label in labels]
         return job.run(examples, labels_digest=digest(labels), alarm=latest_alarm(database))
 
 

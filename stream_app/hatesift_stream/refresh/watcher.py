@@ -32,7 +32,8 @@ log = logging.getLogger(__name__)
 
 
 def digest(labels: Sequence[Label]) -> str:
-    return hashlib.sha256(orjson.dumps(sorted((label.text, label.label) for label in labels))).hexdigest()[:16]
+    rows = sorted((label.text, label.label, *sorted(label.attributes.items())) for label in labels)
+    return hashlib.sha256(orjson.dumps(rows)).hexdigest()[:16]
 
 
 class Watcher:

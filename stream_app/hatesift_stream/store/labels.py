@@ -1,7 +1,7 @@
 """Labels from people: imported files and the verdicts that stand. The model's own are never among them."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from sqlalchemy import Connection, Engine, select
@@ -11,11 +11,14 @@ from hatesift_stream.store.database import chunks, upsert, writing
 from hatesift_stream.store.erasure import Name, Traces, admit
 from hatesift_stream.store.schema import labels, moderators, posts, verdicts
 
+Identity = tuple[str | None, str]  # a post's id and text
+
 
 class Label(NamedTuple):
     id: str | None
     text: str
     label: str
+    attributes: Mapping[str, float] = {}
 
 
 class LabelledPost(NamedTuple):
@@ -24,6 +27,17 @@ class LabelledPost(NamedTuple):
     label: str
     author: str | None = None
     moderator: str | None = None  # None for an import
+    attributes: Mapping[str, float] = {}
+
+    def after(self, earlier: "LabelledPost | None") -> "LabelledPost":
+        """Ratings add up, until a label overrules the one before it. A verdict also overrules ratings alone."""
+        if earlier is None:
+            return self
+        attributes = {**earlier.attributes, **self.attributes}
+        if self.label == "unknown":
+            return earlier._replace(attributes=attributes)
+        agrees = self.label == earlier.label or (earlier.label == "unknown" and self.moderator is None)
+        return self._replace(attributes=attributes) if agrees else self
 
 
 class Imported(NamedTuple):
@@ -34,10 +48,10 @@ class Imported(NamedTuple):
 
 def training_labels(engine: Engine) -> list[Label]:
     """One for each distinct text: the latest. Oldest first."""
-    latest: dict[str, Label] = {}
-    for post in reversed(labelled_posts(engine)):
-        latest.setdefault(post.text, Label(post.id, post.text, post.label))
-    return list(reversed(latest.values()))
+    latest: dict[str, LabelledPost] = {}
+    for post in labelled_posts(engine):
+        latest[post.text] = post.after(latest.pop(post.text, None))
+    return [Label(post.id, post.text, post.label, post.attributes) for post in latest.values()]
 
 
 def labelled_posts(engine: Engine) -> list[LabelledPost]:
@@ -51,11 +65,7 @@ def import_labels(engine: Engine, rows: Iterable[LabelledPost]) -> Imported:
     rows = list(rows)
     with engine.connect() as connection:
         stored = _latest(connection)
-    changed = {
-        digest("label", *identity): row
-        for identity, row in {(row.id, row.text): row for row in rows}.items()
-        if identity not in stored or stored[identity].label != row.label
-    }
+    changed = {digest("label", row.id, row.text): row for row in _changes(rows, stored)}
     traces = [
         Traces(
             event,
@@ -67,10 +77,18 @@ def import_labels(engine: Engine, rows: Iterable[LabelledPost]) -> Imported:
     with writing(engine) as connection:
         admitted, now, new = admit(connection, traces), time.time(), upsert(connection, labels)
         statement = new.on_conflict_do_update(
-            index_elements=["event"], set_={column: new.excluded[column] for column in ("label", "at", "line")}
+            index_elements=["event"],
+            set_={column: new.excluded[column] for column in ("label", "attributes", "at", "line")},
         )
         values = (
-            {"event": event, "post": [row.id, row.text, row.author], "label": row.label, "at": now, "line": line}
+            {
+                "event": event,
+                "post": [row.id, row.text, row.author],
+                "label": row.label,
+                "attributes": row.attributes,
+                "at": now,
+                "line": line,
+            }
             for line, (event, row) in enumerate(changed.items())
             if event in admitted
         )
@@ -97,7 +115,20 @@ def disagreement(engine: Engine, model: str, last: int) -> tuple[int, int]:
     return sum((row.label == "hate") != row.model_says_hate for row in rows), len(rows)
 
 
-def _latest(connection: Connection) -> dict[tuple[str | None, str], LabelledPost]:
+def _changes(rows: Iterable[LabelledPost], stored: Mapping[Identity, LabelledPost]) -> Iterator[LabelledPost]:
+    """The rows to write, for those posts of which the import says something new."""
+    merged: dict[Identity, LabelledPost] = {}
+    for row in rows:
+        identity = (row.id, row.text)
+        merged[identity] = row._replace(moderator=None).after(merged.get(identity, stored.get(identity)))
+    for identity, post in merged.items():
+        before = stored.get(identity)
+        if before is None or (before.label, before.attributes) != (post.label, post.attributes):
+            # A verdict's label is not copied, so that it can still be undone.
+            yield post._replace(label="unknown") if post.moderator else post
+
+
+def _latest(connection: Connection) -> dict[Identity, LabelledPost]:
     judged = (
         select(verdicts.c.at, verdicts.c.label, posts.c.alert, moderators.c.name)
         .join(posts, posts.c.event == verdicts.c.event)
@@ -106,15 +137,14 @@ def _latest(connection: Connection) -> dict[tuple[str | None, str], LabelledPost
         .order_by(verdicts.c.id)
     )
     timed = [
-        (row.at, LabelledPost(row.post[0], row.post[1], row.label, row.post[2]))
+        (row.at, LabelledPost(row.post[0], row.post[1], row.label, row.post[2], attributes=row.attributes))
         for row in connection.execute(select(labels).order_by(labels.c.at, labels.c.line))
     ]
     timed += [
         (row.at, LabelledPost(row.alert.get("id"), row.alert["text"], row.label, row.alert.get("author"), row.name))
         for row in connection.execute(judged)
     ]
-    latest: dict[tuple[str | None, str], LabelledPost] = {}
+    latest: dict[Identity, LabelledPost] = {}
     for _, post in sorted(timed, key=lambda pair: pair[0]):
-        latest.pop((post.id, post.text), None)
-        latest[post.id, post.text] = post
+        latest[post.id, post.text] = post.after(latest.pop((post.id, post.text), None))
     return latest

@@ -199,6 +199,7 @@ labels = Table(
     _required("label", String),
     _required("at", Double),
     _required("line", Integer),
+    _required("attributes", Json, server_default="{}"),
 )
 
 # The ids by which an erasure finds an event's text. An empty source stands for any.
