@@ -77,7 +77,7 @@ def multiply(engine: Engine, times: int) -> None:
         f"groups SELECT key || n, {item} FROM copy, groups WHERE item {seed} ORDER BY 1",
         "posts (event, item, text_key, judged, at, alert) "
         f"SELECT event || n, {item}, text_key || n, judged, at, alert FROM copy, posts WHERE item {seed}",
-        "handles SELECT key || n, event || n, source, own, at FROM copy, handles ORDER BY 1",
+        "handles SELECT key || n, event || n, source, own, at, stamp FROM copy, handles ORDER BY 1",
     ]
     with writing(engine) as connection:
         connection.exec_driver_sql("CREATE TEMPORARY TABLE copy (n integer)")

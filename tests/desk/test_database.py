@@ -1,4 +1,5 @@
 import asyncio
+import shutil
 import stat
 import subprocess
 import sys
@@ -8,8 +9,11 @@ from contextlib import suppress
 from unittest.mock import Mock
 
 import pytest
+from alembic import command
 from alembic.autogenerate import compare_metadata
+from alembic.config import Config
 from alembic.migration import MigrationContext
+from sqlalchemy import MetaData, NullPool, create_engine, insert, select
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
@@ -19,6 +23,7 @@ from hatesift_stream.store import leases, outbox
 from hatesift_stream.store.database import open_database, using_database, writing
 from hatesift_stream.store.schema import metadata
 from tests.desk.making import Store, alert, until
+from tests.released.test_released_home import FACTS, RELEASED
 from tests.services.postgres import PASSWORD
 from tests.services.servers import free_port
 
@@ -27,6 +32,26 @@ def test_the_migrations_build_the_schema(store):
     with store.engine.connect() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": "hatesift_version"})
         assert compare_metadata(context, metadata) == []
+
+
+@pytest.mark.services
+def test_the_rows_of_the_released_home_are_upgraded_on_postgresql_too(postgres_settings, tmp_path):
+    released = create_engine(f"sqlite:///{shutil.copy(RELEASED / 'home/hatesift.db', tmp_path / 'released.db')}")
+    tables = MetaData()
+    tables.reflect(released, only=list(FACTS["rows"]))
+    url = postgres_settings.database.get_secret_value().replace("://", "+psycopg://")
+    with released.connect() as source, create_engine(url, poolclass=NullPool).begin() as target:
+        config = Config(attributes={"connection": target})
+        config.set_main_option("script_location", "hatesift_stream.store:migrations")
+        command.upgrade(config, "1")
+        for table in tables.sorted_tables:
+            for row in source.execute(select(table)).mappings():
+                target.execute(insert(table).values(**row))
+
+    with using_database(postgres_settings) as engine:
+        store = Store(engine, postgres_settings)
+        assert {table: store.rows(table) for table in FACTS["rows"]} == FACTS["rows"]
+        assert [[entry.alert.id or entry.alert.author, entry.size] for entry in store.waiting()] == FACTS["queue"]
 
 
 def test_many_can_open_a_new_database_at_once(empty_database):
@@ -173,8 +198,8 @@ with leases.lease(database.open_database(Settings.load(home=sys.argv[1])), "refr
 
 
 def test_a_holder_that_was_killed_here_frees_its_lease_at_once(sqlite_store):
-    command = [sys.executable, "-c", _HOLDER, sqlite_store.settings.home]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as holder:
+    arguments = [sys.executable, "-c", _HOLDER, sqlite_store.settings.home]
+    with subprocess.Popen(arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as holder:
         assert holder.stdout.readline() == "True\n"
         with leases.lease(sqlite_store.engine, "refresh") as before:
             holder.kill()

@@ -2,6 +2,7 @@ import asyncio
 import re
 import time
 from datetime import UTC, datetime
+from unittest.mock import patch
 
 import pytest
 from fakeredis import FakeRedis, FakeServer
@@ -9,6 +10,7 @@ from fastapi.testclient import TestClient
 from hypothesis import given
 from hypothesis import strategies as st
 from selectolax.lexbor import LexborHTMLParser
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from hatesift_models.gate_report import Check, GateReport
 from hatesift_models.registry import Registry
@@ -172,6 +174,12 @@ def test_a_second_review_looks_like_a_first(sqlite_store):
     first = (bo.words("/"), bo.words("/items/1"))
     ana.judge("normal", reason="irony")
     assert (bo.words("/"), bo.words("/items/2")) == first
+
+
+def test_the_desk_asks_for_patience_when_every_connection_is_busy(sqlite_store):
+    ana = visitor(sqlite_store)
+    with patch.object(sqlite_store.engine, "connect", side_effect=PoolTimeoutError):
+        assert "database does not answer" in ana.page("/", 503).text()
 
 
 def test_a_busy_model_does_not_stop_verdicts(sqlite_store):

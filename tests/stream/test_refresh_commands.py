@@ -46,8 +46,13 @@ def test_labels_become_a_model_that_is_approved_and_rolled_back(run, bundle, tmp
 
 
 def test_one_refresh_runs_at_a_time(run, tmp_path):
+    scratch = tmp_path / "refreshing/another"
+    scratch.mkdir(parents=True)
     with lease(open_database(Settings.load(home=tmp_path)), "refresh"):
         assert "Another refresh is running" in run("refresh", status=1).stderr
+    assert scratch.exists()
+    run("refresh")
+    assert list(scratch.parent.iterdir()) == []  # what the other had left is gone, and so is this one's
 
 
 def test_an_export_needs_neither_its_backbone_nor_a_cache(run, bundle, scorer, tiny_backbone, tmp_path):

@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from aiokafka import ConsumerRecord
 
@@ -19,7 +19,7 @@ from hatesift_stream.pipeline.roles import Role
 from hatesift_stream.pipeline.stores import patiently
 from hatesift_stream.store.events import read_event
 
-Record = ConsumerRecord[bytes, bytes]
+Record: TypeAlias = ConsumerRecord[bytes, bytes]
 _TRIES = 3
 RETRY_SECONDS = 0.2
 

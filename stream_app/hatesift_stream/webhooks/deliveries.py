@@ -70,7 +70,7 @@ def claim(engine: Engine, hook: str) -> Parcel | None:
     with writing(engine) as connection:
         failures = _failures_if_due(connection, hook)
         oldest = select(deliveries).where(deliveries.c.id.in_(_oldest_ids(hook))).order_by(deliveries.c.id)
-        rows = connection.execute(oldest).all()
+        rows = list(connection.execute(oldest))
         if failures is None or not rows:
             return None
         message = rows[0].message
@@ -140,7 +140,9 @@ def _begin_message(connection: Connection, hook: str, ids: list[int]) -> str:
 
 def _failures_if_due(connection: Connection, hook: str) -> int | None:
     is_paused = is_pending(hooks.c.due, wall_time(connection), hooks.c.pause)
-    return connection.scalar(select(hooks.c.failures).where(hooks.c.key == hook, ~hooks.c.disabled, ~is_paused))
+    due = select(hooks.c.failures).where(hooks.c.key == hook, ~hooks.c.disabled, ~is_paused)
+    failures: int | None = connection.scalar(due)
+    return failures
 
 
 def _pause(connection: Connection, hook: str, seconds: float, failures: int) -> None:
