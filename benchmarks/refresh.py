@@ -21,7 +21,8 @@ from hatesift_models.gate_report import GateReport
 from hatesift_models.scorer import Score, Scorer
 from hatesift_models.text.normalise import normalise
 from hatesift_offline.data.examples import Example, fingerprint
-from hatesift_offline.data.sets.catalogue import read_fields, read_public
+from hatesift_offline.data.labelled import read_fields
+from hatesift_offline.data.sets.catalogue import read_public
 from hatesift_offline.reports.report import Cell, Table
 from hatesift_stream.scoring.loading import load_scorer
 from hatesift_stream.settings import Settings
@@ -86,11 +87,12 @@ def old_skills(scorer: Scorer, data: Path) -> dict[str, Cell]:
     hate, flagged = np.array(outcomes(scorer, read_public("hatecheck", data)))
     tweets = [Example(row["text"], "not_hate") for row in read_fields(data / "tweeteval_emoji/val_text.txt")]
     everyday = np.array([score.scores["hate"] if score.scores else 0 for score in scores(scorer, tweets)])
+    cuts = dict(scorer.manifest.thresholds)
     return {
         "HateCheck": float((hate == flagged).mean()),
         "hateful": float(flagged[hate].mean()),
         "not": float(1 - flagged[~hate].mean()),
-        **{f"everyday {name}": float((everyday >= cut).mean()) for name, cut in scorer.manifest.thresholds},
+        **{f"everyday {name}": float((everyday >= cuts[name]).mean()) for name in ("review", "hate", "alert")},
     }
 
 

@@ -47,6 +47,11 @@ class Registry:
         self._storage = open_storage(url)
         self._downloads = cache_dir / "bundles"
 
+    @property
+    def folder(self) -> Path | None:
+        """None for a remote registry."""
+        return self._storage.root if isinstance(self._storage, Folder) else None
+
     def promoted(self) -> str | None:
         """None until the first promotion. It costs one listing and one small read."""
         return _last(self._latest()[1])

@@ -11,7 +11,7 @@ from hatesift_models.network.weights import Array
 from hatesift_models.scorer import Scorer
 from hatesift_offline.data.examples import Example
 from hatesift_offline.metrics import ensemble_gains, hate_metrics
-from hatesift_offline.questions import LIKELY, chances, known_answers, score_all, thresholds_of
+from hatesift_offline.questions import chances, known_answers, score_all, thresholds_of
 from hatesift_offline.reports.report import Cell, Report, Table
 
 FEED_HATE_SHARE = 0.01
@@ -30,7 +30,6 @@ class Evaluation:
     def __init__(self, scorer: Scorer, examples: Sequence[Example], everyday: Sequence[str] = ()) -> None:
         self._manifest = scorer.manifest
         self._thresholds = thresholds_of(scorer.manifest)
-        self._thresholds.setdefault("toxicity", LIKELY)
         self._examples = examples
         self._results = score_all(scorer, [example.text for example in examples], "Evaluating")
         self._everyday = score_all(scorer, everyday, "Scoring everyday posts")

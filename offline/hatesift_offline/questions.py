@@ -35,7 +35,7 @@ def known_answers(examples: Sequence[Example], question: str) -> tuple[Array, Ar
 
 def thresholds_of(manifest: Manifest) -> dict[str, float]:
     """For each question that the model has a score for."""
-    return {"hate": manifest.thresholds.hate, **manifest.attributes}
+    return {"hate": manifest.thresholds.hate, "toxicity": LIKELY, **manifest.attributes}
 
 
 def chances(scores: Sequence[Score], question: str) -> Array:

@@ -4,6 +4,7 @@ import itertools
 import os
 import signal
 import sys
+import tomllib
 from dataclasses import replace
 from random import Random
 
@@ -11,18 +12,23 @@ import numpy as np
 import pytest
 
 from hatesift_models.bundle import Bundle
+from hatesift_models.fusion import Fusion, sigmoid
 from hatesift_models.network import cpu_engine
 from hatesift_models.network.cpu_build import build
 from hatesift_models.registry import STARTER, Registry
 from hatesift_offline.data.carried import EVERYDAY, Carried
 from hatesift_offline.data.examples import Example, fingerprint
 from hatesift_offline.recipe import Recipe
+from hatesift_offline.refresh import candidate as candidate_module
 from hatesift_offline.refresh import labels as labels_module
 from hatesift_offline.refresh import learner
+from hatesift_offline.refresh.gate import Gate
 from hatesift_offline.refresh.labels import Labels
-from hatesift_offline.refresh.run import Refresh
+from hatesift_offline.refresh.old_examples import choose_private, keep_private, old_examples
+from hatesift_offline.refresh.run import Findings, Refresh
 from hatesift_offline.training.aspects import replan_lessons
 from hatesift_offline.training.ensemble import member_deltas
+from hatesift_offline.training.train import Material, train
 from tests import tiny
 from tests.offline.test_training import run, serve
 
@@ -37,6 +43,10 @@ def labelled(count, harmless="lovely", seed=0):
 
 
 LABELS = list(labelled(120))
+
+
+def changed(bundle, folder, **changes):
+    return Bundle.write(folder, bundle.manifest.model_copy(update=changes), bundle.parts)
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -76,7 +86,7 @@ def refreshed(parent, tmp_path_factory):
 def passing(refreshed, monkeypatch):
     """Spares the training."""
     _, report, bundle = refreshed
-    monkeypatch.setattr(Refresh, "_gated", lambda *_: (bundle, report.checks))
+    monkeypatch.setattr(Refresh, "_gated", lambda *_: Findings(bundle, report.checks))
     return bundle.manifest.version
 
 
@@ -86,7 +96,8 @@ def labels_of(bundle, *texts):
 
 def test_a_refresh_learns_the_new_word_and_keeps_the_old(parent, refreshed):
     job, report, bundle = refreshed
-    assert (report.outcome, report.parent, report.unchecked) == ("promoted", parent.manifest.version, [])
+    assert (report.outcome, report.parent) == ("promoted", parent.manifest.version)
+    assert report.unchecked == ["false alarms on everyday posts"]
     assert job.registry.reports() == [report]
     assert report.candidate == bundle.manifest.version
     assert "accuracy on old examples" in [check.name for check in report.checks]
@@ -137,14 +148,104 @@ def test_a_full_refresh_tunes_the_trunk(parent, job):
     assert labels_of(job.registry.find(None), CODED, tiny.KIND) == ["hate", "normal"]
 
 
-def test_a_bundle_with_no_examples_and_members_apart_says_what_was_not_checked(tiny_backbone, tmp_path):
+def test_a_bundle_with_no_examples_and_members_apart_waits_for_a_person(tiny_backbone, tmp_path):
     bundle = run(tiny_backbone, tmp_path, changes={"shared_layers": 1, "members": {"method": "fold", "count": 2}})
     parts = {name: file for name, file in bundle.parts.items() if name != "aspects"}  # as the first release wrote it
     job = job_for(Bundle.write(tmp_path, bundle.manifest, parts), tmp_path)
     report = job.run(LABELS)
-    assert (report.outcome, len(report.checks)) == ("promoted", 3)
-    assert "false alarms per identity group" in report.unchecked
-    assert labels_of(job.registry.find(None), CODED, "the soup is lovely") == ["hate", "normal"]
+    assert (report.outcome, job.registry.promoted()) == ("awaiting approval", report.parent)
+    assert "old skills" in report.unchecked
+    candidate = job.registry.find(report.candidate)
+    assert candidate.manifest.fusion == bundle.manifest.fusion
+    assert labels_of(candidate, CODED, "the soup is lovely") == ["hate", "normal"]
+
+
+def test_attributes_are_learnt_without_hate_and_the_untaught_one_is_kept(tiny_backbone, tmp_path):
+    examples = [
+        Example(text, "unknown", attributes={"insult": float(label == "offensive"), "threat": float(label == "hate")})
+        for text, label in tiny.posts(900)
+    ]
+    recipe = Recipe.of(tomllib.loads(tiny.recipe(tiny_backbone)), {"members": {"count": 2}})
+    trained = train(Material(examples), recipe, "cpu", tmp_path / "training", tmp_path)
+    parent = changed(trained, tmp_path, attributes={"insult": 0.5, "threat": 0.6})
+    job = job_for(parent, tmp_path)
+    keep_private(job.registry, parent.manifest.version, choose_private(examples, [], 0))
+
+    report = job.run(Example(label.text, "unknown", attributes={"threat": float(label.is_hate)}) for label in LABELS)
+    assert report.outcome == "promoted", report.reason
+    names = [check.name for check in report.checks]
+    assert names[0] == "macro F1 of threat on new labels"
+    assert "insult found in old examples" in names
+    scorer = serve(job.registry.find(None))
+    found = [(score.has("threat"), score.has("insult")) for score in scorer.score([CODED, tiny.RUDE, tiny.KIND])]
+    assert found == [(True, False), (False, True), (False, False)]
+    assert scorer.manifest.attributes == parent.manifest.attributes
+    assert not serve(parent).score([CODED])[0].has("threat")
+    assert old_examples(job.registry, scorer.bundle).gate == old_examples(job.registry, parent).gate != []
+
+
+@pytest.mark.parametrize(
+    ("label", "ratings", "expected"),
+    [
+        ("not_hate", {}, [0.3, 0.2, 0.4]),
+        ("normal", {}, [0, 0, 0.4]),
+        ("hate", {}, [0.85, 0.2, 0.4]),
+        ("unknown", {"threat": 1}, [1, 1, 0.4]),
+        ("unknown", {"toxicity": 0.1}, [0.1, 0.1, 0.4]),
+        ("offensive", {"toxicity": 0.6}, [0.6, 0.2, 0.4]),
+    ],
+)
+def test_the_models_own_opinion_fills_in_what_a_label_leaves_open(label, ratings, expected):
+    guesses = {"toxicity": 0.3, "threat": 0.2, "profanity": 0.4}
+    assert list(learner.completed(Example("", label, attributes=ratings), guesses).attributes.values()) == expected
+
+
+def test_a_candidate_keeps_the_format_and_the_scale_that_a_feed_has_set(parent, tmp_path):
+    biases = {"bias": parent.manifest.fusion.bias - 1, "language_biases": {"de": -0.7}, "offensive_bias": -0.3}
+    lowered = changed(parent, tmp_path, format=1, fusion=parent.manifest.fusion.model_copy(update=biases))
+    job = job_for(lowered, tmp_path)
+    assert job.run(LABELS).outcome == "promoted"
+    manifest = job.registry.find(None).manifest
+    assert (manifest.format, manifest.thresholds) == (1, parent.manifest.thresholds)
+    assert (manifest.fusion.language_biases, manifest.fusion.offensive_bias) == ({"de": -0.7}, -0.3)
+
+
+def test_however_low_a_feed_has_set_the_scale_a_refit_returns_to_it(parent):
+    hate = sigmoid(np.random.default_rng(0).normal(0, 3, 2000))
+    votes = learner.Votes(np.column_stack([hate, 0 * hate, 1 - hate])[:, None], hate, np.array([]))
+    refit = Fusion(ensemble=0.5, stacked=0.5, bias=0)
+    manifest = parent.manifest.model_copy(update={"fusion": refit.model_copy(update={"bias": -7.0})})
+    assert candidate_module._on_the_old_scale(refit, votes, votes, manifest).bias == pytest.approx(-7, abs=0.01)
+
+
+def test_a_candidate_that_flags_much_more_of_the_feed_is_not_promoted(parent, job):
+    posts = [example.text for example in labelled(200, seed=7)]
+    report = replace(job, recent_posts=lambda: posts).run(LABELS)
+    assert (report.outcome, job.registry.promoted()) == ("awaiting approval", parent.manifest.version)
+    assert [check.name for check in report.checks if not check.passed] == ["false alarms on recent posts"]
+    assert "a person must decide" in report.reason
+
+
+def test_a_correction_goes_into_the_bundle_that_is_promoted(refreshed, job, monkeypatch):
+    monkeypatch.setattr(Gate, "correction", lambda _: 0.2)
+    report = job.run(LABELS)
+    assert report.outcome == "promoted"
+    assert "lowered by 0.2" in report.reason
+    assert job.registry.find(None).manifest.fusion.bias == pytest.approx(refreshed[2].manifest.fusion.bias - 0.2)
+
+
+def test_a_private_sample_is_its_owners_alone_and_never_remote(tmp_path):
+    examples = [Example(text, label) for text, label in tiny.posts(900)]
+    sample = choose_private(examples, ["We saw it"], 0)
+    replay, calibration, gate = ({example.text for example in share} for share in sample)
+    assert min(map(len, (replay, calibration, gate))) > 20
+    assert len(replay | calibration | gate) == len(replay) + len(calibration) + len(gate)
+    assert [example.label for example in sample.gate if example.group == EVERYDAY] == ["unknown"]
+
+    registry = Registry(str(tmp_path), tmp_path)
+    assert keep_private(registry, "20270102-abcdef", sample).stat().st_mode & 0o777 == 0o600
+    assert len(registry.versions()) == 1
+    assert keep_private(Registry("memory://private", tmp_path), "20270102-abcdef", sample) is None
 
 
 def test_promotion_can_wait_for_a_person(parent, job, passing):
@@ -216,9 +317,12 @@ def test_labels_are_one_a_text_and_never_the_gates_own(parent, monkeypatch):
     foreign = "Bugün hava çok güzel, bu yüzden arkadaşlarımla birlikte parka gidip uzun bir yürüyüş yapacağız."
     texts = ["RT @a: The soup is X", "so be it", "", foreign, Carried.of(parent).gate[0].text.upper(), CODED]
     examples = [Example(text, "hate" if text == CODED else "normal") for text in texts]
-    assert Labels.of(examples, parent).examples == [Example("so be it", "normal"), Example(CODED, "hate")]
+    assert Labels.of(examples, parent, Carried.of(parent)).examples == [
+        Example("so be it", "normal"),
+        Example(CODED, "hate"),
+    ]
     monkeypatch.setattr(labels_module, "MOST", 1)
-    assert Labels.of(examples, parent).examples == [Example(CODED, "hate")]
+    assert Labels.of(examples, parent, Carried.of(parent)).examples == [Example(CODED, "hate")]
 
 
 @pytest.mark.parametrize(
@@ -229,6 +333,25 @@ def test_it_says_how_many_labels_it_needs(hateful, other, needs):
     examples = [Example("", "hate")] * hateful + [Example("", "normal")] * other
     shortfall = Labels(examples, np.ones(len(examples), bool)).shortfall()
     assert shortfall == (needs and f"New labels so far: {len(examples)}. {needs}")
+
+
+def test_any_question_with_enough_of_both_answers_will_do(parent):
+    def labels(*counts):
+        examples = [example for example, count in counts for _ in range(count)]
+        return Labels(examples, np.ones(len(examples), bool))
+
+    threat, calm = (Example("", "unknown", attributes={"threat": rating}) for rating in (0.9, 0))
+    assert labels((threat, 4), (calm, 90)).shortfall().endswith("It needs 6 more, at least 6 with threat.")
+    assert labels((threat, 10), (calm, 40), (Example("", "hate"), 9)).questions == ["threat"]
+    assert labels((Example("", "offensive"), 10), (Example("", "normal"), 40)).questions == ["toxicity"]
+    unlearnable = Labels.of([threat._replace(text=CODED)], parent, Carried())
+    assert unlearnable.examples == []
+    assert "no score for threat" in unlearnable.shortfall()
+
+
+def test_a_changed_rating_is_a_new_label(refreshed):
+    again = [LABELS[0], LABELS[1]._replace(attributes={"toxicity": 1})]
+    assert Labels.of(again, refreshed[2], Carried()).is_new.tolist() == [False, True]
 
 
 def test_a_post_is_learnt_as_it_is_served(parent):

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import shutil
 
 import pytest
 
@@ -26,6 +27,7 @@ async def test_from_a_shifted_feed_to_a_new_model_with_every_post_accounted_for(
     settings, draw, sent = Settings.load(), random.Random(0), []
     registry, store = Registry(settings.registry_url, settings.cache_dir), Store(open_database(settings), settings)
     registry.publish(scorer.bundle)
+    shutil.copytree(scorer.bundle.folder.with_name("samples"), registry.folder / "samples")
     registry.promote(old := scorer.manifest.version, None)
 
     async def post(count, coded_share):

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from hatesift_models.registry import Registry
+from hatesift_offline.refresh.old_examples import old_examples
 from hatesift_stream.settings import Settings
 from hatesift_stream.store.database import open_database
 from hatesift_stream.store.leases import lease
@@ -36,13 +37,20 @@ def test_labels_become_a_model_that_is_approved_and_rolled_back(run, bundle, tmp
     assert "It needs 50 more" in run("refresh").stdout
     posts = [{"text": example.text, "label": example.label} for example in labelled(200)]
     run("labels", "import", write_posts(tmp_path / "labels.jsonl", posts))
-    lines = run("refresh", HATESIFT_PROMOTION="manual").stdout.splitlines()
-    assert lines[-3].startswith("Not checked")
+    lines = run("refresh").stdout.splitlines()
+    assert lines[-3].startswith("Not checked")  # the private sample stayed in the registry that it was trained into
     assert serving() == [bundle.manifest.version]
 
     candidate = run(*lines[-1].removeprefix("To approve it: hatesift ").split()).stdout.strip()
     assert serving() == [candidate] != [bundle.manifest.version]
     assert run("models", "rollback").stdout.strip() == bundle.manifest.version
+
+
+def test_training_leaves_a_private_sample_beside_the_bundle(bundle, settings):
+    sample = old_examples(Registry(settings.registry_url, settings.cache_dir), bundle)
+    assert {example.text for share in sample for example in share} <= {text for text, _ in tiny.posts(900)}
+    assert all(sample)
+    assert {file.name for file in bundle.folder.iterdir()} == {*bundle.manifest.checksums, "manifest.json"}
 
 
 def test_one_refresh_runs_at_a_time(run, tmp_path):

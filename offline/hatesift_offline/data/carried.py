@@ -48,7 +48,10 @@ class Carried(NamedTuple):
 
     @classmethod
     def of(cls, bundle: Bundle) -> "Carried":
-        packed = bundle.arrays("examples") if bundle.has("examples") else {}
+        return cls.from_arrays(bundle.arrays("examples") if bundle.has("examples") else {})
+
+    @classmethod
+    def from_arrays(cls, packed: Weights) -> "Carried":
         rows = {name: orjson.loads(zlib.decompress(share.tobytes())) for name, share in packed.items()}
         return cls(**{name: list(map(_example, share)) for name, share in rows.items()})
 

@@ -6,15 +6,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.model_selection import StratifiedKFold
 
-from hatesift_models.bundle import Bundle, DataCredit
+from hatesift_models.bundle import Bundle, DataCredit, Manifest
+from hatesift_models.fusion import Fusion, log_odds
 from hatesift_models.labels import HATE
 from hatesift_models.network.weights import Array, Weights
+from hatesift_offline.data.carried import Carried
 from hatesift_offline.data.examples import Example
 from hatesift_offline.metrics import hate_metrics
+from hatesift_offline.questions import answer_of, known_answers
 from hatesift_offline.refresh.labels import Labels
-from hatesift_offline.refresh.learner import Learner, origin_arrays
+from hatesift_offline.refresh.learner import Learner, Votes, origin_arrays
+from hatesift_offline.refresh.trial import Sheet, Trial
 from hatesift_offline.training.aspects import aspect_centres
 from hatesift_offline.training.calibration import fit_fusion, match_flags
 from hatesift_offline.training.ensemble import member_parts
@@ -28,46 +31,43 @@ log = logging.getLogger(__name__)
 
 class Candidate(NamedTuple):
     bundle: Bundle
-    current_scores: Array  # both for the new labels
-    held_out_scores: Array
+    trial: Trial  # on the new labels, each scored by a fit that had not seen it
+
+    def lowered(self, step: float) -> Bundle:
+        """A bundle beside this one, whose bias is lower by `step`."""
+        manifest = self.bundle.manifest
+        fusion = _with_bias(manifest.fusion, manifest.fusion.bias - step)
+        changes = {"fusion": fusion, "metrics": _metrics(self.trial.lowered(step), manifest)}
+        return Bundle.write(self.bundle.folder.parent, manifest.model_copy(update=changes), self.bundle.parts)
 
 
 def regenerate(
-    parent: Bundle, labels: Labels, posts: Sequence[Example], full: bool, device: str, work: Path
+    parent: Bundle, old: Carried, labels: Labels, posts: Sequence[Example], full: bool, device: str, work: Path
 ) -> Candidate:
     """`posts` are the labels' texts as the network is to read them."""
-    learner, old = Learner(parent, posts, device, work), parent.manifest
-    new, calibration = np.flatnonzero(labels.is_new), learner.calibration
-    hate = learner.hate[new]
-
-    mean, stacked = np.zeros((len(new), len(old.labels))), np.zeros(len(new))
-    for fold, (_, held) in enumerate(StratifiedKFold(FOLDS, shuffle=True, random_state=0).split(new, hate), 1):
-        log.info("Cross-validating %d members: fold %d of %d", len(learner.lessons), fold, FOLDS)
-        model = learner.fit(np.setdiff1d(learner.labels, new[held]), full)
-        mean[held], stacked[held] = learner.opinions(model, new[held])
+    learner = Learner(parent, old, posts, device, work)
+    new = np.flatnonzero(labels.is_new)
+    held_out = _cross_validate(learner, new, _folds(labels), full)
     log.info("Fitting on all %d labels", len(posts))
     model = learner.fit(learner.labels, full)
 
-    unseen = np.append(new, calibration)
-    current = old.fusion(*learner.opinions(learner.current, unseen))[:, HATE]
-    if len(calibration):
-        on_old = learner.opinions(model, calibration)
-        start = old.fusion.model_copy(update={"ensemble": 0.5, "stacked": 0.5, "bias": 0})
-        fusion = fit_fusion(np.vstack([mean, on_old[0]]), np.append(stacked, on_old[1]), learner.hate[unseen], start)
-        fusion = match_flags(fusion, *on_old, current[len(new) :], old.thresholds.hate)
-    else:
-        fusion = fit_fusion(mean, stacked, hate, near=old.fusion)
-    scores = fusion(mean, stacked)[:, HATE]
+    fusion = parent.manifest.fusion
+    if old.calibration:
+        before = learner.votes(learner.current, learner.calibration)
+        after = learner.votes(model, learner.calibration)
+        if "hate" in labels.questions and any(example.is_hate for example in old.calibration):
+            fusion = _reweighed(fusion, Votes.joined([held_out, after]), [*labels.new, *old.calibration])
+        fusion = _on_the_old_scale(fusion, after, before, parent.manifest)
+    changes = {
+        "aspect_method": learner.recipe.members.method,
+        "aspects": [lesson.name for lesson in learner.lessons],
+        "fusion": fusion,
+        "data": list(dict.fromkeys([*parent.manifest.data, _CREDIT])),
+    }
+    manifest = parent.manifest.model_copy(update=changes)
+    trial = Trial(labels.new, _sheet(learner.votes(learner.current, new), parent.manifest), _sheet(held_out, manifest))
+    manifest = manifest.model_copy(update={"metrics": _metrics(trial, manifest)})
 
-    manifest = old.model_copy(
-        update={
-            "aspect_method": learner.recipe.members.method,
-            "aspects": [lesson.name for lesson in learner.lessons],
-            "fusion": fusion,
-            "data": list(dict.fromkeys([*old.data, _CREDIT])),
-            "metrics": {"fusion": hate_metrics(hate, scores >= old.thresholds.hate, scores)},
-        }
-    )
     parts: dict[str, Weights | Path] = {
         **{part: parent.parts[part] for part in _INHERITED if parent.has(part)},
         "trunk": parent.parts["trunk"] if model.trunk is learner.current.trunk else model.trunk,
@@ -77,4 +77,51 @@ def regenerate(
         "origin": origin_arrays(learner.origin),
         "learnt": labels.to_arrays(),
     }
-    return Candidate(Bundle.write(work, manifest, parts), current[: len(new)], scores)
+    return Candidate(Bundle.write(work, manifest, parts), trial)
+
+
+def _folds(labels: Labels) -> list[Array]:
+    """Rows of the new labels, dealt out so that every fold has its share of each combination of answers."""
+    questions = labels.questions
+    kinds = np.array([str([answer_of(example, question) for question in questions]) for example in labels.new])
+    shuffled = np.random.default_rng(0).permutation(len(kinds))
+    by_kind = shuffled[np.argsort(kinds[shuffled], kind="stable")]
+    return [by_kind[fold::FOLDS] for fold in range(FOLDS)]
+
+
+def _cross_validate(learner: Learner, new: Array, folds: Sequence[Array], full: bool) -> Votes:
+    votes = []
+    for number, held in enumerate(folds, 1):
+        log.info("Cross-validating %d members: fold %d of %d", len(learner.lessons), number, FOLDS)
+        model = learner.fit(np.setdiff1d(learner.labels, new[held]), full)
+        votes.append(learner.votes(model, new[held]))
+    return Votes.joined(votes).take(np.argsort(np.concatenate(folds)))
+
+
+def _reweighed(fusion: Fusion, votes: Votes, examples: Sequence[Example]) -> Fusion:
+    """New weights for the members and the stack. The biases for languages and for `offensive` stay."""
+    rows, hate = known_answers(examples, "hate")
+    even = fusion.model_copy(update={"ensemble": 0.5, "stacked": 0.5, "bias": 0})
+    return fit_fusion(votes.mean[rows], votes.stacked[rows], hate, even)
+
+
+def _on_the_old_scale(fusion: Fusion, after: Votes, before: Votes, parent: Manifest) -> Fusion:
+    """With the bias at which as many old posts are flagged as before, however far a feed had lowered the scale."""
+    earlier = parent.fusion(before.mean, before.stacked)[:, HATE]
+    gap = np.mean(log_odds(earlier) - log_odds(fusion(after.mean, after.stacked)[:, HATE]))
+    near = _with_bias(fusion, fusion.bias + float(gap))
+    return match_flags(near, after.mean, after.stacked, earlier, parent.thresholds.hate)
+
+
+def _with_bias(fusion: Fusion, bias: float) -> Fusion:
+    return fusion.model_copy(update={"bias": bias})
+
+
+def _sheet(votes: Votes, manifest: Manifest) -> Sheet:
+    return Sheet.of_opinions(votes.opinions(manifest), manifest)
+
+
+def _metrics(trial: Trial, manifest: Manifest) -> dict[str, dict[str, float]]:
+    rows, hate = known_answers(trial.examples, "hate")
+    scores = trial.candidate.chances["hate"][rows]
+    return {"fusion": hate_metrics(hate, scores >= manifest.thresholds.hate, scores)} if hate.any() else {}

@@ -1,57 +1,114 @@
 """A candidate must be better on new labels, and no worse at what the current model can do."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import rankdata
+from scipy.stats import norm, rankdata
 
+from hatesift_models.fusion import log_odds, sigmoid
 from hatesift_models.gate_report import Check
+from hatesift_models.labels import ATTRIBUTES
 from hatesift_models.network.weights import Array
 from hatesift_offline.data.carried import EVERYDAY
-from hatesift_offline.data.examples import Example
+from hatesift_offline.questions import known_answers
+from hatesift_offline.refresh.trial import Trial
 
-OLD_SKILLS = ["old skills", "false alarms per identity group", "false alarms on everyday posts"]
+Thresholds = Mapping[str, float]  # by question
 
 # In standard errors, for one side: 95% and 99%. There are many old skills, and chance must seldom fail one.
 _LIKELY, _SURE = 1.645, 2.326
+_LUCKY_GAIN = 0.05  # how often a candidate that is no better may seem so, on all questions together
 _RESAMPLES = 500
-# What a candidate may lose: an allowance, and so many standard errors. Most of a feed is everyday posts.
-_ACCURACY, _RATE, _EVERYDAY_RATE = (0.005, _SURE), (0.02, _SURE), (0.001, _LIKELY)
+_ACCURACY, _RATE = 0.005, 0.02  # what a candidate may lose of an old skill, beyond chance
+_ALERTING = ("hate", "threat")
+_GROWTH, _STRAY_POSTS = 0.5, 1.5  # alarms may rise by this share of themselves, or by so many posts
+_SOFTNESS = 0.5  # in log-odds
+_LOWERINGS = [tenths / 10 for tenths in range(1, 31)]
 
 
-def check_new_labels(hate: Array, current: Array, candidate: Array, threshold: float) -> list[Check]:
-    """The scores come from models that had not seen these posts."""
-    draws = np.random.default_rng(0).integers(len(hate), size=(_RESAMPLES, len(hate)))
+@dataclass(frozen=True)
+class Gate:
+    """`new` holds the new labels, `old` the gate's examples, and `feed` recent posts without labels."""
 
-    def compare(name: str, metric: Callable[[Array, Array], Array], old: Array, new: Array, errors: float) -> Check:
-        error = np.std(metric(hate[draws], new[draws]) - metric(hate[draws], old[draws]))
-        before, after = float(metric(hate, old)), float(metric(hate, new))
-        passed = after - before > -errors * error if errors < 0 else before - after <= errors * error
-        return _check(name, before, after, errors * error, passed)
+    thresholds: Thresholds
+    questions: Sequence[str]
+    new: Trial
+    old: Trial
+    feed: Trial
 
-    return [
-        compare("macro F1 on new labels", _macro_f1, current >= threshold, candidate >= threshold, -_LIKELY),
-        compare("AUC on new labels", _auc, current, candidate, _LIKELY),
-        # On labels that mean nothing, a candidate can gain F1 merely by flagging the right share of posts.
-        compare("AUC on new labels, against chance", _auc, np.zeros(len(hate)), candidate, -_SURE),
-    ]
+    def checks(self, lowering: float = 0) -> list[Check]:
+        """With the candidate's bias lower by so much."""
+        return [
+            *check_new_labels(self.new.lowered(lowering), self.questions, self.thresholds),
+            *check_old_skills(self.old.lowered(lowering), self.thresholds),
+            *self._false_alarms(lowering),
+        ]
+
+    def correction(self) -> float:
+        """The least lowering of the bias that mends the false alarms, unless it fails another check. Else 0."""
+        for lowering in (0, *_LOWERINGS):
+            if all_pass(self._false_alarms(lowering)):
+                return lowering if all_pass(self.checks(lowering)) else 0
+        return 0
+
+    def fails_only_on_the_feed(self) -> bool:
+        failed = [check for check in self.checks() if not check.passed]
+        return bool(failed) and all(check in check_feed(self.feed, self.thresholds) for check in failed)
+
+    def _false_alarms(self, lowering: float) -> list[Check]:
+        on_old = check_false_alarms(self.old.lowered(lowering), self.thresholds)
+        return [*on_old, *check_feed(self.feed.lowered(lowering), self.thresholds)]
 
 
-def check_old_skills(examples: Sequence[Example], current: Sequence[str], candidate: Sequence[str]) -> list[Check]:
-    """`current` and `candidate` are the labels that the two models serve for the bundle's gate examples."""
-    truth, groups = np.array([e.label for e in examples]), np.array([e.group or "" for e in examples])
-    served = np.array([current, candidate])
-    hate, flagged = truth == "hate", served == "hate"
-    graded = np.isin(truth, ("offensive", "normal")) & ~flagged.any(0)
-    rates = [
-        ("accuracy on old examples", (flagged == hate)[:, groups != EVERYDAY], 1, _ACCURACY),
+def check_new_labels(trial: Trial, questions: Sequence[str], thresholds: Thresholds) -> list[Check]:
+    """A gain on one question, and no loss on the others. The models had not seen these posts."""
+    contests = [_Contest.of(trial, question, thresholds[question]) for question in questions]
+    errors = float(norm.isf(_LUCKY_GAIN / len(contests)))
+    gains = [contest.gain(errors) for contest in contests]
+    best = max(range(len(gains)), key=lambda n: (all_pass(gains[n]), gains[n][0].candidate - gains[n][0].current))
+    others = [check for n, contest in enumerate(contests) if n != best for check in contest.no_loss()]
+    return [*gains[best], *others]
+
+
+def check_old_skills(trial: Trial, thresholds: Thresholds) -> list[Check]:
+    labels = np.array([example.label for example in trial.examples], str)
+    flagged = trial.chances("hate") >= thresholds["hate"]
+    hate = labels == "hate"
+    settled = np.array([example.settles_hate and example.group != EVERYDAY for example in trial.examples], bool)
+    graded = np.isin(labels, ("offensive", "normal")) & ~flagged.any(0)
+    is_offensive = np.array([trial.current.is_offensive, trial.candidate.is_offensive])
+    skills = [
+        ("accuracy on old examples", (flagged == hate)[:, settled], 1, _ACCURACY),
         ("hate found in old examples", flagged[:, hate], 1, _RATE),
-        ("offensive told from normal", (served == truth)[:, graded], 1, _RATE),
+        ("offensive told from normal", (is_offensive == (labels == "offensive"))[:, graded], 1, _RATE),
     ]
-    for group in sorted(set(groups) - {""}, key=str.lower):
-        name, slack = ("everyday posts", _EVERYDAY_RATE) if group == EVERYDAY else (group, _RATE)
-        rates.append((f"false alarms on {name}", flagged[:, ~hate & (groups == group)], -1, slack))
-    return [_no_worse(name, outcomes, sign, *slack) for name, outcomes, sign, slack in rates if outcomes.size]
+    for attribute in filter(thresholds.__contains__, ATTRIBUTES):
+        rows, truth = known_answers(trial.examples, attribute)
+        found = trial.chances(attribute) >= thresholds[attribute]
+        skills.append((f"{attribute} found in old examples", found[:, rows[truth]], 1, _RATE))
+        skills.append((f"{attribute} wrongly found in old examples", found[:, rows[~truth]], -1, _RATE))
+    return [_no_worse(name, outcomes, sign, allowance) for name, outcomes, sign, allowance in skills if outcomes.size]
+
+
+def check_false_alarms(trial: Trial, thresholds: Thresholds) -> list[Check]:
+    """On the old examples' identity groups and everyday posts."""
+    groups = np.array([example.group or "" for example in trial.examples], str)
+    harmless = np.array([example.settles_hate and not example.is_hate for example in trial.examples], bool)
+    flagged = trial.chances("hate") >= thresholds["hate"]
+    checks = [
+        _no_worse(f"false alarms on {group}", flagged[:, harmless & (groups == group)], -1, _RATE)
+        for group in sorted(set(groups[harmless]) - {"", EVERYDAY}, key=str.lower)
+    ]
+    return checks + _no_doubling(trial, groups == EVERYDAY, "everyday posts", thresholds)
+
+
+def check_feed(trial: Trial, thresholds: Thresholds) -> list[Check]:
+    return _no_doubling(trial, np.ones(len(trial.examples), bool), "recent posts", thresholds)
+
+
+def all_pass(checks: Sequence[Check]) -> bool:
+    return all(check.passed for check in checks)
 
 
 def explain(checks: Sequence[Check]) -> str:
@@ -64,12 +121,71 @@ def explain(checks: Sequence[Check]) -> str:
     return f"{len(failed)} of {len(checks)} checks failed: {change}, and {limit}."
 
 
-def _no_worse(name: str, outcomes: Array, sign: int, allowance: float, errors: float) -> Check:
+@dataclass(frozen=True)
+class _Contest:
+    """The two models on the new labels that answer one question."""
+
+    title: str
+    truth: Array
+    chances: Array  # [(current, candidate), posts]
+    threshold: float
+
+    @classmethod
+    def of(cls, trial: Trial, question: str, threshold: float) -> "_Contest":
+        rows, truth = known_answers(trial.examples, question)
+        title = "on new labels" if question == "hate" else f"of {question} on new labels"
+        return cls(title, truth, trial.chances(question)[:, rows], threshold)
+
+    def gain(self, errors: float) -> list[Check]:
+        guessing = np.array([np.zeros(len(self.truth)), self.chances[1]])
+        return [
+            self._compare(f"macro F1 {self.title}", _macro_f1, self.chances >= self.threshold, -errors),
+            self._compare(f"AUC {self.title}", _auc, self.chances, _LIKELY),
+            # On labels that mean nothing, a candidate can gain F1 merely by flagging the right share of posts.
+            self._compare(f"AUC {self.title}, against chance", _auc, guessing, -_SURE),
+        ]
+
+    def no_loss(self) -> list[Check]:
+        return [
+            self._compare(f"macro F1 {self.title}", _macro_f1, self.chances >= self.threshold, _SURE),
+            self._compare(f"AUC {self.title}", _auc, self.chances, _SURE),
+        ]
+
+    def _compare(self, name: str, metric: Callable[[Array, Array], Array], pair: Array, errors: float) -> Check:
+        """The candidate may lose so many standard errors. A negative number is what it must gain."""
+        truth = self.truth
+        current, candidate = pair
+        draws = np.random.default_rng(0).integers(len(truth), size=(_RESAMPLES, len(truth)))
+        tolerance = errors * np.std(metric(truth[draws], candidate[draws]) - metric(truth[draws], current[draws]))
+        before = float(metric(truth, current))
+        after = float(metric(truth, candidate))
+        passed = before - after < tolerance if errors < 0 else before - after <= tolerance
+        return _check(name, before, after, tolerance, passed)
+
+
+def _no_worse(name: str, outcomes: Array, sign: int, allowance: float) -> Check:
     """Two rates on the same posts, where `sign` is that of a change for the better."""
     current, candidate = outcomes
     gains = sign * (candidate.astype(float) - current)
-    tolerance = allowance + errors * gains.std() / np.sqrt(len(gains))
+    tolerance = allowance + _SURE * gains.std() / np.sqrt(len(gains))
     return _check(name, current.mean(), candidate.mean(), tolerance, gains.mean() >= -tolerance)
+
+
+def _no_doubling(trial: Trial, chosen: Array, posts: str, thresholds: Thresholds) -> list[Check]:
+    """Few ordinary posts are flagged, so an allowance for chance would hide a doubling of them.
+
+    There is none. Instead, a post near the threshold counts in part, which is much steadier than a count.
+    """
+    if not chosen.any():
+        return []
+    checks = []
+    for question in filter(thresholds.__contains__, _ALERTING):
+        margins = log_odds(trial.chances(question)[:, chosen]) - log_odds(np.array(thresholds[question]))
+        current, candidate = sigmoid(margins / _SOFTNESS).mean(1)
+        tolerance = max(_GROWTH * current, _STRAY_POSTS / chosen.sum())
+        name = f"false alarms on {posts}" if question == "hate" else f"false alarms of {question} on {posts}"
+        checks.append(_check(name, current, candidate, tolerance, candidate - current <= tolerance))
+    return checks
 
 
 def _check(name: str, current: float, candidate: float, tolerance: float, passed: bool) -> Check:
@@ -77,14 +193,14 @@ def _check(name: str, current: float, candidate: float, tolerance: float, passed
     return Check(name=name, current=current, candidate=candidate, tolerance=tolerance, passed=bool(passed))
 
 
-def _macro_f1(hate: Array, flagged: Array) -> Array:
+def _macro_f1(truth: Array, flagged: Array) -> Array:
     """Along the last axis, like `_auc`, so that all resamples are one call."""
-    wrong = (hate != flagged).sum(-1)
-    right = np.array([(hate & flagged).sum(-1), (~hate & ~flagged).sum(-1)])
+    wrong = (truth != flagged).sum(-1)
+    right = np.array([(truth & flagged).sum(-1), (~truth & ~flagged).sum(-1)])
     return np.asarray((2 * right / np.maximum(2 * right + wrong, 1)).mean(0))
 
 
-def _auc(hate: Array, scores: Array) -> Array:
-    hateful, others = hate.sum(-1), (~hate).sum(-1)
-    wins = (rankdata(scores, axis=-1) * hate).sum(-1) - hateful * (hateful + 1) / 2
-    return np.asarray(wins / np.maximum(hateful * others, 1))
+def _auc(truth: Array, scores: Array) -> Array:
+    positives = truth.sum(-1)
+    wins = (rankdata(scores, axis=-1) * truth).sum(-1) - positives * (positives + 1) / 2
+    return np.asarray(wins / np.maximum(positives * (~truth).sum(-1), 1))

@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hatesift_models.bundle import Bundle
+from hatesift_models.bundle import Bundle, Manifest
 from hatesift_models.network.weights import Array, Weights
 from hatesift_models.scorer import Scorer
 from hatesift_models.text.language import is_foreign
 from hatesift_offline.data.carried import Carried
 from hatesift_offline.data.examples import Example, fingerprint
+from hatesift_offline.questions import QUESTIONS, answer_of, chances, known_answers, thresholds_of
 
-LEAST_NEW, LEAST_OF_A_CLASS = 50, 10
+LEAST_NEW, LEAST_OF_AN_ANSWER = 50, 10
 MOST = 10_000
 
 
@@ -22,51 +23,94 @@ class Labels(NamedTuple):
 
     examples: list[Example]
     is_new: Array
+    unlearnable: tuple[str, ...] = ()  # the attributes that were rated, and that the model has no score for
 
     @classmethod
-    def of(cls, examples: Iterable[Example], current: Bundle) -> "Labels":
+    def of(cls, examples: Iterable[Example], current: Bundle, old: Carried) -> "Labels":
         """Takes the oldest first, and keeps each text's latest label. Posts that go unscored teach nothing."""
-        carried, latest = Carried.of(current), dict[str, Example]()
-        unusable = {"", *(fingerprint(example.text) for example in (*carried.calibration, *carried.gate))}
+        manifest = current.manifest
+        held_out = filter(_says_something, (*old.calibration, *old.gate))
+        unusable = {"", *(fingerprint(example.text) for example in held_out)}
+        latest: dict[str, Example] = {}
+        unlearnable: set[str] = set()
         for example in examples:
-            text = current.manifest.reading.normalise(example.text)
-            if (key := fingerprint(text)) not in unusable and not is_foreign(
-                text, current.manifest.languages, example.text
-            ):
-                latest.pop(key, None)
-                latest[key] = Example(text, example.label)
+            unlearnable |= example.attributes.keys() - thresholds_of(manifest).keys()
+            lesson = _learnable(example, manifest)
+            key = fingerprint(lesson.text)
+            if not _says_something(lesson) or key in unusable:
+                continue
+            if is_foreign(lesson.text, manifest.languages, example.text):
+                continue
+            latest.pop(key, None)
+            latest[key] = lesson
         kept = list(latest.values())[-MOST:]
         learnt = current.arrays("learnt")["marks"] if current.has("learnt") else _marks([])
-        return cls(kept, ~np.isin(_marks(kept), learnt))
+        return cls(kept, ~np.isin(_marks(kept), learnt), tuple(sorted(unlearnable)))
 
     @property
-    def hate(self) -> Array:
-        return np.array([example.is_hate for example in self.examples], bool)
+    def new(self) -> list[Example]:
+        return [example for example, is_new in zip(self.examples, self.is_new, strict=True) if is_new]
+
+    @property
+    def questions(self) -> list[str]:
+        """Those to which the new labels have enough of both answers."""
+        return [question for question in QUESTIONS if not any(self._missing(question).values())]
 
     def shortfall(self) -> str | None:
-        new = self.hate[self.is_new]
-        hateful, other = (max(LEAST_OF_A_CLASS - int(count), 0) for count in (new.sum(), (~new).sum()))
-        if not (more := max(LEAST_NEW - len(new), hateful + other)):
+        """What is missing for the question that is nearest to having enough."""
+        missing = min(map(self._missing, QUESTIONS), key=lambda counts: sum(counts.values()))
+        more = max(LEAST_NEW - len(self.new), sum(missing.values()))
+        if not more:
             return None
-        kinds = " and ".join(f"{count} {kind}" for count, kind in ((hateful, "hate"), (other, "not hate")) if count)
-        return f"New labels so far: {len(new)}. It needs {more} more{kinds and f', at least {kinds}'}."
+        kinds = " and ".join(f"{count} {kind}" for kind, count in missing.items() if count)
+        sentences = [f"New labels so far: {len(self.new)}.", f"It needs {more} more{kinds and f', at least {kinds}'}."]
+        if self.unlearnable:
+            sentences.append(f"The model has no score for {', '.join(self.unlearnable)}: only training adds one.")
+        return " ".join(sentences)
 
     def to_arrays(self) -> Weights:
         """The bundle's part `learnt`."""
         return {"marks": np.sort(_marks(self.examples))}
 
     def as_served(self, scorer: Scorer) -> list[Example]:
-        """Respelt, and a long post cut to the window that the model finds worst, since that one decides its label."""
+        """Respelt, and a long post cut to the window that the model finds worst, since that one decides its score."""
+        posts = []
+        all_windows = scorer.windows([example.text for example in self.examples])
+        for example, windows in zip(self.examples, all_windows, strict=True):
+            texts = [window.text for window in windows if not window.is_excerpt]
+            worst = np.argmax(chances(scorer.score(texts), _main_question(example))) if len(texts) > 1 else 0
+            posts.append(example._replace(text=texts[worst]))
+        return posts
 
-        def deciding(text: str) -> str:
-            windows = [window.text for window in scorer.windows([text])[0] if not window.is_excerpt]
-            if len(windows) == 1:
-                return windows[0]
-            return windows[np.argmax([score.scores["hate"] if score.scores else 0 for score in scorer.score(windows)])]
+    def _missing(self, question: str) -> dict[str, int]:
+        _, answers = known_answers(self.new, question)
+        yes, no = ("hate", "not hate") if question == "hate" else (f"with {question}", f"without {question}")
+        counts = {yes: int(answers.sum()), no: int((~answers).sum())}
+        return {kind: max(LEAST_OF_AN_ANSWER - count, 0) for kind, count in counts.items()}
 
-        return [example._replace(text=deciding(example.text)) for example in self.examples]
+
+def _says_something(example: Example) -> bool:
+    return example.label != "unknown" or bool(example.attributes)
+
+
+def _learnable(example: Example, manifest: Manifest) -> Example:
+    scored = thresholds_of(manifest)
+    attributes = {name: rating for name, rating in example.attributes.items() if name in scored}
+    return Example(manifest.reading.normalise(example.text), example.label, attributes=attributes)
+
+
+def _main_question(example: Example) -> str:
+    """The gravest fault that the post is said to have, or else the first that it is said not to have."""
+    in_order = ["hate", *sorted(example.attributes.keys() - {"toxicity"}), "toxicity"]
+    answered = [question for question in in_order if answer_of(example, question) is not None]
+    return max(answered, key=lambda question: bool(answer_of(example, question)))
 
 
 def _marks(examples: list[Example]) -> Array:
     """32 bits for each: enough to know a label again, and far too few to give back its post."""
-    return np.array([zlib.crc32(f"{e.label}:{fingerprint(e.text)}".encode()) for e in examples], np.uint32)
+
+    def mark(example: Example) -> int:
+        ratings = [f"{name}={rating:.2f}" for name, rating in sorted(example.attributes.items())]
+        return zlib.crc32(":".join([example.label, fingerprint(example.text), *ratings]).encode())
+
+    return np.array(list(map(mark, examples)), np.uint32)

@@ -1,27 +1,31 @@
 """One fit of members and stack on some of the labels. Cross-validation and the candidate run the same."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from hatesift_models.bundle import Bundle
-from hatesift_models.labels import LABELS
+from hatesift_models.bundle import Bundle, Manifest
+from hatesift_models.errors import HatesiftError
+from hatesift_models.labels import ABUSE, LABELS
 from hatesift_models.network.backbone import Backbone
 from hatesift_models.network.packed import PackedNetwork
 from hatesift_models.network.weights import Array, Weights, from_deltas, to_deltas
+from hatesift_models.opinions import Opinions
 from hatesift_models.stack import Stack
+from hatesift_models.text.language import language_among
 from hatesift_offline.data.carried import EVERYDAY, Carried
 from hatesift_offline.data.examples import Example
+from hatesift_offline.questions import answer_of
 from hatesift_offline.recipe import Recipe
 from hatesift_offline.training.answers import Answers
 from hatesift_offline.training.aspects import replan_lessons
 from hatesift_offline.training.ensemble import member_deltas, trunk_deltas
 from hatesift_offline.training.features import Encoded
-from hatesift_offline.training.members import Member
+from hatesift_offline.training.members import Member, shared_layers
 from hatesift_offline.training.stacking import adapt_meta_learner
 from hatesift_offline.training.trunk import TrunkTuner
 
@@ -32,6 +36,7 @@ _TUNING = {
 _SHOWINGS, _PASSES = 5000, (2, 15)  # a member sees about this many labels, in so many passes over them
 # A feed's labels look like everyday posts but are far more often hate, so the old everyday posts must weigh more.
 _EVERYDAY_REPEATS = 5
+_IMPLIED_TOXICITY = 0.85  # the least for a post whose label says that it is toxic
 
 
 class Model(NamedTuple):
@@ -47,6 +52,29 @@ class Model(NamedTuple):
         return [self.posts.texts[n] for n in posts.tolist()], self.vectors[posts]
 
 
+class Votes(NamedTuple):
+    """What members and stack say about some posts, before any fusion."""
+
+    members: Array  # probabilities, [posts, members, outputs]
+    stacked: Array
+    languages: Array
+
+    @classmethod
+    def joined(cls, parts: Sequence["Votes"]) -> "Votes":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    @property
+    def mean(self) -> Array:
+        """[posts, labels]"""
+        return np.asarray(self.members[..., : len(LABELS)].mean(1))
+
+    def take(self, rows: Array) -> "Votes":
+        return Votes(*(array[rows] for array in self))
+
+    def opinions(self, manifest: Manifest) -> Opinions:
+        return Opinions.of(self.members, self.stacked, self.languages.tolist(), manifest)
+
+
 class Learner:
     """Posts go by their index: the labels come first, then the replay share, then the calibration share.
 
@@ -54,29 +82,37 @@ class Learner:
     refreshes thus cannot creep away from the old skills, and a label that was withdrawn leaves no trace in them.
     """
 
-    def __init__(self, parent: Bundle, labels: Sequence[Example], device: str, work: Path) -> None:
-        carried = Carried.of(parent)
-        self._examples = [*labels, *carried.replay, *carried.calibration]
-        edges = np.cumsum([len(labels), len(carried.replay)])
+    def __init__(self, parent: Bundle, old: Carried, labels: Sequence[Example], device: str, work: Path) -> None:
+        self._examples = [*labels, *old.replay, *old.calibration]
+        edges = np.cumsum([len(labels), len(old.replay)])
         self.labels, self.replay, self.calibration = np.split(np.arange(len(self._examples)), edges)
-        repeats = [_EVERYDAY_REPEATS if example.group == EVERYDAY else 1 for example in carried.replay]
+        repeats = [_EVERYDAY_REPEATS if example.group == EVERYDAY else 1 for example in old.replay]
         self._rehearsal = self.replay.repeat(np.array(repeats, int))
-        self.hate = np.array([example.is_hate for example in self._examples])
+        self._hate = np.array([example.is_hate for example in self._examples])
+        self._settles_hate = np.array([example.settles_hate for example in self._examples])
         self._backbone, self._device, self._work = Backbone.of(parent), device, work
         self._attributes = list(parent.manifest.attributes)
-        self._answers = Answers(self._examples, self._attributes)
+        self._languages = parent.manifest.languages
         self._windower = parent.manifest.reading.windower(self._backbone.tokenizer, parent.manifest.window)
 
         # Labels come without follower counts.
         method = "gmm" if parent.manifest.aspect_method == "influential" else parent.manifest.aspect_method
         self.recipe = Recipe.of(parent.manifest.recipe, _TUNING, {"members": {"method": method}})
+        architecture = self._backbone.architecture
+        self._shares_trunk = shared_layers(self.recipe, architecture) == architecture.trunk_layers
         trunk, members, stack = parent.arrays("trunk"), member_deltas(parent), Stack.from_arrays(parent.arrays("stack"))
         posts = self._encode(trunk, work)
         self.current = Model(trunk, members, stack, posts, self._vectors(trunk, members, posts))
         self.origin = _origin(parent, self.current)
         taught = slice(edges[1])
         is_label = np.arange(edges[1]) < len(labels)
-        self.lessons = replan_lessons(self._examples[taught], posts.vectors[taught], is_label, self.recipe)
+        try:
+            self.lessons = replan_lessons(self._examples[taught], posts.vectors[taught], is_label, self.recipe)
+        except HatesiftError:  # each cluster or topic has one kind of post, or these posts name no topics
+            self.recipe = Recipe.of(self.recipe.model_dump(), {"members": {"method": "random"}})
+            self.lessons = replan_lessons(self._examples[taught], posts.vectors[taught], is_label, self.recipe)
+        self._taught = self._with_all_attributes(np.arange(edges[1]))
+        self._answers = Answers(self._taught, self._attributes)
 
     def fit(self, labels: Array, full: bool) -> Model:
         work, draw = Path(tempfile.mkdtemp(dir=self._work)), np.random.default_rng(self.recipe.seed)
@@ -97,22 +133,39 @@ class Learner:
             members.append(to_deltas(member.own_weights(), self._backbone.weights))
 
         model = model._replace(members=members, vectors=self._vectors(model.trunk, members, model.posts))
-        taught = np.array([n for n in (*labels, *self._rehearsal) if self._examples[n].settles_hate])
-        features = model.stack.words.features(*model.stack_inputs(taught))
-        return model._replace(stack=adapt_meta_learner(model.stack, features, self.hate[taught]))
+        if not self._settles_hate[labels].any():
+            return model
+        taught = np.append(labels, self._rehearsal)
+        taught = taught[self._settles_hate[taught]]
+        distinct, copies = np.unique(taught, return_inverse=True)
+        features = model.stack.words.features(*model.stack_inputs(distinct))[copies]
+        return model._replace(stack=adapt_meta_learner(model.stack, features, self._hate[taught]))
 
-    def opinions(self, model: Model, posts: Array) -> tuple[Array, Array]:
-        """The members' mean and the stack's probability."""
-        members = (self._member(model.trunk, own) for own in model.members)
-        mean = np.mean([member.predict(model.posts, posts) for member in members], 0)
-        return mean[:, : len(LABELS)], model.stack.predict(*model.stack_inputs(posts))
+    def votes(self, model: Model, posts: Array) -> Votes:
+        texts, vectors = model.stack_inputs(posts)
+        languages = np.array([language_among(text, self._languages) for text in texts])
+        return Votes(self._predict(model, posts), model.stack.predict(texts, vectors), languages)
+
+    def _predict(self, model: Model, posts: Array) -> Array:
+        return np.stack([self._member(model.trunk, own).predict(model.posts, posts) for own in model.members], 1)
+
+    def _with_all_attributes(self, posts: Array) -> list[Example]:
+        """All heads read the same layer, so one that is taught nothing drifts. The origin's opinion holds it still."""
+        examples = [self._examples[n] for n in posts.tolist()]
+        if not self._attributes:
+            return examples
+        opinions = self._predict(self.origin, posts).mean(1)[:, len(LABELS) :].tolist()
+        guesses = (dict(zip(self._attributes, row, strict=True)) for row in opinions)
+        return list(map(completed, examples, guesses))
 
     def _vectors(self, trunk: Weights, members: list[Weights], posts: Encoded) -> Array:
+        if self._shares_trunk:
+            return posts.vectors
         return np.asarray(np.mean([self._member(trunk, own).vectors(posts) for own in members], 0))
 
     def _tune_trunk(self, posts: Array, work: Path) -> Weights:
         start = from_deltas(self.origin.trunk | self.origin.members[0], self._backbone.weights, 1)
-        examples = [self._examples[n] for n in posts.tolist()]
+        examples = [self._taught[n] for n in posts.tolist()]
         tuner = TrunkTuner(
             self._backbone, self._windower, self.recipe, self._attributes, self._device, moves_members=False
         )
@@ -126,8 +179,23 @@ class Learner:
         return Encoded(network, self._windower, texts, work / "posts.npy")
 
     def _member(self, trunk: Weights, own: Weights) -> Member:
-        weights = from_deltas(trunk | own, self._backbone.weights, 1)
+        """A member that owns only the last layer reads the trunk's output from disk, and needs none of its weights."""
+        weights = from_deltas(own if self._shares_trunk else trunk | own, self._backbone.weights, 1)
         return Member(self._backbone.architecture, weights, self.recipe, self._device)
+
+
+def completed(example: Example, guesses: Mapping[str, float]) -> Example:
+    """With the guesses for the attributes that it does not rate, as far as they agree with what it says."""
+    guesses = dict(guesses)
+    is_toxic = answer_of(example, "toxicity")
+    if is_toxic is False:
+        ceiling = example.attributes.get("toxicity", 0)
+        guesses |= {name: min(guesses[name], ceiling) for name in ("toxicity", *ABUSE) if name in guesses}
+    elif "toxicity" in guesses:
+        guesses["toxicity"] = max(
+            guesses["toxicity"], _IMPLIED_TOXICITY if is_toxic else 0, *example.attributes.values()
+        )
+    return example._replace(attributes={**guesses, **example.attributes})
 
 
 def origin_arrays(origin: Model) -> Weights:

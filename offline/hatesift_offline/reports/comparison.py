@@ -27,6 +27,7 @@ def _joined(tables: Mapping[str, Table]) -> Table:
     for model, table in tables.items():
         for row in table.rows:
             by_key[row[key]][model] = row
+    by_key.pop("model", None)  # the headings say it
 
     rows: list[dict[str, Cell]] = []
     for name, by_model in by_key.items():

@@ -42,8 +42,7 @@ class AlertPolicy:
             return "disagreement"
         if score.label == "hate" or hate >= (self.floor or (own.review if self.review is None else self.review)):
             return "uncertain"
-        # Drawn by the event's id, so that a post that is read again meets the same fate.
-        return "sample" if int(event_id[:8], 16) < self.sample * 16**8 else None
+        return "sample" if is_drawn(event_id, self.sample) else None
 
     def is_confident_hate(self, score: Score) -> bool:
         """Such a post goes to the topic for hate, also when it is a threat."""
@@ -52,6 +51,11 @@ class AlertPolicy:
         own = score.manifest.thresholds
         threshold = own.alert if self.alert is None else self.alert
         return score.scores["hate"] >= threshold and score.spread < own.disagreement
+
+
+def is_drawn(event_id: str, share: float) -> bool:
+    """By the event's id, so that a post that is read again meets the same fate."""
+    return int(event_id[:8], 16) < share * 16**8
 
 
 def priority(score: Score, reason: str, followers: int | None, other_hate: int) -> float:

@@ -40,6 +40,7 @@ def train(
     from hatesift_models.registry import Registry
     from hatesift_offline.data.labelled import LabelOptions, read_examples, read_texts
     from hatesift_offline.recipe import Recipe, read_preset
+    from hatesift_offline.refresh.old_examples import choose_private, keep_private
     from hatesift_stream.scoring.loading import load_scorer
 
     settings = options.settings(device=device, model=teacher)
@@ -68,8 +69,11 @@ def train(
     place = (out.resolve().parent, out.resolve().name) if out else (scratch, None)
     bundle = train(material, chosen, resolve_device(settings.device), scratch, *place)
     if registry:
+        sample = keep_private(registry, bundle.manifest.version, choose_private(examples, ordinary, chosen.seed))
         registry.publish(bundle)
         shutil.rmtree(bundle.folder)
+        if sample:
+            note(f"A refresh will need a sample of these posts. It lies in {sample}, which only you can read.")
     name = out or bundle.manifest.version
     figures = bundle.manifest.metrics.get("fusion")
     if figures:

@@ -5,6 +5,8 @@ import shutil
 import signal
 import sys
 import threading
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -64,7 +66,7 @@ def list_models(as_json: AsJson = False) -> None:
                 "state": "serving" if manifest.version == serving else "",
                 "from": "the starter" if manifest is manifests[0] else made,
                 "members": len(manifest.aspects),
-                "gate": "passed" if report else "",
+                "gate": _gate_result(report) if report else "",
             }
         )
     print(orjson.dumps(rows).decode() if as_json else Table("Models", rows).text())
@@ -105,6 +107,10 @@ def export(
     print(Bundle.write(out.resolve().parent, bundle.manifest, parts, out.resolve().name).manifest.version)
 
 
+def _gate_result(report: "GateReport") -> str:
+    return "passed" if all(check.passed for check in report.checks) else "in doubt"
+
+
 def _registry(settings: "Settings") -> "Registry":
     from hatesift_models.registry import Registry
 
@@ -114,6 +120,7 @@ def _registry(settings: "Settings") -> "Registry":
 def _refresh_once(settings: "Settings", full: bool) -> "GateReport":
     from hatesift_offline.data.examples import Example
     from hatesift_offline.refresh.run import Refresh
+    from hatesift_stream.refresh.recent import recent_posts
     from hatesift_stream.refresh.watcher import digest
     from hatesift_stream.store.database import using_database
     from hatesift_stream.store.drift import latest_alarm
@@ -137,7 +144,9 @@ def _refresh_once(settings: "Settings", full: bool) -> "GateReport":
         shutil.rmtree(scratch, ignore_errors=True)  # what a refresh that was killed has left
         labels = training_labels(database)
         examples = [Example(label.text, label.label, attributes=label.attributes) for label in labels]
-        return job.run(examples, labels_digest=digest(labels), alarm=latest_alarm(database))
+        alarm = latest_alarm(database)
+        job = replace(job, recent_posts=partial(recent_posts, settings, database, alarm))
+        return job.run(examples, labels_digest=digest(labels), alarm=alarm)
 
 
 def _describe(report: "GateReport") -> str:
@@ -146,7 +155,7 @@ def _describe(report: "GateReport") -> str:
     rows = [check.model_dump() | {"passed": "yes" if check.passed else "NO"} for check in report.checks]
     lines = [Table("The gate", rows).text()] if rows else []
     if report.unchecked:
-        lines.append(f"Not checked, since {report.parent} carries no examples: {', '.join(report.unchecked)}.")
+        lines.append(f"Not checked, for want of examples: {', '.join(report.unchecked)}.")
     lines.append(f"{report.outcome.capitalize()}{f' {report.candidate}' if report.candidate else ''}. {report.reason}")
     if report.outcome == "awaiting approval":
         lines.append(f"To approve it: hatesift models promote {report.candidate}")

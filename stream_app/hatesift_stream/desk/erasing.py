@@ -27,6 +27,7 @@ OUT_OF_REACH = (
     "exported files, and the files that `run` and `score` read or wrote",
     "backups, and PostgreSQL's own log and old row versions until it recycles them",
     "the new words and example ids of a drift alarm, for 90 days",
+    "the sample of your training files that `train` keeps in the registry's folder `samples`",
     "what a model has already learnt from a label",
 )
 

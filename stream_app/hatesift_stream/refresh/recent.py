@@ -1,0 +1,98 @@
+"""A fair sample of the feed's recent posts, on which the gate counts a candidate's alarms. Nothing is kept of it.
+
+Drift's samples would not do. They leave out the posts near the thresholds, where a rise in alarms shows first, and
+after an alarm they hold the very posts that a refresh should learn to flag.
+"""
+
+import asyncio
+import logging
+from datetime import UTC, datetime, timedelta
+
+from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.errors import KafkaError
+from sqlalchemy import Engine, func, select
+
+from hatesift_models.errors import HatesiftError
+from hatesift_stream.alerts.policy import is_drawn
+from hatesift_stream.events.posts import Post
+from hatesift_stream.feeds.reader import Reader
+from hatesift_stream.kafka.clients import consuming
+from hatesift_stream.kafka.topics import input_topics, partitions_of
+from hatesift_stream.settings import Settings
+from hatesift_stream.store.events import Alert
+from hatesift_stream.store.schema import posts
+
+MOST = 4000
+_LONGEST = 2000  # in characters, which bounds the work
+_ALARM_LASTS, _ALARM_LAG = timedelta(days=7), timedelta(hours=6)
+_READ_SECONDS = 60
+
+log = logging.getLogger(__name__)
+
+
+def recent_posts(settings: Settings, database: Engine, alarm: datetime | None) -> list[str]:
+    """After a drift alarm they come from before it, since the feed may now hold hate that the model misses."""
+    now = datetime.now(UTC)
+    until = alarm - _ALARM_LAG if alarm and now - alarm < _ALARM_LASTS else now
+    texts = []
+    if settings.broker:
+        try:
+            texts = asyncio.run(asyncio.wait_for(from_topics(settings, until), _READ_SECONDS))
+        except (HatesiftError, KafkaError, TimeoutError) as error:
+            log.warning("The gate cannot read recent posts from the broker: %s", str(error) or "it is too slow")
+    return texts or from_store(database, settings.review_sample, until)
+
+
+async def from_topics(settings: Settings, until: datetime) -> list[str]:
+    """An equal share from each partition of the input topics."""
+    partitions = [each for topic in input_topics(settings) for each in await partitions_of(settings, topic)]
+    reader = Reader.of(settings)
+    texts = []
+    async with consuming(settings) as consumer:
+        for partition in partitions:
+            offsets = await _last_offsets(consumer, partition, until, max(MOST // len(partitions), 1))
+            texts += await _texts_at(consumer, partition, offsets, reader)
+    return texts
+
+
+def from_store(database: Engine, share: float, until: datetime) -> list[str]:
+    """The posts that the draw for moderators chose, and the flagged ones that it would have chosen."""
+    # Posts with a verdict outlive the others, and are no fair sample of their time.
+    oldest_unjudged = select(func.min(posts.c.id)).where(~posts.c.judged).scalar_subquery()
+    query = select(posts.c.alert).where(posts.c.id >= oldest_unjudged).order_by(posts.c.id.desc())
+    texts: list[str] = []
+    with database.connect() as connection, connection.execution_options(yield_per=1000).scalars(query) as alerts:
+        for alert in map(Alert.model_validate, alerts):
+            if alert.text and _was_drawn(alert, share) and alert.seconds < until.timestamp():
+                texts.append(alert.text[:_LONGEST])
+            if len(texts) == MOST:
+                break
+    return texts
+
+
+def _was_drawn(alert: Alert, share: float) -> bool:
+    try:
+        return is_drawn(alert.event_id, share)
+    except ValueError:  # another program wrote it, with an id of its own kind
+        return False
+
+
+async def _last_offsets(consumer: AIOKafkaConsumer, partition: TopicPartition, until: datetime, count: int) -> range:
+    consumer.assign([partition])
+    first = (await consumer.beginning_offsets([partition]))[partition]
+    end = (await consumer.end_offsets([partition]))[partition]
+    first_later = (await consumer.offsets_for_times({partition: int(until.timestamp() * 1000)}))[partition]
+    stop = min(first_later.offset, end) if first_later else end
+    return range(max(first, stop - count), stop)
+
+
+async def _texts_at(consumer: AIOKafkaConsumer, partition: TopicPartition, offsets: range, reader: Reader) -> list[str]:
+    consumer.seek(partition, offsets.start)
+    texts = []
+    while await consumer.position(partition) < offsets.stop:
+        fetched = await consumer.getmany(partition, timeout_ms=1000)
+        for record in fetched.get(partition, []):
+            item = reader.record(record.value, record.topic, record.partition, record.offset)
+            if record.offset in offsets and isinstance(item, Post):
+                texts.append(item.text[:_LONGEST])
+    return texts
