@@ -22,10 +22,11 @@ from hatesift_models.storage import Folder, open_storage
 
 STARTER = Path(__file__).parent / "starter"
 DEFAULT_HOME = platformdirs.user_data_path("hatesift")
+KEPT_VERSIONS = 5
 
 _STARTER = "starter"  # promotions name it thus, since an upgrade may change its version
-_SAME_WEIGHTS = "20270102-a077c4"  # the starter of Hatesift 0.1.0
 _WAITING = "waiting.json"
+_VERSION = r"\d{8}-[\w.-]+"
 
 log = logging.getLogger(__name__)
 
@@ -78,13 +79,14 @@ class Registry:
     def publish(self, bundle: Bundle) -> None:
         """The manifest goes last: until then the version does not exist."""
         version = bundle.manifest.version
-        if not re.fullmatch(r"\d{8}-[\w.-]+", version):  # an edited one could name the registry's own folders
+        if not re.fullmatch(_VERSION, version):  # an edited one could name the registry's own folders
             raise HatesiftError(f"The version of {bundle.folder} must look like 20270102-3f9a1c.")
         held = self._storage.read(f"{version}/{MANIFEST}")
         if held and Manifest.parse(held, version).checksum != bundle.checksum:
             raise HatesiftError(f"{self._storage.name} already holds another bundle called {version}.")
         for name in (*bundle.manifest.checksums, MANIFEST):
             self._storage.write(f"{version}/{name}", (bundle.folder / name).read_bytes())
+        self._prune(but=version)
 
     def promote(self, version: str, expected: str | None) -> None:
         """Raises `Conflict` unless `expected` is still what `promoted` gives."""
@@ -94,15 +96,20 @@ class Registry:
             raise Conflict
         if versions[-1:] != [name]:
             self._record(number + 1, [*(versions or [_STARTER]), name])
+        self._prune(but=name)
 
     def rollback(self) -> str:
         """Undoes the last promotion that still stands, and gives the version that serves now."""
         number, versions = self._latest()
         if len(versions) < 2:
             raise HatesiftError("There is no promotion to roll back.")
-        self._verified(versions[-2])
-        self._record(number + 1, versions[:-1])
-        return _version(versions[-2])
+        earlier = versions[:-1]
+        while len(earlier) > 1 and not self._holds(earlier[-1]):
+            gone = earlier.pop()
+            log.warning("Passing over %s, which is no longer in the registry", gone)
+        self._verified(earlier[-1])
+        self._record(number + 1, earlier)
+        return _version(earlier[-1])
 
     def add_report(self, report: GateReport) -> None:
         """Each report of waiting replaces the one before."""
@@ -119,6 +126,37 @@ class Registry:
                 log.warning("%s/reports/%s is not a gate report", self._storage.name, name)
         reports.sort(key=lambda report: report.when)
         return [report for report in reports[:-1] if report.outcome != "waiting for labels"] + reports[-1:]
+
+    def _prune(self, but: str) -> None:
+        """Removes old versions that refreshes made. What a person trained or added cannot be made again, and stays."""
+        try:
+            reports = self.reports()
+            refreshed = [report.candidate for report in reports if report.candidate]
+            promoted = self._latest()[1]
+            # A refresh of a pinned model names it as the parent.
+            parents = [report.parent for report in reports[-1:]]
+            kept = {but, *promoted[-KEPT_VERSIONS:], *refreshed[-KEPT_VERSIONS:], *parents}
+            for version in self._storage.names(""):
+                if version in refreshed and version not in kept and re.fullmatch(_VERSION, version):
+                    self._remove(version)
+        except (HatesiftError, OSError) as error:
+            log.warning("Old versions could not be removed: %s", error)
+
+    def _remove(self, version: str) -> None:
+        """The manifest goes first: from then on the version does not exist."""
+        self._storage.remove(f"{version}/{MANIFEST}")
+        self._storage.remove(version)
+        log.info("Removed the old version %s", version)
+
+    def _prune_downloads(self) -> None:
+        """Those that this registry has removed. Other registries may share the cache."""
+        removed = {report.candidate for report in self.reports()}.difference(self._storage.names(""))
+        for folder in self._downloads.iterdir():
+            if folder.name in removed:
+                shutil.rmtree(folder, ignore_errors=True)
+
+    def _holds(self, version: str) -> bool:
+        return version in (_STARTER, _starter().version) or self._storage.read(f"{version}/{MANIFEST}") is not None
 
     def _latest(self) -> tuple[int, list[str]]:
         names = [name for name in self._storage.names("promotions") if re.fullmatch(r"\d{8}\.json", name)]
@@ -142,10 +180,12 @@ class Registry:
     def _open(self, version: str, again: bool = False) -> Bundle:
         if version != _STARTER and re.fullmatch(NAME, version) and (bundle := self._fetch(version, again)):
             return bundle
-        if version in (_STARTER, _SAME_WEIGHTS, _starter().version):
+        if version in (_STARTER, _starter().version):
             return Bundle.open(STARTER)
         raise HatesiftError(
-            f"There is no model {version}: it is neither a folder with a {MANIFEST} nor in {self._storage.name}."
+            f"There is no model {version}: it is neither a folder with a {MANIFEST} nor in {self._storage.name}. "
+            "Old refreshed versions are removed, and an upgrade may replace the starter, whose lasting name is "
+            f"{_STARTER}. `hatesift models list` shows what there is."
         )
 
     def _fetch(self, version: str, again: bool) -> Bundle | None:
@@ -171,6 +211,7 @@ class Registry:
             bundle = Bundle.open(draft, place)
             with suppress(OSError):  # it is there already, perhaps from another worker
                 draft.rename(folder)
+        self._prune_downloads()
         return Bundle(folder, bundle.manifest)
 
 

@@ -3,8 +3,9 @@
 import os
 import re
 import secrets
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import Protocol
 
@@ -23,6 +24,9 @@ class Storage(Protocol):
 
     def create(self, path: str, data: bytes) -> bool:
         """False if the file exists. Of several writers at once, one succeeds."""
+
+    def remove(self, path: str) -> None:
+        """A file or a whole folder, if it is there."""
 
 
 def open_storage(url: str) -> Storage:
@@ -57,6 +61,13 @@ class Folder:
             except FileExistsError:
                 return False
         return True
+
+    def remove(self, path: str) -> None:
+        with suppress(FileNotFoundError):
+            if (self.root / path).is_dir():
+                shutil.rmtree(self.root / path)
+            else:
+                (self.root / path).unlink()
 
     @contextmanager
     def _draft(self, path: str, data: bytes) -> Iterator[Path]:
@@ -115,6 +126,10 @@ class Remote:
                     raise
                 return found == data
         return True
+
+    def remove(self, path: str) -> None:
+        with self._named_faults(), suppress(FileNotFoundError):
+            self._files.rm(self._path(path), recursive=True)
 
     def _path(self, path: str) -> str:
         return str(PurePosixPath(self._root, path))

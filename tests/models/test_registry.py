@@ -178,10 +178,71 @@ def test_a_promoted_starter_outlives_an_upgrade(registry, bundles, monkeypatch):
     assert registry.find(registry.promoted()) == registry.find(None) == bundles[3]
 
 
-def test_the_first_releases_starter_version_still_names_the_same_weights(registry):
-    checksums = registry.find("20270102-a077c4").manifest.checksums
-    parts = ("trunk", "members", "stack", "targets")
-    assert [checksums[f"{part}.safetensors"][:8] for part in parts] == ["0c7b23fc", "78aa9b5e", "f08d0187", "9fb1079b"]
+def test_a_replaced_starter_is_named_clearly_and_an_exported_copy_outlives_it(registry, bundles, monkeypatch):
+    """Here the first bundle plays the old starter, and the last the new."""
+    old = bundles[0].manifest.version
+    (refreshed,) = publish(registry, bundles[1])
+    monkeypatch.setattr(registry_module, "STARTER", bundles[0].folder)
+    monkeypatch.setattr(registry_module, "_starter", lambda: bundles[0].manifest)
+    registry.promote(old, None)
+    registry.add_report(GateReport(parent=old, candidate=refreshed, outcome="promoted", reason="", labels=1))
+    registry.promote(refreshed, old)
+
+    monkeypatch.setattr(registry_module, "STARTER", bundles[3].folder)
+    monkeypatch.setattr(registry_module, "_starter", lambda: bundles[3].manifest)
+    assert (registry.find(None).manifest.version, registry.reports()[0].parent) == (refreshed, old)
+    assert registry.rollback() == bundles[3].manifest.version
+    with pytest.raises(
+        HatesiftError, match=f"no model {old}: .* may replace the starter, whose lasting name is starter"
+    ):
+        registry.find(old)
+    registry.publish(bundles[0])
+    assert registry.find(old).manifest == bundles[0].manifest
+
+
+def refresh(registry, bundle, parent, promote=True):
+    (version,) = publish(registry, bundle)
+    registry.add_report(GateReport(parent=parent, candidate=version, outcome="awaiting approval", reason="", labels=1))
+    if promote:
+        registry.promote(version, registry.promoted())
+    return version
+
+
+@pytest.fixture
+def weeks(tmp_path, monkeypatch):
+    monkeypatch.setattr(registry_module, "KEPT_VERSIONS", 2)
+    return [Bundle.write(tmp_path / "weeks", MANIFEST, {"trunk": {"x": np.full(2, n)}}) for n in range(6)]
+
+
+def held(registry):
+    return {manifest.version for manifest in registry.versions()[1:]}
+
+
+def test_old_refreshes_are_pruned_and_rollbacks_pass_over_them(registry, url, weeks, bundles, tmp_path):
+    trained, spare = publish(registry, *bundles[:2])
+    registry.promote(trained, None)
+    made = [refresh(registry, bundle, registry.promoted()) for bundle in weeks[:5]]
+    assert held(registry) == {trained, spare, *made[-2:]}
+    assert set(open_storage(url).names("")) == held(registry) | {"promotions", "reports"}
+    assert {path.name for path in tmp_path.glob("cache/bundles/*")}.isdisjoint(made[:2])
+    assert [registry.rollback() for _ in range(3)] == [made[-2], trained, MANIFEST.version]
+
+
+def test_candidates_that_nobody_approves_are_pruned_but_not_what_serves_or_is_pinned(registry, weeks):
+    serving = refresh(registry, weeks[0], MANIFEST.version)
+    pinned = refresh(registry, weeks[1], serving, promote=False)
+    waiting = [refresh(registry, bundle, pinned, promote=False) for bundle in weeks[2:]]
+    assert held(registry) == {serving, pinned, *waiting[1:]}
+
+
+def test_a_registry_that_refuses_removal_still_promotes(registry, weeks, monkeypatch, caplog):
+    def refuse(*_):
+        raise PermissionError("no right to delete")
+
+    monkeypatch.setattr(registry._storage, "remove", refuse)
+    made = [refresh(registry, bundle, MANIFEST.version) for bundle in weeks[:3]]
+    assert (registry.promoted(), held(registry)) == (made[-1], set(made))
+    assert "no right to delete" in caplog.text
 
 
 def test_waiting_is_reported_only_while_it_lasts(registry):

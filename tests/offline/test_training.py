@@ -10,7 +10,7 @@ import xgboost
 from hatesift_models.errors import HatesiftError
 from hatesift_models.fusion import sigmoid
 from hatesift_models.network.cpu_build import build
-from hatesift_models.network.cpu_engine import GRAPH_VERSION
+from hatesift_models.network.cpu_forms import GRAPH_VERSION
 from hatesift_models.network.engine import load_engine
 from hatesift_models.scorer import Score, Scorer
 from hatesift_models.stack import BaseLearners, stems

@@ -1,7 +1,5 @@
 """The CPU path: int8 in ONNX Runtime, with neither torch nor transformers in the process."""
 
-import subprocess
-import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
@@ -13,12 +11,10 @@ import onnxruntime
 from tokenizers import Tokenizer
 
 from hatesift_models.bundle import Bundle
-from hatesift_models.errors import HatesiftError
+from hatesift_models.network.cpu_forms import CpuForm
 from hatesift_models.network.engine import usable_cores
 from hatesift_models.network.weights import Array
-from hatesift_models.progress import note
 
-GRAPH_VERSION = 4  # raise it with any change to the graph, so that cached ones are built again
 _BLOCK_TOKENS = 512  # keeps a block's activations in the core's cache
 
 
@@ -27,13 +23,11 @@ class CpuEngine:
     is_coarse = True
 
     def __init__(self, bundle: Bundle, threads: int | None, cache_dir: Path) -> None:
-        folder = cache_dir / f"{bundle.checksum[:32]}-cpu{GRAPH_VERSION}"
-        if not folder.exists():
-            _build(bundle, folder)
+        self._form = CpuForm(bundle, cache_dir)
+        folder = self._form.folder
         threads = threads or usable_cores()
         self.batch_tokens = 4096 * threads
         self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-        self._folder = folder
         self._words = np.asarray(np.load(folder / "words.npy", mmap_mode="r"))
         self._int8 = _session(folder / "int8.onnx")
         self._pool = ThreadPoolExecutor(threads, "network")
@@ -43,7 +37,7 @@ class CpuEngine:
 
     @cached_property
     def _fp32(self) -> onnxruntime.InferenceSession:
-        return _session(self._folder / "fp32.onnx")
+        return _session(self._form.folder / "fp32.onnx")
 
     def __call__(self, windows: Sequence[Sequence[int]], exact: bool = False) -> tuple[Array, Array]:
         session = self._fp32 if exact else self._int8
@@ -81,12 +75,3 @@ def _blocks(windows: Sequence[Sequence[int]]) -> list[Sequence[Sequence[int]]]:
     count = -(-ends[-1] // _BLOCK_TOKENS)
     edges = [0, *np.flatnonzero(np.diff((ends - 1) * count // ends[-1])) + 1, len(windows)]
     return [windows[start:end] for start, end in pairwise(edges)]
-
-
-def _build(bundle: Bundle, folder: Path) -> None:
-    """In a process of its own, whose memory goes back to the system."""
-    note(f"Preparing model {bundle.manifest.version} for this CPU. This happens once.")
-    command = [sys.executable, "-P", "-m", "hatesift_models.network.cpu_build", str(bundle.folder), str(folder)]
-    build = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
-    if build.returncode:
-        raise HatesiftError(build.stderr.strip().rpartition("\n")[2] or "Preparing the model for this CPU failed.")
