@@ -2,11 +2,15 @@
 
 import multiprocessing
 import os
+import random
 import statistics
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ProcessPoolExecutor, wait
+from functools import partial
 from pathlib import Path
 from threading import Barrier
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -21,6 +25,13 @@ from hatesift_stream.events.posts import Post
 from hatesift_stream.scoring.files import write_scores, writing
 from hatesift_stream.scoring.loading import load_scorer
 from hatesift_stream.settings import Settings
+
+if TYPE_CHECKING:
+    from hatesift_models.network.torch_engine import TorchEngine
+
+T = TypeVar("T")
+R = TypeVar("R")
+_TIMINGS = 31
 
 
 class NoNetwork:
@@ -56,24 +67,49 @@ def gpu(texts: list[str], device: str) -> None:
     windows = [
         window.ids for window in Windower(engine.tokenizer, 96).first(list(map(normalise, texts[: posts // 25])))
     ]
-    packed = engine._branches[0].pack(sorted(windows, key=len))
-    with torch.inference_mode():
-        batch_seconds = _median(lambda: engine.forward(*packed)[0].cpu())
+    network_rate = _network_rate(engine, windows)
     start, end = _label(engine, extended(texts, posts))
-    context = multiprocessing.get_context("spawn")
-    with context.Manager() as manager, context.Pool(processes) as pool:
-        barrier, many = manager.Barrier(processes), extended(texts, posts * processes // 2)
-        spans = pool.starmap(_label_with_others, [(device, many[n::processes], barrier) for n in range(processes)], 1)
+    many = extended(texts, posts * processes // 2)
+    spans = together(partial(_label_with_others, device), [many[n::processes] for n in range(processes)])
     table(
         [torch.cuda.get_device_name() if device == "cuda" else "A trial on the CPU", ""],
-        ("Trunk and members, ids on the card: posts a second", len(windows) / batch_seconds),
+        ("Trunk and members, ids on the card, every batch of a new shape: posts a second", network_rate),
         ("Text to event, one process", posts / (end - start)),
         (f"Text to event, {processes} processes", len(many) / float(np.ptp(spans))),
         ("One post through the model", f"{_median(lambda: engine(windows[:1])) * 1000:.2f} ms"),
     )
 
 
-def _engine(device: str) -> Engine:
+def together(work: Callable[[T, Barrier], R], shares: Sequence[T]) -> list[R]:
+    """A process for each share. If one fails or dies, the others do not wait for it at the barrier."""
+    context = multiprocessing.get_context("spawn")
+    with context.Manager() as manager, ProcessPoolExecutor(len(shares), context) as pool:
+        barrier = manager.Barrier(len(shares))
+        futures = [pool.submit(work, share, barrier) for share in shares]
+        first_to_end, _ = wait(futures, return_when=FIRST_EXCEPTION)
+        barrier.abort()
+        for future in first_to_end:
+            future.result()  # raises the cause, and not another process's broken barrier
+        return [future.result() for future in futures]
+
+
+def _network_rate(engine: "TorchEngine", windows: list[list[int]]) -> float:
+    """A feed never repeats a batch's shape, so a kernel that is prepared for each shape must not look fast here."""
+    import torch
+
+    draw = random.Random(0)
+    rates = []
+    for _ in range(_TIMINGS):
+        batch = draw.sample(windows, draw.randint(len(windows) // 2, len(windows)))
+        packed = engine.network.pack(sorted(batch, key=len))
+        start = time.perf_counter()
+        with torch.inference_mode():
+            engine.network.forward(*packed)[0].cpu()
+        rates.append(len(batch) / (time.perf_counter() - start))
+    return statistics.median(rates)
+
+
+def _engine(device: str) -> "TorchEngine":
     import torch
 
     from hatesift_models.network.backbone import load_tuned
@@ -103,4 +139,4 @@ def _median(work: Callable[[], object]) -> float:
         work()
         return time.perf_counter() - start
 
-    return statistics.median(seconds() for _ in range(31))
+    return statistics.median(seconds() for _ in range(_TIMINGS))

@@ -12,7 +12,7 @@ import numpy as np
 from hatesift_models.batches import batches
 from hatesift_models.bundle import Bundle, Manifest
 from hatesift_models.labels import HATE, LABELS
-from hatesift_models.network.engine import LANE, Engine
+from hatesift_models.network.engine import Engine
 from hatesift_models.network.weights import Array, library, to_host
 from hatesift_models.opinions import Opinions, probabilities
 from hatesift_models.sketch import Sketcher
@@ -127,7 +127,7 @@ class Scorer:
         def score(batch: list[T]) -> list[tuple[T, Score]]:
             return list(zip(batch, self.score([text(item) for item in batch]), strict=True))
 
-        with ThreadPoolExecutor(BATCHES_IN_FLIGHT, LANE) as pool:
+        with ThreadPoolExecutor(BATCHES_IN_FLIGHT, "scoring") as pool:
             groups = batches(items, lambda item: estimate_tokens(text(item)), self.engine.batch_tokens)
             futures = (pool.submit(score, group) for group in groups)
             for (future,) in batches(futures, lambda _: 1, 1):

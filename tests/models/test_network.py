@@ -7,7 +7,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hatesift_models.network import layouts
+from hatesift_models.network import layouts, torch_engine
 from hatesift_models.network.backbone import Tuned, load_backbone
 from hatesift_models.network.cpu_engine import graph_inputs
 from hatesift_models.network.cpu_graph import save_graph, word_tables
@@ -64,18 +64,26 @@ def test_small_batches_in_padded_buckets_are_the_same_arithmetic(case, device):
         assert result[1].cpu().numpy() == pytest.approx(vectors[:count], abs=1e-3)
 
 
-def test_out_of_memory_halves_the_batch_and_goes_on(case):
+def test_out_of_memory_halves_the_batch_until_there_is_room_again(case, monkeypatch):
+    monkeypatch.setattr(torch_engine, "RECOVERY_BATCHES", 2)
     engine = TorchEngine(case[0], "cpu", torch.float32)
-    forward, room = engine.forward, 50
+    forward = engine.network.forward
+    room = 50
+    sizes = []
 
     def cramped(ids, layout):
         if len(ids) > room:
             raise torch.OutOfMemoryError
+        sizes.append(len(ids))
         return forward(ids, layout)
 
-    engine.forward = cramped
+    engine.network.forward = cramped
     assert engine.packed(WINDOWS)[0].numpy() == pytest.approx(case[1], abs=1e-5)
-    assert engine.batch_tokens < room
+    assert sizes == [35, 40]
+    room = 1000
+    for _ in range(4):
+        engine.packed(WINDOWS)
+    assert (sizes[-1], engine.batch_tokens) == (75, 65_536)
     room = 10
     with pytest.raises(torch.OutOfMemoryError):
         engine.packed(WINDOWS)

@@ -32,15 +32,17 @@ class Buckets:
 
 
 class _Bucket:
+    """It keeps no bound method of its own. Such a cycle would hold a replaced model on the card."""
+
     def __init__(self, forward: Forward, shape: tuple[int, int], device: torch.device, capture: Any) -> None:
-        self._forward, self._ids = forward, torch.zeros(shape, dtype=torch.int64, device=device)
-        self._replay = self._run
+        self._forward = forward
+        self._ids = torch.zeros(shape, dtype=torch.int64, device=device)
+        self._graph: torch.cuda.CUDAGraph | None = None
         if capture is not None:
             self._run()  # the libraries set themselves up on a first call, which must not be captured
-            graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(graph, pool=capture[0], stream=capture[1], capture_error_mode="thread_local"):
+            self._graph = torch.cuda.CUDAGraph()
+            with torch.cuda.graph(self._graph, pool=capture[0], stream=capture[1], capture_error_mode="thread_local"):
                 self._run()
-            self._replay = graph.replay
 
     def __call__(self, windows: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
         """Views of buffers that the next call to any bucket may overwrite."""
@@ -49,7 +51,10 @@ class _Bucket:
         for row, window in zip(ids, windows, strict=False):
             row[: len(window)] = window
         self._ids.copy_(torch.from_numpy(ids))
-        self._replay()
+        if self._graph is None:
+            self._run()
+        else:
+            self._graph.replay()
         logits, vectors = self._results
         return logits[: len(windows)], vectors[: len(windows)]
 

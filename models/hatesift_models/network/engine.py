@@ -1,7 +1,9 @@
 """What the scorer needs from the hardware, and the choice of it."""
 
 import ctypes
+import logging
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, Protocol
@@ -13,13 +15,14 @@ from hatesift_models.errors import HatesiftError
 from hatesift_models.network.weights import Array
 
 Device = Literal["auto", "cpu", "cuda"]
-LANE = "scoring"  # starts the name of a thread that does nothing else, and so may keep state of the engine's
+
+log = logging.getLogger(__name__)
 
 
 class Engine(Protocol):
     name: str
     tokenizer: Tokenizer
-    is_coarse: bool  # whether `exact` makes a difference
+    is_coarse: bool  # whether `exact` gives better scores
     batch_tokens: int  # a batch that keeps the hardware busy without holding posts for long
 
     def place(self, array: Array) -> Array:
@@ -34,11 +37,30 @@ def usable_cores() -> int:
 
 
 def resolve_device(device: Device) -> Literal["cpu", "cuda"]:
-    if device != "cpu" and _has_cuda():
+    if device == "cpu":
+        return "cpu"
+    if not _has_cuda():
+        if device == "cuda":
+            raise HatesiftError("The device is set to cuda, but torch finds no CUDA device.")
+        return "cpu"
+    misfit = _misfit()
+    if misfit is None:
         return "cuda"
     if device == "cuda":
-        raise HatesiftError("The device is set to cuda, but torch finds no CUDA device.")
+        raise HatesiftError(f"The device is set to cuda, but {misfit}.")
+    log.warning("Using the CPU, since %s.", misfit)
     return "cpu"
+
+
+def visible_cards() -> list[str]:
+    """Each card as CUDA_VISIBLE_DEVICES would name it."""
+    if not _has_cuda():
+        return []
+    import torch
+
+    count = torch.cuda.device_count()
+    named = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return [name.strip() for name in named.split(",")][:count] if named else [str(n) for n in range(count)]
 
 
 def load_engine(bundle: Bundle, device: Device, threads: int | None, cache_dir: Path) -> Engine:
@@ -61,3 +83,34 @@ def _has_cuda() -> bool:
     import torch
 
     return torch.cuda.is_available()
+
+
+def _misfit() -> str | None:
+    """Why this build of torch cannot run on the card, if it cannot. `is_available` does not look at that."""
+    import torch
+
+    card = torch.cuda.get_device_capability()
+    built_for = torch.cuda.get_arch_list()
+    if not built_for or any(_runs_on(architecture, card) for architecture in built_for):
+        return None
+    return (
+        f"this build of torch has no code for the {torch.cuda.get_device_name()}, which is sm_{card[0]}{card[1]} "
+        f"(it has {', '.join(built_for)})"
+    )
+
+
+def _runs_on(architecture: str, card: tuple[int, int]) -> bool:
+    """By CUDA's rules. Machine code, `sm_`, runs on the later cards of its generation, and PTX on all later ones.
+
+    The ending `a` limits code to that very card, and `f` to its generation.
+    """
+    parts = re.fullmatch(r"(sm|compute)_(\d+)(\d)([af]?)", architecture)
+    if parts is None:
+        return False
+    kind, major, minor, ending = parts.groups()
+    oldest = (int(major), int(minor))
+    if ending == "a":
+        return card == oldest
+    if kind == "sm" or ending == "f":
+        return card >= oldest and card[0] == oldest[0]
+    return card >= oldest

@@ -12,6 +12,11 @@ from torch.nn.attention.varlen import varlen_attn
 
 from hatesift_models.network.weights import Array
 
+# On Hopper and later torch prefers cuDNN's attention, which builds a plan for each new shape and keeps it for ever.
+# That takes far longer than attention itself, and nearly every batch of ours has a new shape. The switch is the whole
+# process's, so a context manager around each call would race between threads.
+torch.backends.cuda.enable_cudnn_sdp(False)
+
 
 def upload(array: Array, device: torch.device) -> Tensor:
     """From pinned memory, a copy does not wait for the card's earlier work."""
@@ -19,8 +24,12 @@ def upload(array: Array, device: torch.device) -> Tensor:
     return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
 
 
-def has_flash_attention(tensor: Tensor) -> bool:
-    return tensor.is_cuda and tensor.element_size() == 2 and torch.cuda.get_device_capability(tensor.device) >= (8, 0)
+def has_flash_attention(query: Tensor) -> bool:
+    """The kernel takes half precision on Ampere or later, and heads whose width is a multiple of 8, up to 256."""
+    head_width = query.shape[-1]
+    if not query.is_cuda or query.element_size() != 2 or head_width % 8 or head_width > 256:
+        return False
+    return torch.cuda.get_device_capability(query.device) >= (8, 0)
 
 
 def _for_small_shapes(tensor: Tensor) -> Tensor:

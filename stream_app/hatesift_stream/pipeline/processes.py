@@ -7,14 +7,16 @@ import threading
 from collections.abc import Callable
 from multiprocessing.connection import wait
 
-from hatesift_models.network.engine import usable_cores
+from hatesift_models.network.engine import usable_cores, visible_cards
 from hatesift_stream.settings import Settings
 
 
 def run_workers(settings: Settings, run: Callable[[Settings], None]) -> bool:
     """When one ends, the others are stopped, so that a supervisor sees one worker. True if all ended well."""
     context = multiprocessing.get_context("spawn")
-    workers = [context.Process(target=_child, args=(run, _share(settings, n))) for n in range(settings.processes)]
+    workers = [
+        context.Process(target=_child, args=(run, _share(settings, n), card)) for n, card in enumerate(_cards(settings))
+    ]
     for worker in workers:
         worker.start()
     woken, wake = os.pipe()
@@ -28,6 +30,12 @@ def run_workers(settings: Settings, run: Callable[[Settings], None]) -> bool:
     return all(worker.exitcode in (0, -signal.SIGTERM) for worker in workers)
 
 
+def _cards(settings: Settings) -> list[str | None]:
+    """One for each worker, dealt out in turn."""
+    cards = visible_cards() if settings.device != "cpu" and "score" in settings.roles else []
+    return [cards[n % len(cards)] if cards else None for n in range(settings.processes)]
+
+
 def _share(settings: Settings, n: int) -> Settings:
     changes = {"threads": settings.threads or max(usable_cores() // settings.processes, 1)}
     if n and settings.metrics_port:
@@ -35,7 +43,9 @@ def _share(settings: Settings, n: int) -> Settings:
     return settings.model_copy(update=changes)
 
 
-def _child(run: Callable[[Settings], None], settings: Settings) -> None:
+def _child(run: Callable[[Settings], None], settings: Settings, card: str | None) -> None:
+    if card is not None:
+        os.environ["CUDA_VISIBLE_DEVICES"] = card  # CUDA reads it when it is first used
     os.setpgid(0, 0)  # Ctrl-C reaches the parent alone, which passes on one signal
     threading.Thread(target=_stop_with_parent, daemon=True).start()
     run(settings)

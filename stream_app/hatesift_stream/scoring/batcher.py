@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
-from hatesift_models.network.engine import LANE
 from hatesift_models.scorer import BATCHES_IN_FLIGHT, Score, estimate_tokens
 from hatesift_stream import metrics
 
@@ -50,7 +49,7 @@ class Batcher:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator["Batcher"]:
-        with ThreadPoolExecutor(BATCHES_IN_FLIGHT, LANE) as pool:
+        with ThreadPoolExecutor(BATCHES_IN_FLIGHT, "scoring") as pool:
             lanes = [asyncio.create_task(self._work(pool)) for _ in range(BATCHES_IN_FLIGHT)]
             try:
                 yield self

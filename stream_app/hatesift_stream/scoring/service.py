@@ -82,6 +82,7 @@ def score_around_poison(scorer: Scorer, texts: Sequence[str], retries: int = 1) 
             raise
         cause = type(error).__name__  # its message may quote the text
     if len(texts) > 1:
+        log.warning("Scoring %d texts at once raised %s, so they are tried in halves", len(texts), cause)
         halves = texts[: len(texts) // 2], texts[len(texts) // 2 :]
         return [score for half in halves for score in score_around_poison(scorer, half)]
     if retries:
