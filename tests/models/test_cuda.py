@@ -10,6 +10,7 @@ import pytest
 import torch
 from torch.nn.attention import SDPBackend, varlen
 
+from benchmarks.gpu import _network_rate
 from hatesift_models.errors import HatesiftError
 from hatesift_models.network import engine as engines
 from hatesift_models.network import layouts
@@ -150,3 +151,17 @@ def test_workers_get_the_cards_in_turn(install, monkeypatch, tmp_path):
     assert [path.read_text() for path in sorted(tmp_path.glob("*.card"))] == ["GPU-aa", "GPU-bb", "GPU-aa"]
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
     assert engines.visible_cards() == ["0", "1"]
+
+
+def test_the_benchmark_times_batches_of_many_shapes(torch_scorer):
+    engine = torch_scorer().engine
+    forward = engine.network.forward
+    shapes = set()
+
+    def noting(ids, layout):
+        shapes.add(len(ids))
+        return forward(ids, layout)
+
+    engine.network.forward = noting
+    assert _network_rate(engine, [[5] * length for length in range(2, 30)]) > 0
+    assert len(shapes) > 20

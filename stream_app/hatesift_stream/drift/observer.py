@@ -3,7 +3,6 @@
 import random
 from collections import deque
 from collections.abc import Sequence
-from typing import cast
 
 import orjson
 import safetensors.numpy
@@ -36,7 +35,7 @@ def parts_key(prefix: str) -> str:
 
 def posts_waiting(redis: Redis, prefix: str) -> int:
     """How many posts the next window has so far."""
-    parts = cast(int, redis.llen(parts_key(prefix)))
+    parts = redis.llen(parts_key(prefix))
     return min(parts, WINDOW_PARTS) * PART_POSTS
 
 
