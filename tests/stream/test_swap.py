@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import shutil
 
 import pytest
@@ -58,3 +59,9 @@ async def test_a_corrupt_bundle_is_refused_and_the_old_one_serves_on(own, scorer
         await service.follow_promotion()
     assert service.scorer.manifest.version == scorer.manifest.version
     assert caplog.text.count("serves on") == 1
+
+
+async def test_a_stopped_service_leaves_nothing_hidden_from_the_collector(own):
+    async with Service(own, load_scorer(own)).running():
+        assert gc.get_freeze_count() > 0
+    assert gc.get_freeze_count() == 0

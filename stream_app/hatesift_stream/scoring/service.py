@@ -35,8 +35,11 @@ class Service:
         self.scorer.is_sound()  # warms it up
         gc.freeze()  # a collection would otherwise walk every imported object, and hold up posts meanwhile
         following = [] if self._settings.model else [every(_POLL_SECONDS, self.follow_promotion)]
-        async with self.batcher.running(), alongside(*following):
-            yield self
+        try:
+            async with self.batcher.running(), alongside(*following):
+                yield self
+        finally:
+            gc.unfreeze()  # or else triton, which torch imports for CUDA, prints pages about leaks at exit
 
     async def follow_promotion(self) -> None:
         """The old model serves while the new one is loaded and tried, and goes on serving if that fails."""
