@@ -1,5 +1,6 @@
 """What the benchmarks share: distinct posts, a stopwatch for processes, and tables."""
 
+import html
 import os
 import random
 import subprocess
@@ -29,9 +30,12 @@ class Usage(NamedTuple):
 
 
 def distinct_texts(path: Path) -> list[str]:
-    """In a seeded order, and distinct as the model sees them, so that nothing can be looked up."""
+    """In a seeded order, and distinct as the model sees them, so that nothing can be looked up.
+
+    Entities are decoded, since a peer would otherwise pay for tokens that Hatesift never sees.
+    """
     posts = (item for item in Reader().file(InputFile(path)) if isinstance(item, Post))
-    texts = list({normalise(post.text): post.text for post in posts}.values())
+    texts = list({normalise(post.text): html.unescape(post.text) for post in posts}.values())
     random.Random(0).shuffle(texts)
     return texts
 

@@ -34,7 +34,7 @@ def ask_teacher(texts: Sequence[str], notes: Path, device: str) -> dict[str, Opi
         tokenizer = transformers.AutoTokenizer.from_pretrained(TEACHER)
         model = transformers.AutoModelForSequenceClassification.from_pretrained(TEACHER, attn_implementation="eager")
         model.to(device)
-        ids = tokenizer(list(map(html.unescape, missing)), truncation=True, max_length=128)["input_ids"]
+        ids = tokenizer(list(map(html.unescape, missing)), truncation=True)["input_ids"]
         with notes.open("ab", buffering=0) as file, torch.no_grad(), mixed_precision(model.device):
             for batch in progress(_batches_of_one_length(ids), "Asking the teacher", unit="batch"):
                 logits = model(torch.tensor([ids[n] for n in batch], device=device)).logits
