@@ -16,6 +16,7 @@ from hatesift_offline.data.examples import Example, divide
 from hatesift_offline.data.sets.catalogue import PUBLIC_SETS
 from hatesift_offline.recipe import Recipe, read_preset
 from hatesift_offline.starter.mix import SHARES, everyday_posts, own_examples, public_examples
+from hatesift_offline.starter.rounds import ROUNDS
 from hatesift_offline.training.train import Material, open_backbone, train
 from hatesift_offline.training.trunk import TrunkTuner, with_head
 
@@ -27,10 +28,10 @@ def rebuild(data: Path) -> None:
     _WORK.mkdir(mode=0o700, parents=True, exist_ok=True)
     device = resolve_device("auto")
     recipe = Recipe.of(read_preset("recipes", "starter"))
-    public = list(public_examples(data, _WORK, device))
-    start = _first_round(public, recipe, device)
-    material = Material([*public, *own_examples()], credits(), everyday_posts(data), start=start)
-    bundle = train(material, recipe, device, _WORK, _WORK)
+    examples = [*public_examples(data, _WORK, device), *own_examples()]
+    start = _earlier_rounds(examples, recipe, device)
+    material = Material(ROUNDS[-1].examples(examples), credits(), everyday_posts(data), start=start)
+    bundle = train(material, ROUNDS[-1].recipe(recipe), device, _WORK, _WORK)
     shutil.rmtree(STARTER)
     shutil.copytree(bundle.folder, STARTER)
 
@@ -42,13 +43,16 @@ def credits() -> list[DataCredit]:
     return [*public, _OWN_CREDIT]
 
 
-def _first_round(public: Sequence[Example], recipe: Recipe, device: str) -> Weights:
-    """One epoch on the public sets alone. The written examples, which are few, come in afterwards."""
-    recipe = Recipe.of(recipe.model_dump(), {"seed": 0, "trunk": {"epochs": 1}})
+def _earlier_rounds(examples: Sequence[Example], recipe: Recipe, device: str) -> Weights:
+    """All but the last, which `train` runs."""
     backbone = open_backbone(recipe)
-    tuner = TrunkTuner(backbone, Windower(backbone.tokenizer, recipe.window), recipe, ATTRIBUTES, device)
-    training, _ = divide(public)
-    return tuner.tune(with_head(backbone, recipe.seed, ATTRIBUTES), training, _WORK / "first-round.pt")
+    windower = Windower(backbone.tokenizer, recipe.window)
+    training, _ = divide(examples)
+    weights = with_head(backbone, recipe.seed, ATTRIBUTES)
+    for number, each in enumerate(ROUNDS[:-1], 1):
+        tuner = TrunkTuner(backbone, windower, each.recipe(recipe), ATTRIBUTES, device)
+        weights = tuner.tune(weights, each.examples(training), _WORK / f"round{number}.pt")
+    return weights
 
 
 if __name__ == "__main__":

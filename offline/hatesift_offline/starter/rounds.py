@@ -1,0 +1,40 @@
+"""The trunk is tuned in rounds. Each starts where the last one ended, with a rise and fall of its own in the rate."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from hatesift_offline.data.examples import Example
+from hatesift_offline.recipe import Recipe
+from hatesift_offline.starter.mix import WRITTEN
+
+_MENDS = "mend"  # starts the topic of examples that were written against the kinds of error of the second round
+
+
+class Round(NamedTuple):
+    """The first three multiply the examples' weights."""
+
+    public: float
+    written: float
+    mends: float
+    learning_rate: float
+
+    def examples(self, every: Sequence[Example]) -> list[Example]:
+        weighted = (example._replace(weight=example.weight * self._factor(example)) for example in every)
+        return [example for example in weighted if example.weight or example.split != "train"]
+
+    def recipe(self, base: Recipe) -> Recipe:
+        trunk = {"epochs": 1, "learning_rate": self.learning_rate}
+        return Recipe.of(base.model_dump(), {"seed": ROUNDS.index(self), "trunk": trunk})
+
+    def _factor(self, example: Example) -> float:
+        if example.source != WRITTEN:
+            return self.public
+        return self.mends if (example.functionality or "").startswith(_MENDS) else self.written
+
+
+ROUNDS = (
+    Round(public=1, written=0, mends=0, learning_rate=1.4e-4),
+    Round(public=1, written=1, mends=0, learning_rate=1.3e-4),
+    Round(public=0.5, written=0.5, mends=0, learning_rate=1.1e-4),
+    Round(public=0.65, written=0.65, mends=1.5, learning_rate=1e-4),
+)
