@@ -36,5 +36,5 @@ ROUNDS = (
     Round(public=1, written=0, mends=0, learning_rate=1.4e-4),
     Round(public=1, written=1, mends=0, learning_rate=1.3e-4),
     Round(public=0.5, written=0.5, mends=0, learning_rate=1.1e-4),
-    Round(public=0.65, written=0.65, mends=1.5, learning_rate=1e-4),
+    Round(public=0.5, written=0.55, mends=1.5, learning_rate=9e-5),
 )

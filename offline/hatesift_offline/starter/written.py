@@ -20,7 +20,7 @@ FOLDER = Path(__file__).with_name("written")
 _CODES = {"I": "insult", "T": "threat", "P": "profanity", "S": "sexual_explicit"}
 _SURE = 0.95
 _COARSE = 0.55  # the toxicity of swearing or lewd talk that aims at nobody
-_LIKE_A_FEED = ("politics", "news", "fandom", "senses", "dialect", "games", "feed")
+_LIKE_A_FEED = ("politics", "news", "fandom", "senses", "dialect", "games", "feed", "mendfeed", "mendpolitics")
 _RUDE_EMOJI = "🖕"
 
 
