@@ -19,7 +19,7 @@ from hatesift_models.sketch import Sketcher
 from hatesift_models.stack import Stack
 from hatesift_models.targets import TargetModel
 from hatesift_models.text.language import is_foreign, language_among
-from hatesift_models.text.respell import Respeller
+from hatesift_models.text.respell import respeller
 from hatesift_models.text.windows import Window
 
 MAX_TEXT_CHARACTERS = 100_000
@@ -101,7 +101,7 @@ class Scorer:
         self._windower = self.manifest.reading.windower(engine.tokenizer, self.manifest.window)
         self._stack = Stack.from_arrays(bundle.arrays("stack"), engine.place)
         self._sketcher = Sketcher.of(bundle, self._stack.sentence_width, engine.place)
-        self._respell = Respeller(self._stack.words.rank, engine.tokenizer)
+        self._respell = respeller(self._stack.words.rank, engine.tokenizer)
         self._targets = TargetModel(self.manifest.targets, self._stack.words, **bundle.arrays("targets"))
 
     def score(self, texts: Sequence[str]) -> list[Score]:

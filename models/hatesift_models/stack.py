@@ -30,9 +30,10 @@ def _stemmer() -> Stemmer.Stemmer:
 
 class WordVectors:
     def __init__(self, words: Sequence[str], vectors: Array) -> None:
-        self.index = {word: n for n, word in enumerate(words)}
+        index = {word: n for n, word in enumerate(words)}
+        self.index = index
         self.vectors = vectors.astype(np.float32)
-        self._rows = Memo(lambda piece: tuple(self.index[stem] for stem in stems(piece) if stem in self.index))
+        self._rows = Memo(lambda piece: tuple(index[stem] for stem in stems(piece) if stem in index))
 
     def rank(self, word: str) -> int | None:
         """The vocabulary is sorted by frequency."""

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hatesift_models.scorer import MAX_TEXT_CHARACTERS
-from hatesift_models.text.language import is_foreign
+from hatesift_models.text.language import is_foreign, language_among
 from hatesift_models.text.normalise import normalise
 
 
@@ -130,3 +130,10 @@ def test_libraries_with_quadratic_cases_get_only_short_slices(unit, monkeypatch)
     monkeypatch.setattr("unicodedata.normalize", lambda _, part: sizes.append(len(part)) or part)
     normalise(unit * 5000)
     assert max(sizes) <= 300
+
+
+@pytest.mark.parametrize(
+    ("text", "language"), [("Olhe para estas fotos", "pt"), ("Du bist ein Engel!", "de"), ("[ red heart ] http", "en")]
+)
+def test_a_short_text_gets_the_likeliest_of_the_known_languages(text, language):
+    assert language_among(text, ["en", "de", "es", "pt"]) == language

@@ -1,3 +1,6 @@
+import gc
+import weakref
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,7 +8,7 @@ from hypothesis import strategies as st
 from tokenizers import Tokenizer
 
 from hatesift_models.opinions import Opinions
-from hatesift_models.scorer import Score
+from hatesift_models.scorer import Score, Scorer
 from hatesift_models.text.format_one import ExcerptWindower
 from hatesift_models.text.windows import Windower
 from tests import tiny
@@ -108,3 +111,15 @@ def test_only_a_close_call_is_scored_again_in_fp32(scorer, monkeypatch, coarse, 
 )
 def test_the_bundles_vocabulary_undoes_disguises(scorer, typed, read):
     assert scorer._respell(typed) == read
+
+
+def test_a_replaced_scorer_is_freed_without_a_collection(scorer):
+    other = Scorer(scorer.bundle, scorer.engine)
+    other.score(["allzorbsarevermin"])
+    words = weakref.ref(other._stack.words)
+    gc.disable()
+    try:
+        del other
+        assert words() is None
+    finally:
+        gc.enable()

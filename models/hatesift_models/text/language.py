@@ -48,10 +48,11 @@ def is_foreign(text: str, known: Collection[str], typed: str = "") -> bool:
 
 
 def language_among(text: str, known: Sequence[str]) -> str:
-    """The known language that a normalised text is most like, or else the first."""
-    if len(known) == 1:
-        return known[0]
-    return next((language for language in _guesses(text) if language in known), known[0])
+    """The known language that a normalised text is most like. One with no words gets the first."""
+    guesses = _guesses(text) if len(known) > 1 else []
+    if guesses and set(guesses).isdisjoint(known):
+        guesses = [language for language, _ in _ranked(text)]
+    return next((language for language in guesses if language in known), known[0])
 
 
 def likely_languages(text: str) -> list[str]:
@@ -76,8 +77,12 @@ def _guesses(text: str) -> list[str]:
 
 def _second_opinion(text: str, known: Collection[str]) -> tuple[str, float]:
     """The likeliest language, and the chance of any known one. It is slower, but sound on a few words."""
-    ranked = _identifier().rank(_NOT_LANGUAGE.sub(" ", text[:_SAMPLE_CHARACTERS]).lower())
+    ranked = _ranked(text)
     return ranked[0][0], sum(chance for language, chance in ranked if language in known)
+
+
+def _ranked(text: str) -> list[tuple[str, float]]:
+    return list(_identifier().rank(_NOT_LANGUAGE.sub(" ", text[:_SAMPLE_CHARACTERS]).lower()))
 
 
 @cache

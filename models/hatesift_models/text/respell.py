@@ -3,11 +3,14 @@
 import math
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from tokenizers import Tokenizer
 
 from hatesift_models.text.disguises import LEET
 from hatesift_models.text.memo import Memo
+
+Rank = Callable[[str], int | None]  # a word's place by frequency in the training data
 
 _WORD = re.compile(r"(?<![\w$'])[A-Za-z0-9$]{2,60}(?![\w$'])")
 _QUANTITY = re.compile(r"[\d$]+(?:st|nd|rd|th|am|pm|s|k|m)?")
@@ -15,19 +18,20 @@ _LONGEST_PART, _LONGEST_NAME = 16, 12
 _SHORT_PART, _COMMON_RANK = 3, 1500  # among rarer words, three letters or fewer match by accident
 
 
-class Respeller:
-    """Changes only words that neither the tokenizer nor the bundle knows, and only into words that the bundle does.
+def respeller(rank: Rank, tokenizer: Tokenizer) -> Callable[[str], str]:
+    """Changes only words that neither the tokenizer nor the bundle knows, and only into words that the bundle does."""
+    # No memo points back at its owner, since a cycle would keep a replaced model in memory.
+    respelled = Memo(_Speller(rank, tokenizer).respell)
+    return lambda text: " ".join(map(respelled.__getitem__, text.split(" ")))
 
-    `rank` gives a word's place by frequency in the training data, or None.
-    """
 
-    def __init__(self, rank: Callable[[str], int | None], tokenizer: Tokenizer) -> None:
-        self._rank, self._tokenizer = rank, tokenizer
-        self._costs = Memo(self._cost)
-        self._respelled = Memo(lambda piece: _WORD.sub(lambda word: self._reading(word[0]), piece))
+class _Speller:
+    def __init__(self, rank: Rank, tokenizer: Tokenizer) -> None:
+        self._tokenizer = tokenizer
+        self._cost = Memo(partial(_cost, rank)).__getitem__
 
-    def __call__(self, text: str) -> str:
-        return " ".join(map(self._respelled.__getitem__, text.split(" ")))
+    def respell(self, piece: str) -> str:
+        return _WORD.sub(lambda word: self._reading(word[0]), piece)
 
     def _reading(self, typed: str) -> str:
         word = typed.lower()
@@ -47,18 +51,19 @@ class Respeller:
         for start in range(len(word)):
             if start in best:
                 for end in range(start + 1, min(start + _LONGEST_PART, len(word)) + 1):
-                    if (cost := self._costs[word[start:end]]) < math.inf:
+                    if (cost := self._cost(word[start:end])) < math.inf:
                         option = (best[start][0] + cost, [*best[start][1], word[start:end]])
                         best[end] = min(option, best.get(end, option))
         _, parts = best.get(len(word), (0, []))
         return " ".join(parts) if len(word) >= 3 * len(parts) > 0 else None
 
-    def _cost(self, word: str) -> float:
-        """By Zipf's law, minus the log of the word's probability."""
-        rank = 0 if word in ("a", "i") else self._rank(word) if word.isalpha() else None
-        if rank is None or (len(word) <= _SHORT_PART and rank > _COMMON_RANK):
-            return math.inf
-        return math.log(10 * (rank + 10))
+
+def _cost(rank_of: Rank, word: str) -> float:
+    """By Zipf's law, minus the log of the word's probability."""
+    rank = 0 if word in ("a", "i") else rank_of(word) if word.isalpha() else None
+    if rank is None or (len(word) <= _SHORT_PART and rank > _COMMON_RANK):
+        return math.inf
+    return math.log(10 * (rank + 10))
 
 
 def _spellings(word: str) -> Iterator[str]:
