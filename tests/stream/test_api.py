@@ -7,15 +7,19 @@ import threading
 import httpx
 import pytest
 from fastapi import FastAPI
+from prometheus_client import REGISTRY
 
 from hatesift_models.errors import HatesiftError
 from hatesift_stream.api import guard
 from hatesift_stream.api.app import create_app
 from hatesift_stream.api.health import Health
+from hatesift_stream.api.server import bind, serving
 from hatesift_stream.scoring.batcher import Batcher
 from hatesift_stream.settings import Settings
 from tests import tiny
 from tests.command import hatesift
+from tests.desk.making import until
+from tests.payloads import status as mastodon_status
 from tests.scores import score
 from tests.site import schemathesis, served
 
@@ -138,6 +142,42 @@ async def test_overload_gets_429_and_those_who_were_let_in_get_answers():
         assert (refused.status_code, refused.headers["Retry-After"]) == (429, "1")
         assert set(statuses) == {200, 429}
         assert (await client.post("/v1/score", json=ONE)).status_code == 200
+
+
+async def test_a_large_request_whose_client_has_gone_is_not_scored():
+    go = threading.Event()
+    scored = []
+
+    def model(texts):
+        scored.extend(texts)
+        go.wait(30)
+        return [score(0.1)] * len(texts)
+
+    settings = Settings.load()
+    body = json.dumps({"posts": [{"text": "a" * 16_000}] * 1000}).encode()
+    async with (
+        Batcher(model, 4096, 0).running() as batcher,
+        serving(create_app(settings, batcher, Health(), None, FastAPI()), bind(settings, 0)) as address,
+        httpx.AsyncClient(base_url=address, timeout=60, trust_env=False) as client,
+    ):
+        request = asyncio.create_task(client.post("/v1/score", content=body))
+        await until(lambda: scored)
+        assert (await client.post("/v1/score", content=body)).status_code == 429
+        request.cancel()
+        await until(lambda: REGISTRY.get_sample_value("hatesift_http_requests_total", {"status": "499"}))
+        go.set()
+        assert (await client.post("/v1/score", json=ONE)).status_code == 200
+    assert len(scored) == 3  # the two that had been started, and the last
+
+
+@pytest.mark.parametrize(
+    ("post", "cause"),
+    [({"text": "a", "more": [[]] * 1_000_000}, "brackets"), (mastodon_status(content="<b>" * 400_000), "longer than")],
+    ids=["lists", "tags"],
+)
+async def test_a_body_that_is_costly_to_unpack_is_refused(post, cause):
+    response = await local().post("/v1/posts", json={"posts": [post]})
+    assert (response.status_code, cause in response.text) == (400, True)
 
 
 async def test_bodies_that_are_held_at_once_are_bounded(monkeypatch):

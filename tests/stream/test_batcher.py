@@ -6,7 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hatesift_models.scorer import BATCHES_IN_FLIGHT, estimate_tokens
-from hatesift_stream.scoring.batcher import Batcher
+from hatesift_stream.scoring.batcher import Batcher, OverloadedError
+
+COSTLY = "a" * 100_000
 
 
 class Model:
@@ -68,7 +70,86 @@ async def test_a_failure_reaches_every_caller_in_the_batch_and_no_later_one():
         assert await (await batcher.submit(["a longer text"])) == ["A LONGER TEXT"]
 
 
-@given(st.lists(st.lists(st.text("abc", max_size=40), max_size=8), max_size=8), st.integers(1, 40))
+async def until_started(model, batches):
+    async with asyncio.timeout(30):
+        while len(model.batches) < batches:
+            await asyncio.sleep(0.01)
+
+
+async def test_a_costly_text_holds_up_neither_ordinary_ones_nor_the_next_costly_one():
+    release = threading.Event()
+
+    def model(texts):
+        if COSTLY in texts:
+            release.wait(30)
+        return list(map(len, texts))
+
+    async with Batcher(model, budget=4096, wait=0).running() as batcher:
+        costly = asyncio.create_task(batcher.score([COSTLY, "a"]))
+        for texts in (["ab"], ["a" * 5000], ["abc"] * 5000):
+            assert await batcher.score(texts) == await (await batcher.submit(texts)) == list(map(len, texts))
+        assert not costly.done()
+        release.set()
+        assert await costly == [100_000, 1]
+
+
+async def test_a_costly_text_gets_time_in_proportion_before_it_counts_as_stuck():
+    model = Model()
+    model.go.clear()
+    async with Batcher(model, budget=25, wait=0).running() as batcher:
+        answer = await batcher.submit([COSTLY])
+        await until_started(model, 1)
+        await asyncio.sleep(0.2)
+        assert 0 < batcher.stuck_seconds < 0.1
+        assert batcher.idle_seconds == 0
+        model.go.set()
+        await answer
+
+
+async def test_a_request_counts_towards_the_limit_that_admits_it():
+    model = Model()
+    model.go.clear()
+    async with Batcher(model, budget=20, wait=0).running() as batcher:
+        first = asyncio.create_task(batcher.score(["a"] * 100))  # ten batches
+        await until_started(model, 1)
+        with pytest.raises(OverloadedError):
+            await asyncio.wait_for(batcher.score(["b"] * 4800), 5)
+        model.go.set()
+        await first
+        assert await batcher.score(["b"] * 4800) == ["B"] * 4800
+
+
+async def test_callers_take_turns_with_a_large_request():
+    model = Model()
+    model.go.clear()
+    async with Batcher(model, budget=20, wait=0).running() as batcher:
+        large = asyncio.create_task(batcher.score(["a"] * 4800))
+        await until_started(model, BATCHES_IN_FLIGHT)
+        small = asyncio.create_task(batcher.score(["b"]))
+        streamed = await batcher.submit(["c"])
+        await asyncio.sleep(0)
+        model.go.set()
+        await asyncio.gather(large, small, streamed)
+    assert {"b", "c"} <= {text for batch in model.batches[: 3 * BATCHES_IN_FLIGHT] for text in batch}
+
+
+async def test_what_a_cancelled_caller_left_waiting_is_not_scored():
+    model = Model()
+    model.go.clear()
+    async with Batcher(model, budget=20, wait=0).running() as batcher:
+        abandoned = asyncio.create_task(batcher.score(["a"] * 4800 + [COSTLY] * 10))
+        await until_started(model, 4)
+        abandoned.cancel()
+        await asyncio.wait([abandoned])
+        model.go.set()
+        assert await batcher.score(["b"] * 4800) == ["B"] * 4800
+    assert sum("b" not in batch for batch in model.batches) == 4
+
+
+TEXTS = st.text("abc", max_size=40) | st.sampled_from([COSTLY, "b" * 3000])
+
+
+@given(st.lists(st.lists(TEXTS, max_size=8), max_size=8), st.integers(1, 40))
 def test_everyone_gets_their_own_answers_and_batches_keep_the_budget(requests, budget):
     model = Model()
 

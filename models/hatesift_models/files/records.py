@@ -16,6 +16,7 @@ NOT_UTF8 = "the record is not UTF-8"
 _LONGEST_COUNT = 64
 _COUNT = re.compile(r"(\d{1,15}|\d{1,3}(?:[,. ']\d{3}){1,4})(?:[.,]0{1,2})?", re.ASCII)
 _SCIENTIFIC = re.compile(r"\d(?:[.,]\d{1,16})?[Ee]\+(?:0?\d|1[0-4])", re.ASCII)
+_ESCAPED_SURROGATE = re.compile(rb"\\u[dD]")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
@@ -54,6 +55,8 @@ def decode_exactly(raw: bytes) -> Any:
     """Feeds cut emoji in half. orjson refuses the lone surrogate; here it becomes U+FFFD."""
     try:
         value = json.loads(raw.decode("utf-8-sig"), parse_constant=lambda _: None)
+        if not _ESCAPED_SURROGATE.search(raw):
+            return value
         return json.loads(_SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False)))
     except UnicodeDecodeError:
         raise BadRecordError(NOT_UTF8) from None

@@ -2,7 +2,9 @@
 
 import asyncio
 import secrets
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
 
 from fastapi import APIRouter, Request, Response
 
@@ -18,7 +20,11 @@ from hatesift_stream.scoring.batcher import Batcher
 from hatesift_stream.settings import Settings
 
 Enqueue = Callable[[list[Post | Deletion]], Awaitable[None]]
+T = TypeVar("T")
 _ENQUEUE_SECONDS = 10
+_INLINE_BYTES = 256 << 10  # reading more than this could hold the event loop up
+_MOST_BRACKETS = 1_000_000  # an empty list is three bytes of a body, and twenty times as many in memory
+_large_bodies = ThreadPoolExecutor(1, "bodies")
 
 
 def post_routes(settings: Settings, batcher: Batcher, enqueue: Enqueue | None) -> APIRouter:
@@ -32,7 +38,8 @@ def post_routes(settings: Settings, batcher: Batcher, enqueue: Enqueue | None) -
             if not isinstance(item, Post):
                 raise ApiError(400, f"posts[{n}]: a deletion or a feed's notice has nothing to score.")
             posts.append(item)
-        scores, scored_at = await batcher.score([post.text for post in posts]), now()
+        scores = await _unless_abandoned(request, batcher.score([post.text for post in posts]))
+        scored_at = now()
         results = [labeled_event(post, score, scored_at) for post, score in zip(posts, scores, strict=True)]
         return json_response({"results": results})
 
@@ -51,9 +58,31 @@ def post_routes(settings: Settings, batcher: Batcher, enqueue: Enqueue | None) -
     return router
 
 
+async def _unless_abandoned(request: Request, work: Coroutine[Any, Any, T]) -> T:
+    """The server lets a handler run on after its client has gone. Once the body is read, that is the only news."""
+    working = asyncio.create_task(work)
+    leaving = asyncio.ensure_future(request.receive())
+    try:
+        await asyncio.wait([working, leaving], return_when=asyncio.FIRST_COMPLETED)
+        if not working.done():
+            raise ApiError(499, "The client left before the answer.")  # nginx's code, which only the metrics see
+        return working.result()
+    finally:
+        working.cancel()
+        leaving.cancel()
+
+
 async def _read(request: Request, reader: Reader) -> list[Post | Deletion | None]:
-    """All or none, so that a client never has to work out which part to send again."""
     body = await read_body(request, MAX_BODY_BYTES)
+    if len(body) <= _INLINE_BYTES:
+        return _items(body, reader)
+    return await asyncio.get_running_loop().run_in_executor(_large_bodies, _items, body, reader)
+
+
+def _items(body: bytes, reader: Reader) -> list[Post | Deletion | None]:
+    """All or none, so that a client never has to work out which part to send again."""
+    if body.count(b"[") + body.count(b"{") > _MOST_BRACKETS:
+        raise ApiError(400, f"The body opens more than {_MOST_BRACKETS:,} brackets. Send fewer posts at a time.")
     try:
         document = decode_exactly(body)
     except BadRecordError as error:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from hatesift_models.files.records import BadRecordError
+from hatesift_models.files.records import MAX_RECORD_BYTES, BadRecordError
 from hatesift_models.scorer import MAX_TEXT_CHARACTERS
 from hatesift_stream.events.times import read_time
 from hatesift_stream.feeds.plain import MAX_FIELD_CHARACTERS, Fields, bad_text, name
@@ -43,7 +43,8 @@ def time(value: object) -> str | None:
 
 
 def body(value: object) -> str:
-    if not isinstance(value, str):
+    """Still with its markup. One that is larger than a record may be, as in a request, is not worth unpacking."""
+    if not isinstance(value, str) or len(value) > MAX_RECORD_BYTES:
         raise bad_text(value)
     return value
 

@@ -2,132 +2,154 @@
 
 import asyncio
 import time
-from collections import deque
 from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from contextlib import asynccontextmanager, suppress
 
-from hatesift_models.scorer import BATCHES_IN_FLIGHT, Score, estimate_tokens
+from hatesift_models.scorer import BATCHES_IN_FLIGHT, Score, estimate_tokens, turn_tokens
 from hatesift_stream import metrics
+from hatesift_stream.scoring.lines import Job, Line, Request
 
-_WAITING_BATCHES = 24  # for callers who cannot be slowed down: on a CPU, about twenty seconds of work
+_WAITING_BATCHES = 24  # on a CPU, about twenty seconds of work
+_LARGEST_SHARE = 16  # of those, what one request counts for at most: any size can get in, and leaves room for others
+_COSTLY_LANES = 2  # so that one costly text does not hold up the next either
 
 
 class OverloadedError(Exception):
     pass
 
 
-@dataclass
-class _Request:
-    size: int
-    answer: asyncio.Future[list[Score]]
-    is_patient: bool
-    arrived: float = field(default_factory=time.monotonic)
-    scores: dict[int, Score] = field(default_factory=dict)
-
-
 class Batcher:
-    """A batch starts when `budget` tokens are waiting, or when its first text has waited `wait` seconds."""
+    """A batch starts when `budget` tokens are waiting, or when its first text has waited `wait` seconds.
+
+    A costly text joins no batch. It is scored alone, beside the batches.
+    """
 
     def __init__(self, score: Callable[[Sequence[str]], list[Score]], budget: int, wait: float) -> None:
-        self._score, self.budget, self._wait = score, budget, wait
-        self._waiting: deque[tuple[_Request, int, str]] = deque()
-        self._tokens = self._patient_tokens = 0
+        self.budget = budget
+        self._score = score
+        self._wait = wait
+        self._costly_tokens = turn_tokens(budget)
+        self._ordinary = Line()
+        self._costly = Line()
+        self._admitted_tokens = 0
         self._changed = asyncio.Condition()
-        self._started: list[float] = []  # of the batches that are with the model
+        self._scoring: list[tuple[float, int]] = []  # the start and the tokens of each batch that is with the model
         self._finished = time.monotonic()
 
     @property
     def stuck_seconds(self) -> float:
-        """How long the oldest batch has been with the model."""
-        return time.monotonic() - self._started[0] if self._started else 0
+        """How long the slowest batch has been with the model. A text that is several batches' work gets as long."""
+        now = time.monotonic()
+        return max(((now - start) / max(tokens / self.budget, 1) for start, tokens in self._scoring), default=0)
 
     @property
     def idle_seconds(self) -> float:
-        return time.monotonic() - self._finished
+        return 0 if self._scoring else time.monotonic() - self._finished
+
+    def is_costly(self, text: str) -> bool:
+        return estimate_tokens(text) > self._costly_tokens
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator["Batcher"]:
-        with ThreadPoolExecutor(BATCHES_IN_FLIGHT, "scoring") as pool:
-            lanes = [asyncio.create_task(self._work(pool)) for _ in range(BATCHES_IN_FLIGHT)]
+        lines = [self._ordinary] * BATCHES_IN_FLIGHT + [self._costly] * _COSTLY_LANES
+        with ThreadPoolExecutor(len(lines), "scoring") as pool:
+            lanes = [asyncio.create_task(self._work(line, pool)) for line in lines]
             try:
                 yield self
             finally:
                 for lane in lanes:
                     lane.cancel()
-                for request, _, _ in self._waiting:
+                for request in self._ordinary.requests + self._costly.requests:
                     request.answer.cancel()
                 await asyncio.gather(*lanes, return_exceptions=True)
 
     async def submit(self, texts: Sequence[str]) -> asyncio.Future[list[Score]]:
         """Waits for room, which `score`'s callers cannot take up, then returns the future of the texts' scores."""
+        costs = list(map(estimate_tokens, texts))
+        if max(costs, default=0) > self._costly_tokens:
+            line, room = self._costly, _WAITING_BATCHES * self.budget
+        else:
+            line, room = self._ordinary, self.budget
         async with self._changed:
-            await self._changed.wait_for(lambda: not texts or self._patient_tokens < self.budget)
-            return self._enqueue(texts, is_patient=True)
+            await self._changed.wait_for(lambda: not texts or line.patient_tokens < room)
+            return self._enqueue(texts, costs, is_patient=True)
 
     async def score(self, texts: Sequence[str]) -> list[Score]:
-        """Raises `OverloadedError` rather than wait for room, since each caller who waits holds memory."""
-        async with self._changed:
-            if self._tokens >= _WAITING_BATCHES * self.budget:
-                raise OverloadedError
-            answer = self._enqueue(texts, is_patient=False)
-        return await answer
+        """Raises `OverloadedError` rather than wait for room, since each caller who waits holds memory.
 
-    def _enqueue(self, texts: Sequence[str], is_patient: bool) -> asyncio.Future[list[Score]]:
-        request = _Request(len(texts), asyncio.get_running_loop().create_future(), is_patient)
+        Cancelling it withdraws the texts that are still waiting.
+        """
+        costs = list(map(estimate_tokens, texts))
+        share = min(sum(costs), _LARGEST_SHARE * self.budget)
+        if self._admitted_tokens + share > _WAITING_BATCHES * self.budget:
+            raise OverloadedError
+        self._admitted_tokens += share
+        try:
+            async with self._changed:
+                answer = self._enqueue(texts, costs, is_patient=False)
+            return await answer
+        finally:
+            self._admitted_tokens -= share
+
+    def _enqueue(self, texts: Sequence[str], costs: list[int], is_patient: bool) -> asyncio.Future[list[Score]]:
+        request = Request(len(texts), asyncio.get_running_loop().create_future(), is_patient)
         if not texts:
             request.answer.set_result([])
-        self._waiting.extend((request, index, text) for index, text in enumerate(texts))
-        self._tokens += (tokens := sum(map(estimate_tokens, texts)))
-        self._patient_tokens += tokens * is_patient
+        jobs = [Job(request, place, text, costs[place]) for place, text in enumerate(texts)]
+        self._ordinary.add(request, [job for job in jobs if job.tokens <= self._costly_tokens])
+        self._costly.add(request, [job for job in jobs if job.tokens > self._costly_tokens])
+        request.answer.add_done_callback(lambda _: self._withdraw(request))
         self._changed.notify_all()
         return request.answer
 
-    async def _work(self, pool: ThreadPoolExecutor) -> None:
+    def _withdraw(self, request: Request) -> None:
+        """Nobody waits for the rest of a request that was cancelled or has failed."""
+        self._ordinary.drop(request)
+        self._costly.drop(request)
+
+    async def _work(self, line: Line, pool: ThreadPoolExecutor) -> None:
         while True:
-            batch = await self._take()
-            self._started.append(started := time.monotonic())
-            try:
-                scoring = asyncio.get_running_loop().run_in_executor(pool, self._score, [text for *_, text in batch])
-                for (request, index, _), score in zip(batch, await scoring, strict=True):
-                    request.scores[index] = score
-                    if len(request.scores) == request.size and not request.answer.done():
-                        request.answer.set_result([request.scores[n] for n in range(request.size)])
-            except asyncio.CancelledError:
-                for request, _, _ in batch:
-                    request.answer.cancel()
-                raise
-            except Exception as error:
-                for request, _, _ in batch:
-                    if not request.answer.done():
-                        request.answer.set_exception(error)
-            self._started.remove(started)
+            batch = await self._take(line)
+            tokens = sum(job.tokens for job in batch)
+            metrics.STAGE_SECONDS.labels("queue").observe(time.monotonic() - batch[0].request.arrived)
+            metrics.BATCH_POSTS.observe(len(batch))
+            metrics.BATCH_TOKENS.observe(tokens)
+            entry = (time.monotonic(), tokens)
+            self._scoring.append(entry)
+            await self._answer(batch, pool)
+            self._scoring.remove(entry)
             self._finished = time.monotonic()
 
-    async def _take(self) -> list[tuple[_Request, int, str]]:
+    async def _answer(self, batch: list[Job], pool: ThreadPoolExecutor) -> None:
+        try:
+            scores = await asyncio.get_running_loop().run_in_executor(pool, self._score, [job.text for job in batch])
+            for (request, place, _, _), score in zip(batch, scores, strict=True):
+                request.scores[place] = score
+                if len(request.scores) == request.size and not request.answer.done():
+                    request.answer.set_result([request.scores[n] for n in range(request.size)])
+        except asyncio.CancelledError:
+            for job in batch:
+                job.request.answer.cancel()
+            raise
+        except Exception as error:
+            for job in batch:
+                if not job.request.answer.done():
+                    job.request.answer.set_exception(error)
+
+    async def _take(self, line: Line) -> list[Job]:
         async with self._changed:
-            while (delay := self._delay()) is None or delay > 0:
-                try:
+            while (delay := self._delay(line)) is None or delay > 0:
+                with suppress(TimeoutError):
                     async with asyncio.timeout(delay):
                         await self._changed.wait()
-                except TimeoutError:
-                    pass
-            batch = [self._waiting.popleft()]
-            tokens = estimate_tokens(batch[0][2])
-            while self._waiting and tokens + (cost := estimate_tokens(self._waiting[0][2])) <= self.budget:
-                batch.append(self._waiting.popleft())
-                tokens += cost
-            self._tokens -= tokens
-            self._patient_tokens -= sum(estimate_tokens(text) for request, _, text in batch if request.is_patient)
             self._changed.notify_all()
-        metrics.STAGE_SECONDS.labels("queue").observe(time.monotonic() - batch[0][0].arrived)
-        metrics.BATCH_POSTS.observe(len(batch))
-        metrics.BATCH_TOKENS.observe(tokens)
-        return batch
+            return line.take(self.budget if line is self._ordinary else 0)
 
-    def _delay(self) -> float | None:
+    def _delay(self, line: Line) -> float | None:
         """Seconds until a batch is due, or None with nothing waiting."""
-        if not self._waiting:
+        if line.first is None:
             return None
-        return 0 if self._tokens >= self.budget else self._waiting[0][0].arrived + self._wait - time.monotonic()
+        if line is self._costly or line.tokens >= self.budget:
+            return 0
+        return line.first.arrived + self._wait - time.monotonic()
