@@ -7,6 +7,7 @@ import asyncio
 import statistics
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 import orjson
@@ -14,10 +15,10 @@ from confluent_kafka import Producer
 
 from benchmarks.measuring import as_post, extended, measure, table
 from hatesift_stream.events.routing import Message, Topic
-from hatesift_stream.kafka.ledger import Batch
+from hatesift_stream.kafka.ledger import Batch, Record
 from hatesift_stream.kafka.publisher import Publisher
 from hatesift_stream.kafka.topics import create_topics
-from hatesift_stream.pipeline.agent import Agent, Finish
+from hatesift_stream.pipeline.agent import Agent, Part
 from hatesift_stream.pipeline.app import running
 from hatesift_stream.settings import Settings
 
@@ -53,19 +54,19 @@ async def copy(settings: Settings, posts: int) -> float:
     marks: list[tuple[float, int]] = []
     ended = asyncio.Event()
 
-    async def start(batch: Batch) -> Finish:
+    async def start(batch: Batch) -> list[Part]:
         parsed = [orjson.loads(record.value) for record in batch.records]
         messages = [Message(Topic.LABELED, post["id"].encode(), orjson.dumps(post)) for post in parsed]
-        return lambda: asyncio.sleep(0, messages)
+        return [Part(batch.records, lambda: asyncio.sleep(0, messages))]
 
-    def on_done(batch: Batch) -> None:
-        marks.append((time.process_time(), len(batch.records) + (marks[-1][1] if marks else 0)))
+    def on_delivered(records: Sequence[Record]) -> None:
+        marks.append((time.process_time(), len(records) + (marks[-1][1] if marks else 0)))
         if marks[-1][1] >= posts:
             ended.set()
 
     async with (
         Publisher.connect(settings) as publisher,
-        running(Agent(start, publisher.publish, on_done), settings, 65_536),
+        running(Agent(start, publisher.publish, on_delivered), settings, 65_536),
     ):
         await ended.wait()
     return (marks[-1][0] - marks[0][0]) / (marks[-1][1] - marks[0][1])

@@ -13,6 +13,7 @@ from hatesift_models.labels import ABUSE, ATTRIBUTES
 from hatesift_models.registry import STARTER
 from hatesift_models.scorer import Score
 from hatesift_stream.kafka.ledger import Batch
+from hatesift_stream.pipeline.deaths import DeathWatch
 from hatesift_stream.pipeline.labeller import Labeller
 from hatesift_stream.pipeline.stores import Stores
 from hatesift_stream.settings import Settings
@@ -55,21 +56,24 @@ class Bench:
     def __init__(self, stores=None, **settings):
         self.settings = Settings.load(**{"review_sample": 0} | settings)
         self.stores = stores or Stores(self.settings)
-        self.labeller = Labeller(self.settings, self, self.stores)
+        self.labeller = Labeller(self.settings, self, self.stores, DeathWatch())
 
     async def submit(self, texts):
-        return asyncio.sleep(0, self._scores)
+        return asyncio.ensure_future(asyncio.sleep(0, self._scores))
+
+    def is_costly(self, text):
+        return False
 
     async def label(self, posts, scores, at=None):
         """Each topic's events."""
         self._scores, millis = scores, (at or time.time()) * 1000
         values = (post if isinstance(post, bytes) else json.dumps(post).encode() for post in posts)
         records = [
-            SimpleNamespace(topic="posts", partition=0, value=value, offset=n, timestamp=millis)
+            SimpleNamespace(topic="posts", partition=0, key=None, value=value, offset=n, timestamp=millis)
             for n, value in enumerate(values)
         ]
-        finish = await self.labeller.start(Batch({("posts", 0): records}))
-        return by_topic(await finish())
+        (part,) = await self.labeller.start(Batch({("posts", 0): records}))
+        return by_topic(await part.finish())
 
 
 def by_topic(messages):

@@ -1,17 +1,23 @@
 """The Faust app with the batch driver. Each test runs on the embedded broker and on Apache Kafka."""
 
 import asyncio
+import json
 import threading
 from unittest.mock import Mock
 
 import pytest
 from prometheus_client import REGISTRY
 
-from hatesift_stream.events.posts import Post
-from hatesift_stream.events.routing import Topic
+from hatesift_stream.events.posts import Deletion, Post
+from hatesift_stream.events.routing import Topic, route_input
 from hatesift_stream.kafka.embedded import EmbeddedBroker
+from hatesift_stream.pipeline.flow import flowing
 from hatesift_stream.pipeline.folder import replay
+from hatesift_stream.pipeline.ingest import Chunk, from_list
+from hatesift_stream.pipeline.stores import Stores
+from hatesift_stream.scoring.service import Service
 from tests import tiny
+from tests.desk.making import until
 from tests.kafka import committed, eventually, produce, read, running, until_committed
 
 
@@ -121,6 +127,88 @@ async def test_nothing_is_committed_past_a_batch_that_hangs_and_lag_and_health_s
         assert health.is_ready()
         assert health.stalled_seconds() < 1.5
     assert len(await read(broker, "labeled")) == 40
+
+
+COSTLY = f"{tiny.HATEFUL}. " * 4000
+
+
+def slow_on_costly(scorer, release):
+    def score(texts):
+        if COSTLY in texts:
+            release.wait(60)
+        return scorer.score(texts)
+
+    return altered(scorer, score)
+
+
+async def test_other_posts_pass_a_costly_one_but_the_commit_and_its_deletion_do_not(broker, scorer):
+    release = threading.Event()
+    posts = numbered(400)
+    about_it = [{"id": "costly", "text": COSTLY}, {"id": "costly", "op": "delete"}, {"id": 0, "op": "delete"}]
+
+    async def others_are_out():
+        return len(await ids(broker)) == len(posts) and await ids(broker, "deletions")
+
+    await produce(broker, [*posts[:2], *about_it, *posts[2:]], partition=0)
+    async with running(broker, slow_on_costly(scorer, release)):
+        await eventually(others_are_out, 50)
+        assert "costly" not in await ids(broker)
+        assert await ids(broker, "deletions") == {"0"}
+        assert await committed(broker) <= 2
+        release.set()
+        await until_committed(broker, 403)
+    assert await ids(broker, "alerts.hate") == {"costly"}
+    assert await ids(broker, "deletions") == {"0", "costly"}
+
+
+async def test_in_one_process_a_costly_post_holds_back_only_its_own_feeder_and_the_cursor(settings, scorer):
+    release = threading.Event()
+    published, safe = [], []
+    settings = settings.model_copy(update={"roles": ["score"]})
+    followers = [Post("1", tiny.KIND, "ann"), Deletion(None, "ann"), Post("2", tiny.KIND, "ann")]
+
+    def sink(topic, values):
+        published.extend((event["id"], event.get("label")) for event in map(json.loads, values) if "text" not in event)
+
+    async def source():
+        yield Chunk([route_input(Post("1", COSTLY, "ann"))], lambda: safe.append(1))
+        yield Chunk(list(map(route_input, followers)), lambda: safe.append(2))
+        yield Chunk([route_input(Post("3", tiny.KIND, "bob"))], lambda: safe.append(3))
+
+    async with (
+        Service(settings, slow_on_costly(scorer, release)).running() as service,
+        flowing(settings, service, Stores(settings), sink) as (flow, _),
+    ):
+        feeding = asyncio.create_task(flow.feed(source()))
+        await until(lambda: published)
+        await flow.feed(from_list([Post("4", tiny.KIND)]))
+        assert (published, safe, feeding.done()) == ([("3", "normal"), ("4", "normal")], [], False)
+        release.set()
+        await feeding
+    assert published[2:] == [("1", "hate"), ("1", "normal"), (None, None), ("2", "normal")]
+    assert safe == [1, 2, 3]
+
+
+async def test_open_batches_are_bounded_in_bytes_while_the_broker_is_slow(broker, scorer, monkeypatch):
+    release = asyncio.Event()
+    scored = []
+
+    def score(texts):
+        scored.extend(texts)
+        return scorer.score(texts)
+
+    async def publish(send, messages):
+        await release.wait()
+        await send(messages)
+
+    monkeypatch.setattr("hatesift_stream.pipeline.agent._OPEN_BYTES", 50_000)
+    await produce(broker, [post | {"padding": "a" * 10_000} for post in numbered(50)], partition=0)
+    async with running(broker, altered(scorer, score), publish):
+        await until(lambda: scored)
+        await asyncio.sleep(1)
+        assert len(scored) <= 10
+        release.set()
+        await until_committed(broker, 50)
 
 
 async def test_one_batch_merges_several_partitions(broker, scorer):

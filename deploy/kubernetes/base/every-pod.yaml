@@ -25,6 +25,10 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: registry, mountPath: /registry}
+            - {name: open-records, mountPath: /var/lib/hatesift/open-records}
       volumes:
         - name: registry
           persistentVolumeClaim: {claimName: hatesift-registry}
+        # Outlives a container, so that the next one can set aside a record that killed it.
+        - name: open-records
+          emptyDir: {}

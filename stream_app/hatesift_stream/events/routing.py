@@ -64,6 +64,10 @@ def route_dead_letter(letter: DeadLetter) -> Message:
     return message(Topic.DEAD_LETTER, ":".join(map(str, letter.place.values())), dead_letter_event(letter))
 
 
-def reject(record: "ConsumerRecord[bytes, bytes]", reason: str) -> Message:
+def dead_letter(record: "ConsumerRecord[bytes, bytes]", reason: str) -> DeadLetter:
     place = {"topic": record.topic, "partition": record.partition, "offset": record.offset}
-    return route_dead_letter(DeadLetter(reason, place, record.value or b""))
+    return DeadLetter(reason, place, record.value or b"")
+
+
+def reject(record: "ConsumerRecord[bytes, bytes]", reason: str) -> Message:
+    return route_dead_letter(dead_letter(record, reason))

@@ -2,20 +2,32 @@
 
 from collections import deque
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from itertools import chain
 
 from aiokafka import ConsumerRecord
 
 Partition = tuple[str, int]
+Record = ConsumerRecord[bytes, bytes]
 
 
 class Batch:
     """What one fetch returned, from all partitions. `done` means that the broker has all that it caused."""
 
-    def __init__(self, fetched: Mapping[Partition, Sequence[ConsumerRecord[bytes, bytes]]]) -> None:
+    def __init__(self, fetched: Mapping[Partition, Sequence[Record]]) -> None:
         self.records = list(chain.from_iterable(fetched.values()))
         self.spans = {place: range(part[0].offset, part[-1].offset + 1) for place, part in fetched.items() if part}
         self.done = False
+
+    @cached_property
+    def size(self) -> int:
+        """In bytes."""
+        return sum(len(record.value or b"") + len(record.key or b"") for record in self.records)
+
+    def finish(self) -> None:
+        """Only its offsets are kept, since it may stay in the ledger behind a costly post for a while."""
+        self.done = True
+        self.records = []
 
 
 class Ledger:

@@ -52,6 +52,21 @@ def from_file(items: Iterable[Item | None]) -> Source:
     return from_items(naming_first_fault(marked))
 
 
+async def from_list(items: Iterable[Item]) -> Source:
+    """For items that are all at hand. Unlike `from_items`, it leaves no thread behind if it is abandoned."""
+    group: list[Message] = []
+    spent = 0
+    for message in map(route_input, items):
+        group.append(message)
+        spent += size(message)
+        if spent >= CHUNK_BYTES:
+            yield Chunk(group)
+            group = []
+            spent = 0
+    if group:
+        yield Chunk(group)
+
+
 async def from_feed(feed: Feed) -> Source:
     async with aclosing(feed.chunks()) as chunks:
         async for chunk in chunks:

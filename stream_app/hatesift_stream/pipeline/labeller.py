@@ -3,10 +3,10 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from hatesift_models.scorer import Score
 from hatesift_stream import metrics
@@ -19,6 +19,7 @@ from hatesift_stream.events.posts import Deletion, Item, Post
 from hatesift_stream.events.routing import (
     Message,
     Topic,
+    dead_letter,
     message,
     reject,
     route_alert,
@@ -26,8 +27,10 @@ from hatesift_stream.events.routing import (
     route_deletion,
 )
 from hatesift_stream.feeds.reader import Reader
-from hatesift_stream.kafka.ledger import Batch
-from hatesift_stream.pipeline.agent import Finish
+from hatesift_stream.kafka.ledger import Batch, Record
+from hatesift_stream.pipeline.agent import Part
+from hatesift_stream.pipeline.deaths import DeathWatch
+from hatesift_stream.pipeline.holds import Holds
 from hatesift_stream.pipeline.record_times import record_times
 from hatesift_stream.pipeline.stores import Stores
 from hatesift_stream.redis_client import BestEffort
@@ -37,10 +40,25 @@ from hatesift_stream.settings import Settings
 
 T = TypeVar("T")
 REPORT_SECONDS = 1
+_INLINE_BYTES = 1 << 20  # reading more than this could hold the event loop up
+
+
+class _Entry(NamedTuple):
+    record: Record
+    item: Item | None
+    at: float
+
+
+class _Held(NamedTuple):
+    entry: _Entry
+    earlier: set[asyncio.Event]
+    release: Callable[[], None]
 
 
 class Labeller:
-    def __init__(self, settings: Settings, batcher: Batcher, stores: Stores) -> None:
+    def __init__(self, settings: Settings, batcher: Batcher, stores: Stores, deaths: DeathWatch) -> None:
+        self._deaths = deaths
+        self._holds = Holds()
         self._batcher, self._budget = batcher, settings.review_budget
         self._reader, self._policy = Reader.of(settings), AlertPolicy.of(settings)
         self._authors, self._ask = AuthorRecords(stores.impatient_redis, settings), BestEffort("authors' records")
@@ -48,14 +66,27 @@ class Labeller:
         self._tell, self._reporting = BestEffort("the tally and drift"), asyncio.Lock()
         self._threads = ThreadPoolExecutor(4, "labeller")  # the loop's own may all be waiting for the database
 
-    async def start(self, batch: Batch) -> Finish:
+    async def start(self, batch: Batch) -> list[Part]:
+        """A costly post is a part of its own, and so is each record that must follow one."""
+        await self._deaths.try_suspects(batch.records, self._rehearse)
+        close = self._deaths.open(batch.records)
         with metrics.timed("parse"):
-            read = self._reader.record
-            items = [read(record.value, record.topic, record.partition, record.offset) for record in batch.records]
+            if batch.size > _INLINE_BYTES:
+                items = await asyncio.get_running_loop().run_in_executor(self._threads, self._read, batch.records)
+            else:
+                items = self._read(batch.records)
         metrics.RECORDS.inc(len(items))
         metrics.SKIPPED.inc(items.count(None))
-        scores = await self._batcher.submit([item.text for item in items if isinstance(item, Post)])
-        return partial(self._finish, batch, items, scores)
+        entries = map(_Entry, batch.records, items, record_times(batch.records, items, time.time()))
+
+        prompt, held = self._split(entries)
+        scorings = [await self._submit(prompt)]
+        parts = [Part([entry.record for entry in prompt], partial(self._finish, prompt, scorings[0]))]
+        for entry, earlier, release in held:
+            scorings.append(await self._submit([entry]))
+            parts.append(Part([entry.record], partial(self._finish, [entry], scorings[-1], earlier), release))
+        _when_all_succeed(scorings, close)
+        return parts
 
     async def report(self) -> None:
         """Tells Redis what was scored since the last time, and learns what the budget allows."""
@@ -74,12 +105,44 @@ class Labeller:
             self._policy.floor = self._tally.floor(self._budget)
             metrics.REVIEW_THRESHOLD.set(self._policy.floor or 0)
 
-    async def _finish(self, batch: Batch, items: list[Item | None], scoring: Awaitable[list[Score]]) -> list[Message]:
+    def _read(self, records: Sequence[Record]) -> list[Item | None]:
+        return [
+            dead_letter(record, "the process died again and again while this record was open")
+            if self._deaths.is_fatal(record)
+            else self._reader.record(record.value, record.topic, record.partition, record.offset)
+            for record in records
+        ]
+
+    async def _rehearse(self, record: Record) -> None:
+        (item,) = self._read([record])
+        if isinstance(item, Post):
+            await (await self._batcher.submit([item.text]))
+
+    def _split(self, entries: Iterable[_Entry]) -> tuple[list[_Entry], list[_Held]]:
+        prompt, held = [], []
+        for entry in entries:
+            item = entry.item
+            earlier = self._holds.before(item)
+            is_costly = isinstance(item, Post) and self._batcher.is_costly(item.text)
+            if (earlier or is_costly) and isinstance(item, Post | Deletion):
+                delivered = self._holds.hold(item)
+                held.append(_Held(entry, earlier, partial(self._holds.release, item, delivered)))
+            else:
+                prompt.append(entry)
+        return prompt, held
+
+    async def _submit(self, entries: list[_Entry]) -> asyncio.Future[list[Score]]:
+        return await self._batcher.submit([item.text for _, item, _ in entries if isinstance(item, Post)])
+
+    async def _finish(
+        self, entries: list[_Entry], scoring: Awaitable[list[Score]], earlier: Iterable[asyncio.Event] = ()
+    ) -> list[Message]:
+        for delivered in earlier:
+            await delivered.wait()
         scores, messages, scored = iter(await scoring), [], []
         with metrics.timed("events"):
             scored_at = now()
-            times = record_times(batch.records, items, time.time())
-            for record, item, at in zip(batch.records, items, times, strict=True):
+            for record, item, at in entries:
                 if isinstance(item, Post):
                     if (score := next(scores)).reason == FAILED:
                         messages.append(reject(record, "the text makes scoring fail"))
@@ -95,8 +158,7 @@ class Labeller:
                 self._tally.add([each.score for each in scored], scored[-1].at)
                 self._observer.add(scored)
                 _count(scored)
-        timed_items = zip(items, times, strict=True)
-        deletions = [deletion_event(item, at) for item, at in timed_items if isinstance(item, Deletion)]
+        deletions = [deletion_event(item, at) for _, item, at in entries if isinstance(item, Deletion)]
         return await self._alerts([each for each in scored if each.reason], deletions) + messages
 
     async def _alerts(self, flagged: list[Scored], deletions: list[Event]) -> list[Message]:
@@ -109,6 +171,14 @@ class Labeller:
             alert["priority"] = priority(each.score, alert["reason"], each.post.followers, other_hate)
         confident = (self._policy.is_confident_hate(each.score) for each in flagged)
         return list(map(route_alert, alerts, confident))
+
+
+def _when_all_succeed(futures: Sequence[asyncio.Future[T]], then: Callable[[], None]) -> None:
+    def on_done(together: asyncio.Future[list[T]]) -> None:
+        if not together.cancelled() and together.exception() is None:
+            then()
+
+    asyncio.gather(*futures).add_done_callback(on_done)
 
 
 def _count(scored: list[Scored]) -> None:

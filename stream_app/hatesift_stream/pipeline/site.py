@@ -1,6 +1,5 @@
 """`hatesift serve` and `hatesift up`: the API and the desk, alone or with the whole pipeline behind them."""
 
-import asyncio
 import shlex
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -20,7 +19,7 @@ from hatesift_stream.events.routing import Publish, route_input
 from hatesift_stream.kafka.publisher import Publisher
 from hatesift_stream.kafka.topics import create_topics
 from hatesift_stream.pipeline.flow import Sink, flowing
-from hatesift_stream.pipeline.ingest import Source, from_items, ingest
+from hatesift_stream.pipeline.ingest import Source, from_list, ingest
 from hatesift_stream.pipeline.stores import Stores
 from hatesift_stream.pipeline.worker import health_of, working
 from hatesift_stream.scoring.loading import load_scorer
@@ -69,7 +68,7 @@ class Site:
         settings = self._settings.model_copy(update={"roles": get_args(Role)})  # no other process could take any
 
         async def enqueue(items: list[Post | Deletion]) -> None:
-            await asyncio.shield(flow.feed(from_items(items)))  # the flow must count whatever it has begun to send
+            await flow.feed(from_list(items))
 
         async with (
             self.service.running(),

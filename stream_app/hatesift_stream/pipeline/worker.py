@@ -12,6 +12,7 @@ from hatesift_stream.kafka.publisher import Publisher
 from hatesift_stream.kafka.topics import create_topics, input_topics, skip_backlog
 from hatesift_stream.pipeline.agent import Agent
 from hatesift_stream.pipeline.app import App, running
+from hatesift_stream.pipeline.deaths import watching_for_deaths
 from hatesift_stream.pipeline.groups import follow
 from hatesift_stream.pipeline.labeller import REPORT_SECONDS, Labeller
 from hatesift_stream.pipeline.roles import chores_of, chosen_roles
@@ -61,13 +62,15 @@ async def working(
             return
         if settings.start == "latest":
             await skip_backlog(settings)
-        labeller, topics = Labeller(settings, service.batcher, stores), ", ".join(input_topics(settings))
+        topics = ", ".join(input_topics(settings))
         log.info("Scoring %s with model %s on %s", topics, service.scorer.manifest.version, service.scorer.engine.name)
-        async with (
-            alongside(every(REPORT_SECONDS, labeller.report)),
-            running(Agent(labeller.start, publish), settings, service.batcher.budget) as app,
-        ):
-            yield health_of(app, service)
+        with watching_for_deaths(settings.home) as deaths:
+            labeller = Labeller(settings, service.batcher, stores, deaths)
+            async with (
+                alongside(every(REPORT_SECONDS, labeller.report)),
+                running(Agent(labeller.start, publish), settings, service.batcher.budget) as app,
+            ):
+                yield health_of(app, service)
         await labeller.report()
 
 
