@@ -189,6 +189,16 @@ async def test_in_one_process_a_costly_post_holds_back_only_its_own_feeder_and_t
     assert safe == [1, 2, 3]
 
 
+async def test_a_replay_keeps_a_costly_post_in_its_place(settings, scorer):
+    labeled = []
+
+    def sink(topic, values):
+        labeled.extend(json.loads(value)["id"] for value in values if topic is Topic.LABELED)
+
+    await replay([Post("1", COSTLY), Post("2", tiny.KIND)], settings, scorer, sink)
+    assert labeled == ["1", "2"]
+
+
 async def test_open_batches_are_bounded_in_bytes_while_the_broker_is_slow(broker, scorer, monkeypatch):
     release = asyncio.Event()
     scored = []

@@ -38,16 +38,17 @@ _UNFINISHED_BYTES = 1 << 20
 
 @asynccontextmanager
 async def flowing(
-    settings: Settings, service: Service, stores: Stores, sink: Sink = lambda *_: None
+    settings: Settings, service: Service, stores: Stores, sink: Sink = lambda *_: None, in_order: bool = False
 ) -> AsyncIterator[tuple["Flow", App]]:
     with watching_for_deaths(settings.home) as deaths:
         async with _private_topics(settings) as private, Publisher.connect(private) as publisher:
-            flow = Flow(private, Labeller(private, service.batcher, stores, deaths), stores, publisher, sink)
+            labeller = Labeller(private, service.batcher, stores, deaths, in_order)
+            flow = Flow(private, labeller, stores, publisher, sink)
             agent = Agent(flow.start, flow.publish, flow.on_delivered)
             async with (
                 alongside(flow.read_outputs()),
                 running(agent, private, service.batcher.budget) as app,
-                alongside(every(REPORT_SECONDS, flow.labeller.report), *chores_of(flow.roles)),
+                alongside(every(REPORT_SECONDS, labeller.report), *chores_of(flow.roles)),
             ):
                 yield flow, app
 

@@ -44,7 +44,7 @@ async def replay(items: Iterable[Item | None], settings: Settings, scorer: Score
     settings = settings.model_copy(update={"model": scorer.manifest.version, **apart})
     async with (
         Service(settings, scorer).running() as service,
-        flowing(settings, service, Stores(settings), sink) as (flow, _),
+        flowing(settings, service, Stores(settings), sink, in_order=True) as (flow, _),
     ):
         await flow.feed(from_items(items))
         await flow.settle()

@@ -56,7 +56,12 @@ class _Held(NamedTuple):
 
 
 class Labeller:
-    def __init__(self, settings: Settings, batcher: Batcher, stores: Stores, deaths: DeathWatch) -> None:
+    """With `in_order`, no record passes a costly post."""
+
+    def __init__(
+        self, settings: Settings, batcher: Batcher, stores: Stores, deaths: DeathWatch, in_order: bool = False
+    ) -> None:
+        self._in_order = in_order
         self._deaths = deaths
         self._holds = Holds()
         self._batcher, self._budget = batcher, settings.review_budget
@@ -119,6 +124,8 @@ class Labeller:
             await (await self._batcher.submit([item.text]))
 
     def _split(self, entries: Iterable[_Entry]) -> tuple[list[_Entry], list[_Held]]:
+        if self._in_order:
+            return list(entries), []
         prompt, held = [], []
         for entry in entries:
             item = entry.item
