@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 from aiokafka.errors import KafkaError
 from redis import RedisError
-from redis.exceptions import AuthenticationError
 
 from hatesift_models.errors import HatesiftError
 from hatesift_models.network.engine import resolve_device, usable_cores
 from hatesift_stream.api.server import check_exposure
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.kafka.topics import administering
-from hatesift_stream.redis_client import connect
+from hatesift_stream.redis_client import try_writing
+from hatesift_stream.redis_errors import remedy
 from hatesift_stream.refresh.watcher import Watcher
 from hatesift_stream.scoring.loading import load_scorer
 from hatesift_stream.settings import Settings
@@ -29,7 +29,8 @@ class Diagnosis(NamedTuple):
 
 
 def examine() -> Iterator[Diagnosis]:
-    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
+    for chatty in ("aiokafka", "hatesift_stream.redis_errors"):  # the findings say it once
+        logging.getLogger(chatty).setLevel(logging.CRITICAL)
     try:
         settings = Settings.load()
     except HatesiftError as error:
@@ -85,12 +86,11 @@ def _redis(settings: Settings) -> str:
     if settings.redis is None:
         return "In the process, which serves demo, run, up and serve. For workers, set HATESIFT_REDIS."
     try:
-        connect(settings).set(f"{settings.topic_prefix}doctor", b"", ex=1)
-    except AuthenticationError:
-        raise HatesiftError("It refuses the password. Give it as in redis://:password@host:6379.") from None
+        try_writing(settings)
     except RedisError as error:
         raise HatesiftError(
-            f"It gave {type(error).__name__}. Check that it runs, and HATESIFT_REDIS: "
+            remedy(error)
+            or f"It gave {type(error).__name__}. Check that it runs, and HATESIFT_REDIS: "
             "TLS needs rediss://, and a private authority ?ssl_ca_certs=FILE."
         ) from None
     return "It answers and takes writes."

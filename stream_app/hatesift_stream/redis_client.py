@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 
 import redis
@@ -10,6 +11,7 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from hatesift_models.errors import HatesiftError
+from hatesift_stream.redis_errors import ClusterModeError, attentive
 from hatesift_stream.settings import Settings
 
 SCORING_TIMEOUT = 0.1
@@ -27,7 +29,7 @@ def connect(settings: Settings, timeout: float = 3) -> redis.Redis:
         return fakeredis.FakeRedis(server=fakeredis.FakeServer())
     url = settings.redis.get_secret_value()
     try:
-        return redis.Redis.from_url(
+        client = redis.Redis.from_url(
             url if "://" in url else f"redis://{url}",
             socket_timeout=timeout,
             socket_connect_timeout=timeout,
@@ -35,6 +37,24 @@ def connect(settings: Settings, timeout: float = 3) -> redis.Redis:
         )
     except ValueError:  # whose message could quote the password
         raise HatesiftError("Bad setting redis: give a URL such as redis://127.0.0.1:6379/0.") from None
+    client.connection_pool.connection_class = attentive(client.connection_pool.connection_class)
+    return client
+
+
+def try_writing(settings: Settings) -> None:
+    """One transaction on keys that a cluster keeps apart, also one that hides behind a proxy."""
+    with connect(settings) as client:
+        commands = client.pipeline(transaction=True)
+        for slot in ("{a}", "{b}"):
+            commands.set(f"{settings.topic_prefix}probe:{slot}", b"", ex=1)
+        commands.execute()
+
+
+def refuse_cluster(settings: Settings) -> None:
+    """For a process's start. A Redis that is merely away must not stop the scoring."""
+    if settings.redis:
+        with suppress(redis.RedisError):
+            try_writing(settings)
 
 
 class BestEffort:
@@ -48,7 +68,7 @@ class BestEffort:
             return None
         try:
             return attempt()
-        except redis.RedisError as error:
+        except (redis.RedisError, ClusterModeError) as error:
             log.warning("Scoring without %s for %d s: Redis gave %s", self._what, _PAUSE_SECONDS, type(error).__name__)
             self._paused_until = time.monotonic() + _PAUSE_SECONDS
             return None

@@ -35,7 +35,8 @@ ssl.keystore.location={folder}/server.pem
 ssl.truststore.type=PEM
 ssl.truststore.location={folder}/ca.pem
 listener.name.ssl.ssl.client.auth=required
-sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512
+sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER
+{jaas}oauthbearer{config}oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="broker";
 {jaas}plain{config}plain.PlainLoginModule required user_{user}="{password}";
 {jaas}scram-sha-256{config}scram.ScramLoginModule required;
 {jaas}scram-sha-512{config}scram.ScramLoginModule required;
@@ -115,7 +116,7 @@ def kafka(folder, nodes=1):
 
 
 @contextmanager
-def redis(folder, secured=False):
+def redis(folder, secured=False, options=()):
     """Yields its URL and the server, which keeps its data across a restart."""
     port = free_port()
     url, command = f"redis://127.0.0.1:{port}", ["--port", str(port)]
@@ -123,6 +124,7 @@ def redis(folder, secured=False):
         url = f"rediss://:{PASSWORD}@127.0.0.1:{port}?ssl_ca_certs={_with_certificates(folder)}/ca.pem"
         command = ["--port", "0", "--tls-port", str(port), "--tls-auth-clients", "no", "--requirepass", PASSWORD]
         command += ["--tls-cert-file", folder / "server.pem", "--tls-key-file", folder / "server.pem"]
+    command += options
     server = Server(["redis-server", "--bind", "127.0.0.1", "--dir", folder, "--appendonly", "yes", *command], port)
     with _running([server]):
         yield url, server

@@ -22,6 +22,7 @@ from hatesift_stream.pipeline.flow import Sink, flowing
 from hatesift_stream.pipeline.ingest import Source, from_list, ingest
 from hatesift_stream.pipeline.stores import Stores
 from hatesift_stream.pipeline.worker import health_of, working
+from hatesift_stream.redis_client import refuse_cluster
 from hatesift_stream.scoring.loading import load_scorer
 from hatesift_stream.scoring.service import Service
 from hatesift_stream.settings import Role, Settings
@@ -39,6 +40,7 @@ class Site:
     def __init__(self, settings: Settings, or_any_port: bool = False) -> None:
         self._settings, self._stores = settings, Stores(settings)
         self._listener = bind(settings, settings.port, or_any_port)
+        refuse_cluster(settings)
         with using_database(settings) as database:
             self.has_moderators = moderators.count(database) > 0
         self.service = Service(settings, load_scorer(settings, cached=True))

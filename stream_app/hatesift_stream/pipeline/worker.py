@@ -17,6 +17,7 @@ from hatesift_stream.pipeline.groups import follow
 from hatesift_stream.pipeline.labeller import REPORT_SECONDS, Labeller
 from hatesift_stream.pipeline.roles import chores_of, chosen_roles
 from hatesift_stream.pipeline.stores import Stores
+from hatesift_stream.redis_client import refuse_cluster
 from hatesift_stream.scoring.loading import load_scorer
 from hatesift_stream.scoring.service import Service
 from hatesift_stream.settings import Settings
@@ -31,6 +32,7 @@ def check_servers(settings: Settings) -> None:
             "A worker needs a Kafka broker and a Redis: set HATESIFT_BROKER and HATESIFT_REDIS. "
             "`hatesift up`, `run` and `demo` need neither."
         )
+    refuse_cluster(settings)
 
 
 async def work(settings: Settings) -> None:
