@@ -10,7 +10,7 @@ RUN python -m venv /opt/hatesift
 # PyPI's torch brings gigabytes of CUDA libraries. The next step keeps a torch that is there already.
 RUN if [ "$DEVICE" = cpu ]; then pip install --no-deps --index-url https://download.pytorch.org/whl/cpu 'torch<3'; fi
 COPY . /source
-RUN pip install '/source[s3]'
+RUN pip install '/source[msk,s3]'
 
 FROM python:3.11-slim-bookworm AS cpu
 

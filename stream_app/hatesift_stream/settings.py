@@ -62,15 +62,21 @@ class Settings(BaseSettings, env_prefix="HATESIFT_", env_ignore_empty=True, toml
     broker_tls: bool = False
     broker_ca: Path | None = None
     broker_certificate: Path | None = None
-    broker_sasl: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = None
+    broker_sasl: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"] | None = None
     broker_username: str | None = None
     broker_password: SecretStr | None = None
+    broker_token_url: str | None = None
+    broker_token_scope: str | None = None
+    broker_token_path: Path | None = None
+    broker_token_extensions: dict[str, str] | None = None
+    broker_aws_region: str | None = None
     topic_prefix: TopicName = "hatesift."
     input_topics: Annotated[list[TopicName], NoDecode] = []
     start: Literal["earliest", "latest"] = "earliest"
     group: str | None = None
     partitions: int = Field(12, ge=1)
     replication: int | None = Field(None, ge=1)
+    retention_days: int = Field(90, ge=1)
 
     redis: SecretStr | None = None
     cache_size: int = Field(100_000, ge=0)
@@ -111,7 +117,7 @@ class Settings(BaseSettings, env_prefix="HATESIFT_", env_ignore_empty=True, toml
     def _split_urls(cls, value: object) -> object:
         return re.split(r",?\s+|,(?=https?://)", value.strip()) if isinstance(value, str) else value
 
-    @field_validator("home", "cache_dir", "broker_ca", "broker_certificate", mode="before")
+    @field_validator("home", "cache_dir", "broker_ca", "broker_certificate", "broker_token_path", mode="before")
     @classmethod
     def _local_folder(cls, value: object) -> object:
         if "://" in str(value):

@@ -38,11 +38,13 @@ def imports(path):
 
 
 def test_all_that_the_source_imports_is_declared():
-    """The research extra counts only in the experiments, and in the plots of their reports."""
+    """The research extra counts only in the experiments, and in the plots of their reports. `msk` is for tokens."""
     project, providers, undeclared = PYPROJECT["project"], packages_distributions(), set()
     own = {*sys.stdlib_module_names, *(Path(package).name for package in PACKAGES)}
     for path in (path for package in PACKAGES for path in (ROOT / package).rglob("*.py")):
         extra = project["optional-dependencies"]["research"] if path.parent.name in ("experiments", "reports") else []
+        if path.name == "tokens.py":
+            extra = project["optional-dependencies"]["msk"]
         declared = {canonicalize_name(Requirement(line).name) for line in project["dependencies"] + extra}
         for module in set(imports(path)) - own:
             if declared.isdisjoint(map(canonicalize_name, providers.get(module, []))):

@@ -16,20 +16,14 @@ FETCH_WAIT_MS = 50  # the embedded broker always waits it out
 def client_options(settings: Settings) -> dict[str, Any]:
     if settings.broker is None:
         raise HatesiftError("This needs a Kafka broker: give --broker or HATESIFT_BROKER. `hatesift run` needs none.")
-    tls = settings.broker_tls or settings.broker_ca or settings.broker_certificate
-    options: dict[str, Any] = {
+    tls = settings.broker_tls or settings.broker_ca or settings.broker_certificate or settings.broker_aws_region
+    return {
         "bootstrap_servers": settings.broker,
         "client_id": "hatesift",
         "security_protocol": ("SASL_" if settings.broker_sasl else "") + ("SSL" if tls else "PLAINTEXT"),
         "ssl_context": _tls(settings) if tls else None,
+        **_sasl(settings),
     }
-    credentials = (settings.broker_sasl, settings.broker_username, settings.broker_password)
-    if any(credentials):
-        if not (all(credentials) and settings.broker_password):
-            raise HatesiftError("SASL needs all of the settings broker_sasl, broker_username and broker_password.")
-        options["sasl_mechanism"], options["sasl_plain_username"] = credentials[:2]
-        options["sasl_plain_password"] = settings.broker_password.get_secret_value()
-    return options
 
 
 def new_consumer(settings: Settings, **options: Any) -> AIOKafkaConsumer:
@@ -53,6 +47,24 @@ async def consuming(settings: Settings, **options: Any) -> AsyncIterator[AIOKafk
         yield consumer
     finally:
         await consumer.stop()  # also when cancelled halfway through its start
+
+
+def _sasl(settings: Settings) -> dict[str, Any]:
+    if settings.broker_sasl == "OAUTHBEARER":
+        from hatesift_stream.kafka.tokens import token_provider  # others start sooner without its HTTP client
+
+        return {"sasl_mechanism": settings.broker_sasl, "sasl_oauth_token_provider": token_provider(settings)}
+    if settings.broker_token_url or settings.broker_token_path or settings.broker_aws_region:
+        raise HatesiftError("A token for the broker needs the setting broker_sasl to be OAUTHBEARER.")
+    if not (settings.broker_sasl or settings.broker_username or settings.broker_password):
+        return {}
+    if not (settings.broker_sasl and settings.broker_username and settings.broker_password):
+        raise HatesiftError("SASL needs all of the settings broker_sasl, broker_username and broker_password.")
+    return {
+        "sasl_mechanism": settings.broker_sasl,
+        "sasl_plain_username": settings.broker_username,
+        "sasl_plain_password": settings.broker_password.get_secret_value(),
+    }
 
 
 def _tls(settings: Settings) -> ssl.SSLContext:

@@ -2,12 +2,20 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 
 from aiokafka import TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
-from aiokafka.errors import CommitFailedError, KafkaError, TopicAlreadyExistsError, for_code
+from aiokafka.errors import (
+    CommitFailedError,
+    InvalidConfigurationError,
+    KafkaError,
+    NoError,
+    PolicyViolationError,
+    TopicAlreadyExistsError,
+    for_code,
+)
 
 from hatesift_models.errors import HatesiftError
 from hatesift_stream.events.routing import Topic
@@ -16,7 +24,11 @@ from hatesift_stream.settings import Settings
 
 _DAY_MS = 86_400_000
 _WITHOUT_TEXT = (Topic.LABELED, Topic.AUTHOR, Topic.DELETIONS, Topic.EDITS, Topic.DRIFT, Topic.VERDICTS)
+_TEXT_DAYS = 7
+_SHORTER_DAYS = (30, 7, 3, 1)
 _CONNECT_SECONDS = 10
+
+log = logging.getLogger(__name__)
 
 
 def input_topics(settings: Settings) -> list[str]:
@@ -39,14 +51,38 @@ async def create_topics(settings: Settings) -> list[str]:
             raise HatesiftError(f"The input topic {min(absent)} does not exist on {settings.broker}.")
         if looped := [name for name in settings.input_topics if own.get(name, Topic.POSTS) is not Topic.POSTS]:
             raise HatesiftError(f"{looped[0]} is an output topic, so it cannot be an input too.")
-        missing = [name for name in own if name not in existing]
+        missing = {name: topic for name, topic in own.items() if name not in existing}
         if missing:
-            replication = settings.replication or min(3, len((await admin.describe_cluster())["brokers"]))
-            wanted = [NewTopic(name, settings.partitions, replication, None, _config(own[name])) for name in missing]
-            for name, code, *detail in (await admin.create_topics(wanted)).topic_errors:
-                if code and for_code(code) is not TopicAlreadyExistsError:
-                    raise HatesiftError(f"Cannot create the topic {name}: {for_code(code).__name__} {detail}.")
-        return missing
+            await _create(admin, settings, missing)
+        return list(missing)
+
+
+async def _create(admin: AIOKafkaAdminClient, settings: Settings, topics: dict[str, Topic]) -> None:
+    """Managed services cap the retention without saying where, so a refused topic is tried with shorter ones."""
+    replication = settings.replication or min(3, len((await admin.describe_cluster())["brokers"]))
+    shorter = [days for days in _SHORTER_DAYS if days < settings.retention_days]
+    refusals: dict[str, str] = {}
+    for longest in (settings.retention_days, *shorter):
+        days = {name: longest if topic in _WITHOUT_TEXT else min(longest, _TEXT_DAYS) for name, topic in topics.items()}
+        wanted = [
+            NewTopic(name, settings.partitions, replication, None, {"retention.ms": str(days[name] * _DAY_MS)})
+            for name in topics
+        ]
+        refused = {}
+        for name, code, *detail in (await admin.create_topics(wanted)).topic_errors:
+            error = for_code(code)
+            refusal = f"Cannot create the topic {name}: {error.__name__} {detail}."
+            if error in (PolicyViolationError, InvalidConfigurationError):
+                refused[name] = topics[name]
+                refusals.setdefault(name, refusal)
+            elif error not in (NoError, TopicAlreadyExistsError):
+                raise HatesiftError(refusal)
+            elif error is NoError and name in refusals:
+                log.warning("%s keeps events for only %d days, since the broker refused more", name, days[name])
+        if not refused:
+            return
+        topics = refused
+    raise HatesiftError(refusals[min(topics)])
 
 
 async def partitions_of(settings: Settings, topic: str) -> list[TopicPartition]:
@@ -73,10 +109,6 @@ async def delete_topics(settings: Settings) -> None:
         await admin.delete_topics([settings.topic_prefix + topic for topic in Topic])
 
 
-def _config(topic: Topic) -> dict[str, str]:
-    return {"retention.ms": str((90 if topic in _WITHOUT_TEXT else 7) * _DAY_MS)}
-
-
 @asynccontextmanager
 async def administering(settings: Settings) -> AsyncIterator[AIOKafkaAdminClient]:
     admin = AIOKafkaAdminClient(**client_options(settings))
@@ -88,14 +120,32 @@ async def administering(settings: Settings) -> AsyncIterator[AIOKafkaAdminClient
 
 
 async def _connect(admin: AIOKafkaAdminClient, settings: Settings) -> None:
-    chatter = logging.getLogger("aiokafka")
-    level = chatter.level
-    chatter.setLevel(logging.CRITICAL)  # it would log each attempt, and the error below says it once
+    with _withheld_complaints() as complaints:
+        try:
+            await asyncio.wait_for(admin.start(), _CONNECT_SECONDS)
+        except (KafkaError, OSError) as error:
+            cause = complaints[-1].rpartition('": ')[2].partition("\n")[0] if complaints else ""
+            raise HatesiftError(
+                f"Cannot reach a Kafka broker at {settings.broker} ({cause or 'no answer'}). "
+                "If it is up, check the settings for TLS and SASL."
+            ) from error
+
+
+@contextmanager
+def _withheld_complaints() -> Iterator[list[str]]:
+    """aiokafka logs why each attempt to connect failed, and raises an error that does not say."""
+    complaints: list[str] = []
+
+    def withhold(record: logging.LogRecord) -> bool:
+        complaints.append(record.getMessage())
+        return False
+
+    logger = logging.getLogger("aiokafka")
+    level = logger.level
+    logger.setLevel(logging.WARNING)
+    logger.addFilter(withhold)
     try:
-        await asyncio.wait_for(admin.start(), _CONNECT_SECONDS)
-    except (KafkaError, OSError) as error:
-        raise HatesiftError(
-            f"Cannot reach a Kafka broker at {settings.broker}. If it is up, check the settings for TLS and SASL."
-        ) from error
+        yield complaints
     finally:
-        chatter.setLevel(level)
+        logger.removeFilter(withhold)
+        logger.setLevel(level)
