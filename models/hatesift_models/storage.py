@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import Protocol
 
 from hatesift_models.errors import HatesiftError
+from hatesift_models.exclusive import name_exclusively
 
 
 class Storage(Protocol):
@@ -56,9 +57,7 @@ class Folder:
 
     def create(self, path: str, data: bytes) -> bool:
         with self._draft(path, data) as draft:
-            try:
-                os.link(draft, self.root / path)
-            except FileExistsError:
+            if not name_exclusively(draft, self.root / path):
                 return False
         return True
 

@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterator
+import secrets
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from aiokafka.errors import KafkaError
@@ -10,6 +11,7 @@ from redis import RedisError
 
 from hatesift_models.errors import HatesiftError
 from hatesift_models.network.engine import resolve_device, usable_cores
+from hatesift_models.storage import open_storage
 from hatesift_stream.api.server import check_exposure
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.kafka.topics import administering
@@ -36,7 +38,16 @@ def examine() -> Iterator[Diagnosis]:
     except HatesiftError as error:
         yield Diagnosis("settings", False, f"{error} Mend its HATESIFT_ variable or its line in hatesift.toml.")
         return
-    checks: tuple[Callable[[Settings], str], ...] = (_settings, _broker, _topics, _redis, _database, _device, _model)
+    checks = [
+        _settings,
+        _broker,
+        _topics,
+        _redis,
+        _database,
+        _registry,
+        _device,
+        _model,
+    ]
     failed = set()
     for check in checks:
         part = check.__name__.lstrip("_")
@@ -104,6 +115,24 @@ def _database(settings: Settings) -> str:
         raise HatesiftError(f"{str(error).rstrip('.')}. Check that it runs, and HATESIFT_DATABASE.") from None
     advice = "" if count else " Add one with `hatesift moderators add NAME`."
     return f"Up to date, on {engine.name}. Moderators: {count}.{advice}"
+
+
+def _registry(settings: Settings) -> str:
+    """Writes as a promotion does, which would otherwise first be tried at the end of a refresh."""
+    storage = open_storage(settings.registry_url)
+    name = f".doctor-{secrets.token_hex(8)}"
+    probe = f"promotions/{name}" if storage.names("promotions") else name
+    try:
+        storage.create(probe, b"first")
+        is_exclusive = not storage.create(probe, b"second")
+        storage.remove(probe)
+    except OSError as error:
+        raise HatesiftError(
+            f"Cannot write to {storage.name}: {error.strerror}. Refreshes and promotions must, so give this user the "
+            "folder. On Kubernetes, fsGroup does not do that for most ReadWriteMany volumes."
+        ) from error
+    caveat = "" if is_exclusive else " It has no exclusive write, so never promote twice at once."
+    return f"{storage.name} takes writes.{caveat}"
 
 
 def _device(settings: Settings) -> str:
