@@ -12,11 +12,11 @@ from aiokafka.errors import KafkaConnectionError
 from pydantic import SecretStr
 
 from hatesift_models.errors import HatesiftError
-from hatesift_stream.kafka.clients import client_options
-from hatesift_stream.kafka.topics import create_topics
+from hatesift_stream.events.routing import Message, Topic
+from hatesift_stream.kafka.clients import client_options, consuming
+from hatesift_stream.kafka.publisher import Publisher
+from hatesift_stream.kafka.topics import create_topics, partitions_of
 from hatesift_stream.settings import Settings
-from tests import tiny
-from tests.kafka import produce, read, running, until_committed
 
 SECRET = "a secret:that/no-log-may-show"
 
@@ -118,16 +118,16 @@ def test_settings_that_cannot_work_are_refused(changes, message):
 
 
 @pytest.mark.services
-async def test_apache_kafka_takes_a_good_token_and_no_other(kafka, cluster, scorer, oauth):
+async def test_apache_kafka_takes_a_good_token_and_no_other(kafka, cluster, oauth):
     listener = {"broker": cluster.address("SASL_SSL"), "broker_ca": cluster.folder / "ca.pem"}
     secured = kafka.model_copy(update=listener | {"broker_sasl": "OAUTHBEARER"} | oauth.settings)
-    await produce(kafka, [{"id": "a", "text": tiny.HATEFUL}])
-    async with running(secured, scorer):
-        await until_committed(kafka, 1)
-    assert [event["id"] for event in await read(kafka, "labeled")] == ["a"]
+    async with Publisher.connect(secured) as publisher, consuming(secured) as consumer:
+        await publisher.publish([Message(Topic.POSTS, b"key", b"a post")])
+        consumer.assign(await partitions_of(secured, f"{kafka.topic_prefix}posts"))
+        assert (await consumer.getone()).value == b"a post"
 
     oauth.answer["access_token"] = unsigned_token(-3600)
-    with pytest.raises(HatesiftError, match="TLS and SASL"):
+    with pytest.raises(HatesiftError, match="Check its token"):
         await create_topics(secured)
     oauth.status = 401
     with pytest.raises(HatesiftError, match="broker_token_url answered 401"):

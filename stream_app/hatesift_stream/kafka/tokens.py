@@ -78,7 +78,7 @@ class _FromServer(_Provider):
 
     async def _fetch(self) -> tuple[str, float]:
         async with (
-            aiohttp.ClientSession(headers=self._headers) as session,
+            aiohttp.ClientSession(headers=self._headers, trust_env=True) as session,
             session.post(self._url, data=self._form, allow_redirects=False) as response,
         ):
             if response.status != 200:

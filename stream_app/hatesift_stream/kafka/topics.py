@@ -129,6 +129,10 @@ async def _connect(admin: AIOKafkaAdminClient, settings: Settings) -> None:
                 f"Cannot reach a Kafka broker at {settings.broker} ({cause or 'no answer'}). "
                 "If it is up, check the settings for TLS and SASL."
             ) from error
+    if not admin._client.cluster.brokers():  # aiokafka takes a token's refusal for a cluster without brokers
+        raise HatesiftError(
+            f"The Kafka broker at {settings.broker} refuses this client. Check its token, TLS and SASL."
+        )
 
 
 @contextmanager
