@@ -1,7 +1,6 @@
 """A whole installation with traffic and a moderator on it, and the faults that can befall it."""
 
 import asyncio
-import json
 import os
 import random
 import resource
@@ -11,25 +10,40 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from aiohttp import web
+from aiohttp.test_utils import TestServer
 from confluent_kafka import Producer
 from sqlalchemy.exc import DBAPIError
 
 from hatesift_models.bundle import Bundle
 from hatesift_models.registry import Registry
+from hatesift_stream.events.outputs import digest
 from hatesift_stream.store import reviewing, verdicts
 from hatesift_stream.store.items import View
 from tests import tiny
 from tests.command import COMMAND
+from tests.payloads import DEEP, DID, commit, jetstream_v1, nested
 from tests.services import faulty
 
+_ROOT = Path(__file__).parents[2]
 _HATE_EVERY, _POSTS_AN_AUTHOR = 25, 100
+_LATER = 10  # authors between a post and its deletion
 
 
 class Traffic:
-    """A platform's own producer: idempotent, and patient with an outage."""
+    """A platform's own producer: idempotent, and patient with an outage.
+
+    Of an author's four hateful posts, one is edited and one is deleted, some at once and some much later.
+    """
 
     def __init__(self, settings, rate):
-        self.rate, self.sent, self.acknowledged, self.poisoned = rate, 0, set(), set()
+        self.rate = rate
+        self.sent = 0
+        self.records = 0
+        self.acknowledged = 0
+        self.versions = set()  # the event ids of all that can be scored
+        self.deleted = set()
+        self.poisoned = set()
         options = {
             "enable.idempotence": True,
             "message.timeout.ms": 0,
@@ -39,11 +53,15 @@ class Traffic:
         self._producer = Producer({"bootstrap.servers": settings.broker, **options})
         self._topic, self._draw = f"{settings.topic_prefix}posts", random.Random(0)
 
-    def send(self, count, text=None):
+    def send(self, count):
         for n in range(self.sent, self.sent + count):
-            words = f"{text or (tiny.KIND if n % _HATE_EVERY else tiny.HATEFUL)} {self._draw.choice(tiny.FILLERS)} {n}"
-            post = {"id": str(n), "author": f"author {n // _POSTS_AN_AUTHOR}", "text": words}
-            self._producer.produce(self._topic, json.dumps(post), post["id"], on_delivery=self._delivered)
+            author, place = divmod(n, _POSTS_AN_AUTHOR)
+            text = f"{tiny.KIND if n % _HATE_EVERY else tiny.HATEFUL} {self._draw.choice(tiny.FILLERS)} {n}"
+            self._post(str(n), text, f"author {author}")
+            if place == _HATE_EVERY:
+                self._post(str(n), f"look {text}", f"author {author}")
+            if place == 2 * _HATE_EVERY:
+                self._delete(str(n if author % 2 == 0 or author < _LATER else n - _LATER * _POSTS_AN_AUTHOR))
         self.sent += count
         self._producer.poll(0)
 
@@ -53,15 +71,78 @@ class Traffic:
             await asyncio.sleep(0.1)
 
     def poison(self):
-        self.poisoned.add(str(self.sent))
-        self.send(1, faulty.POISON)
+        for record in ({"id": "fails", "text": faulty.POISON}, {"id": "nested", "text": tiny.KIND, "created_at": DEEP}):
+            self.poisoned.add(nested(record))
+            self._produce(record)
+
+    def costly(self):
+        for name in ("costly", "costly and deleted"):
+            self._post(name, f"{tiny.HATEFUL}. " * 4500, name)
+        self._delete("costly and deleted")
 
     def flush(self):
         self._producer.flush(120)
 
+    def _post(self, post_id, text, author):
+        self.versions.add(digest("plain", post_id, text))
+        self._produce({"id": post_id, "author": author, "text": text})
+
+    def _delete(self, post_id):
+        self.deleted.add(post_id)
+        self._produce({"id": post_id, "op": "delete"})
+
+    def _produce(self, record):
+        self.records += 1
+        self._producer.produce(self._topic, nested(record), record["id"], on_delivery=self._delivered)
+
     def _delivered(self, error, message):
-        if error is None:
-            self.acknowledged.add(message.key().decode())
+        self.acknowledged += error is None
+
+
+class LiveFeed:
+    """A Jetstream whose events all happen during the first connection. Without a cursor, a later one misses them."""
+
+    def __init__(self):
+        changes = [commit(n, f"{tiny.HATEFUL} {word}") for n, word in enumerate(tiny.FILLERS)]
+        changes += [commit(0, f"look {tiny.HATEFUL}", "update"), commit(1, operation="delete")]
+        changes += [commit(99, tiny.KIND, createdAt=DEEP)]
+        first = time.time_ns() // 1000
+        self._frames = {first + n: nested(jetstream_v1(first + n, change)) for n, change in enumerate(changes)}
+        self._frames[first + len(changes)] = b"broken"
+        self._connections = 0
+        ids = [f"at://{DID}/{change['collection']}/{change['rkey']}" for change in changes]
+        posts = [(post_id, change) for post_id, change in zip(ids, changes, strict=True) if "record" in change]
+        self.versions = {digest("bluesky", post_id, change["record"]["text"]) for post_id, change in posts}
+        self.deleted = {ids[1]}
+        self.poisoned = {b"broken"}
+
+    async def ingest_with_the_first_start_killed(self, workers, folder):
+        app = web.Application()
+        app.router.add_get("/subscribe", self._handle)
+        async with TestServer(app, host="127.0.0.1") as server:
+            source = f"ws://127.0.0.1:{server.port}/subscribe"
+            (folder / faulty.BLOCK).touch()
+            with workers.new("ingest", source) as first:
+                while first.poll() is None and not (folder / faulty.BLOCKED).exists():
+                    await asyncio.sleep(0.1)
+                first.kill()
+            (folder / faulty.BLOCK).unlink()
+            with workers.new("ingest", source) as second:
+                await asyncio.to_thread(second.wait)
+
+    async def _handle(self, request):
+        self._connections += 1
+        if self._connections > 2:
+            return web.Response(status=410)  # which ends `ingest`
+        cursor = int(request.query.get("cursor", 0 if self._connections == 1 else 2**63))
+        socket = web.WebSocketResponse()
+        await socket.prepare(request)
+        for position, frame in self._frames.items():
+            if position >= cursor:
+                await socket.send_bytes(frame)
+        if self._connections == 1:
+            await socket.receive()  # until it is killed
+        return socket
 
 
 class Workers:
@@ -69,12 +150,12 @@ class Workers:
 
     def __init__(self, folder, environment):
         self._folder, self.restarts = folder, 0
-        self._environment = os.environ | environment | {"PYTHONPATH": str(Path(__file__).parents[2])}
+        self._environment = os.environ | environment | {"PYTHONPATH": os.pathsep.join([str(_ROOT), *sys.path])}
         self.processes = [self.new(), self.new()]
 
-    def new(self):
+    def new(self, *arguments):
         with (self._folder / "workers.log").open("a") as log:
-            command = [sys.executable, "-m", faulty.__name__, "worker"]
+            command = [sys.executable, "-m", faulty.__name__, *(arguments or ["worker"])]
             return subprocess.Popen(command, cwd=self._folder, env=self._environment, stderr=log)
 
     async def supervise(self):
@@ -106,7 +187,7 @@ class Faults:
 
     async def inject_all(self):
         faults = (
-            self.a_post_that_always_fails,
+            self.posts_that_fail_or_are_costly,
             self.a_worker_killed,
             self.redis_down,
             self.a_third_worker_joins_and_leaves,
@@ -124,8 +205,9 @@ class Faults:
             await fault()
             await asyncio.sleep(self.outage / 6)
 
-    async def a_post_that_always_fails(self):
+    async def posts_that_fail_or_are_costly(self):
         self.traffic.poison()
+        self.traffic.costly()
 
     async def a_worker_killed(self):
         self.workers.processes[0].kill()
