@@ -4,11 +4,12 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import chain
+from typing import TypeAlias
 
 from aiokafka import ConsumerRecord
 
 Partition = tuple[str, int]
-Record = ConsumerRecord[bytes, bytes]
+Record: TypeAlias = ConsumerRecord[bytes, bytes]
 
 
 class Batch:
