@@ -168,7 +168,7 @@ class Workers:
 
 async def moderate(engine, moderator):
     def judge_next():
-        with suppress(DBAPIError):
+        with suppress(DBAPIError, reviewing.ConflictError):  # the post may be deleted while it is open
             if item := reviewing.claim_next(engine, moderator.id, View(kind="confident")):
                 texts = [copies.key for copies in reviewing.open_item(engine, moderator.id, item).texts]
                 verdicts.judge(engine, moderator, item, texts, "hate", None, 0)
