@@ -2,6 +2,9 @@
 
 x-settings: &settings
   HATESIFT_BROKER: kafka:19092
+  HATESIFT_BROKER_SASL: PLAIN
+  HATESIFT_BROKER_USERNAME: hatesift
+  HATESIFT_BROKER_PASSWORD_FILE: /run/secrets/kafka_password
   HATESIFT_REDIS_FILE: /run/secrets/redis_url
   HATESIFT_DATABASE_FILE: /run/secrets/database_url
   HATESIFT_TOKEN_FILE: /run/secrets/token
@@ -10,7 +13,7 @@ x-settings: &settings
 x-hatesift: &hatesift
   build: {context: .., dockerfile: deploy/Dockerfile}
   environment: *settings
-  secrets: [token, redis_url, database_url]
+  secrets: [token, kafka_password, redis_url, database_url]
   volumes: ["hatesift:/var/lib/hatesift"] # holds the model registry
   depends_on:
     kafka: {condition: service_healthy}
@@ -51,10 +54,13 @@ services:
     environment:
       KAFKA_NODE_ID: 1
       KAFKA_PROCESS_ROLES: broker,controller
-      KAFKA_LISTENERS: INSIDE://:19092,OUTSIDE://:9092,CONTROLLER://localhost:9093
-      KAFKA_ADVERTISED_LISTENERS: INSIDE://kafka:19092,OUTSIDE://127.0.0.1:9092
-      KAFKA_LISTENER_SECURITY_PROTOCOL_MAP: INSIDE:PLAINTEXT,OUTSIDE:PLAINTEXT,CONTROLLER:PLAINTEXT
-      KAFKA_INTER_BROKER_LISTENER_NAME: INSIDE
+      # Any user of the host can reach a container's address, so only the container's own loopback needs no password.
+      KAFKA_LISTENERS: INSIDE://:19092,OUTSIDE://:9092,LOCAL://localhost:9094,CONTROLLER://localhost:9093
+      KAFKA_ADVERTISED_LISTENERS: INSIDE://kafka:19092,OUTSIDE://127.0.0.1:9092,LOCAL://localhost:9094
+      KAFKA_LISTENER_SECURITY_PROTOCOL_MAP: INSIDE:SASL_PLAINTEXT,OUTSIDE:SASL_PLAINTEXT,LOCAL:PLAINTEXT,CONTROLLER:PLAINTEXT
+      KAFKA_SASL_ENABLED_MECHANISMS: PLAIN
+      KAFKA_OPTS: -Djava.security.auth.login.config=/run/secrets/kafka_jaas
+      KAFKA_INTER_BROKER_LISTENER_NAME: LOCAL
       KAFKA_CONTROLLER_LISTENER_NAMES: CONTROLLER
       KAFKA_CONTROLLER_QUORUM_VOTERS: 1@localhost:9093
       KAFKA_LOG_DIRS: /var/lib/kafka/data
@@ -63,10 +69,11 @@ services:
       KAFKA_TRANSACTION_STATE_LOG_MIN_ISR: 1
       KAFKA_AUTO_CREATE_TOPICS_ENABLE: "false" # they would have one partition
       KAFKA_MESSAGE_MAX_BYTES: 4194304 # room for a record at Hatesift's limit of 1 MiB
+    secrets: [kafka_jaas]
     ports: ["127.0.0.1:9092:9092"]
     volumes: ["kafka:/var/lib/kafka/data"]
     healthcheck:
-      test: [CMD, /opt/kafka/bin/kafka-broker-api-versions.sh, --bootstrap-server, "kafka:19092"]
+      test: [CMD, /opt/kafka/bin/kafka-broker-api-versions.sh, --bootstrap-server, "localhost:9094"]
       interval: 15s
       timeout: 15s
       start_period: 2m
@@ -105,7 +112,14 @@ services:
     environment:
       GF_SECURITY_ADMIN_PASSWORD__FILE: /run/secrets/grafana_password
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/hatesift.json
+      # Each of these would call grafana.com or gravatar.com.
       GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
+      GF_ANALYTICS_CHECK_FOR_PLUGIN_UPDATES: "false"
+      GF_NEWS_NEWS_FEED_ENABLED: "false"
+      GF_PLUGINS_PREINSTALL_DISABLED: "true"
+      GF_PLUGINS_PUBLIC_KEY_RETRIEVAL_DISABLED: "true"
+      GF_SECURITY_DISABLE_GRAVATAR: "true"
     secrets: [grafana_password]
     ports: ["127.0.0.1:3000:3000"]
     volumes:
@@ -117,6 +131,8 @@ services:
 
 secrets:
   token: {file: secrets/token}
+  kafka_password: {file: secrets/kafka_password}
+  kafka_jaas: {file: secrets/kafka_jaas}
   database_url: {file: secrets/database_url}
   postgres_password: {file: secrets/postgres_password}
   redis_url: {file: secrets/redis_url}

@@ -1,14 +1,18 @@
 import re
 import shutil
 import stat
+import subprocess
 from urllib.parse import urlsplit
 
 import pytest
 import yaml
 
+from hatesift_models.errors import HatesiftError
 from hatesift_stream.api.server import check_exposure
+from hatesift_stream.kafka.topics import create_topics
 from hatesift_stream.settings import Settings
 from tests.deploy.files import DEPLOY, DEPLOY_FILES, copy, load, output
+from tests.services import servers
 
 SERVICES = load("compose.yaml")["services"]
 
@@ -36,6 +40,16 @@ def test_secrets_are_random_private_and_made_once(prepared):
     output(prepared / "make-secrets")
     assert set(secrets_in(prepared).values()).isdisjoint(first.values())
     assert all(re.search(r"[0-9a-f]{48}", value) for value in first.values())
+
+
+def test_secrets_that_are_missing_are_added_to_the_others(prepared):
+    for path in (prepared / "secrets").glob("kafka_*"):
+        path.unlink()
+    old = secrets_in(prepared)
+    output(prepared / "make-secrets")
+    new = secrets_in(prepared)
+    assert old.items() <= new.items()
+    assert new["kafka_password"] in new["kafka_jaas"]
 
 
 def test_the_settings_lead_to_the_servers(prepared, monkeypatch):
@@ -73,3 +87,28 @@ def test_compose_accepts_the_file(prepared):
     services = yaml.safe_load(output(*compose, "config", cwd=prepared))["services"]
     assert services.keys() == {"kafka", "redis", "postgres", "worker", "desk", "refresher", "prometheus", "grafana"}
     assert services["refresher"]["environment"] == services["desk"]["environment"]
+
+
+@pytest.mark.services
+async def test_kafka_wants_its_password_wherever_it_listens_beyond_its_container(prepared, tmp_path, monkeypatch):
+    """Apache Kafka with the container's settings, on free loopback ports."""
+    variables = dict(SERVICES["kafka"]["environment"])
+    shared = re.findall(r"\w+://:(\d+)", variables["KAFKA_LISTENERS"])
+    ports = {port: str(servers.free_port()) for port in re.findall(r":(\d+)", variables["KAFKA_LISTENERS"])}
+    login = variables.pop("KAFKA_OPTS").replace("/run", str(prepared))
+    variables["KAFKA_LOG_DIRS"] = tmp_path / "data"
+    lines = [f"{name.removeprefix('KAFKA_').lower().replace('_', '.')}={value}" for name, value in variables.items()]
+    text = re.sub(r"(?<=[/@])[\w.]*:(\d+)", lambda address: f"127.0.0.1:{ports[address[1]]}", "\n".join(lines))
+    properties = tmp_path / "server.properties"
+    properties.write_text(text)
+    subprocess.run([*servers.JAVA, "kafka.tools.StorageTool", "format", "-t", "a" * 22, "-c", properties], check=True)
+
+    assert shared == ["19092", "9092"]
+    with servers.running([servers.Server([*servers.JAVA, login, "kafka.Kafka", properties], int(ports["9092"]))]):
+        for port in shared:
+            with pytest.raises(HatesiftError, match="TLS and SASL"):
+                await create_topics(Settings.load(broker=f"127.0.0.1:{ports[port]}"))
+        for name, value in SERVICES["worker"]["environment"].items():
+            monkeypatch.setenv(name, value.replace("/run", str(prepared)))
+        for port in shared:
+            assert await create_topics(Settings.load(broker=f"127.0.0.1:{ports[port]}", topic_prefix=f"{port}."))

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives import serialization as formats
 
 JARS = Path(__file__).parents[2] / ".services" / "kafka"
 USER, PASSWORD = "hatesift", "a-password-that-no-log-may-show"
-_JAVA = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", f"{JARS}/*"]
+JAVA = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", f"{JARS}/*"]
 _KAFKA = """
 process.roles=broker,controller
 node.id={node}
@@ -103,15 +103,15 @@ class Cluster:
         )
         users = [f"--add-scram=SCRAM-SHA-{bits}=[name={USER},password={PASSWORD}]" for bits in (256, 512)]
         storage = ["kafka.tools.StorageTool", "format", "-t", "aGF0ZXNpZnQtdGVzdHMtMQ", "-c", properties, *users]
-        subprocess.run([*_JAVA, *storage], check=True, stdout=subprocess.DEVNULL)
-        return Server([*_JAVA, "kafka.Kafka", properties], self._ports[node]["PLAINTEXT"])
+        subprocess.run([*JAVA, *storage], check=True, stdout=subprocess.DEVNULL)
+        return Server([*JAVA, "kafka.Kafka", properties], self._ports[node]["PLAINTEXT"])
 
 
 @contextmanager
 def kafka(folder, nodes=1):
     """`make test-services` fetches the jars."""
     cluster = Cluster(folder, nodes)
-    with _running(cluster.nodes):
+    with running(cluster.nodes):
         yield cluster
 
 
@@ -126,12 +126,12 @@ def redis(folder, secured=False, options=()):
         command += ["--tls-cert-file", folder / "server.pem", "--tls-key-file", folder / "server.pem"]
     command += options
     server = Server(["redis-server", "--bind", "127.0.0.1", "--dir", folder, "--appendonly", "yes", *command], port)
-    with _running([server]):
+    with running([server]):
         yield url, server
 
 
 @contextmanager
-def _running(servers):
+def running(servers):
     with ExitStack() as stack:
         for server in servers:
             server.start()
