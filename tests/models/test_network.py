@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 from hatesift_models.network import layouts, torch_engine
 from hatesift_models.network.backbone import Tuned, load_backbone
 from hatesift_models.network.cpu_engine import graph_inputs
-from hatesift_models.network.cpu_graph import save_graph, word_tables
+from hatesift_models.network.cpu_graph import save_graph
 from hatesift_models.network.torch_engine import TorchEngine
 from hatesift_models.network.weights import from_deltas, is_shared, to_deltas
+from hatesift_models.network.word_table import WordTable
 from hatesift_models.opinions import probabilities
 from tests import tiny
 from tests.models.reference import PlainEngine
@@ -115,9 +116,11 @@ def test_the_cpu_graph_is_close_and_ignores_neighbours(case, tmp_path, int8, tol
     tuned, logits, _ = case
     save_graph(tuned, tmp_path / "network.onnx", int8)
     session = onnxruntime.InferenceSession(tmp_path / "network.onnx")
-    alone = np.concatenate([session.run(None, graph_inputs([window], word_tables(tuned)))[0] for window in WINDOWS])
+    alone = np.concatenate(
+        [session.run(None, graph_inputs([window], WordTable.of(tuned.branches)))[0] for window in WINDOWS]
+    )
     assert probabilities(alone) == pytest.approx(probabilities(logits), abs=tolerance)
-    assert session.run(None, graph_inputs(WINDOWS, word_tables(tuned)))[0] == pytest.approx(alone, abs=1e-4)
+    assert session.run(None, graph_inputs(WINDOWS, WordTable.of(tuned.branches)))[0] == pytest.approx(alone, abs=1e-4)
 
 
 @given(st.integers(0, 1000))
@@ -138,3 +141,12 @@ def test_deltas_restore_weights_and_a_second_rounding_loses_nothing(seed):
         assert deltas[name].dtype == np.int8
         assert once[name] == pytest.approx(tuned[name], abs=0.003)
         assert twice[name] == pytest.approx(once[name], abs=1e-5)
+
+
+def test_a_large_word_table_is_kept_in_int8_and_stays_close(tmp_path, monkeypatch):
+    monkeypatch.setattr("hatesift_models.network.word_table._LARGE_BYTES", 0)
+    words = np.random.default_rng(0).normal(size=(50, 8)).astype("f")
+    WordTable.of([{"embeddings.words": words}] * 3).save(tmp_path)
+    table = WordTable.load(tmp_path)
+    assert (table.values.shape, table.values.dtype) == ((1, 50, 8), np.int8)
+    assert table.rows(np.array([7, 3]))[0] == pytest.approx(words[[7, 3]], abs=0.015)

@@ -4,12 +4,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-import numpy as np
-
 from hatesift_models.bundle import Bundle
 from hatesift_models.errors import HatesiftError
 from hatesift_models.network.backbone import load_tuned
-from hatesift_models.network.cpu_graph import save_graph, word_tables
+from hatesift_models.network.cpu_graph import save_graph
+from hatesift_models.network.word_table import WordTable
 
 
 def build(bundle: Bundle, folder: Path) -> None:
@@ -18,7 +17,7 @@ def build(bundle: Bundle, folder: Path) -> None:
     with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
         (draft := Path(scratch, "draft")).mkdir()
         tuned.tokenizer.save(str(draft / "tokenizer.json"))
-        np.save(draft / "words.npy", word_tables(tuned))
+        WordTable.of(tuned.branches).save(draft)
         save_graph(tuned, draft / "int8.onnx", int8=True)
         save_graph(tuned, draft / "fp32.onnx", int8=False)
         try:

@@ -14,6 +14,7 @@ from hatesift_models.bundle import Bundle
 from hatesift_models.network.cpu_forms import CpuForm
 from hatesift_models.network.engine import usable_cores
 from hatesift_models.network.weights import Array
+from hatesift_models.network.word_table import WordTable
 
 _BLOCK_TOKENS = 512  # keeps a block's activations in the core's cache
 
@@ -28,7 +29,7 @@ class CpuEngine:
         threads = threads or usable_cores()
         self.batch_tokens = 4096 * threads
         self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-        self._words = np.asarray(np.load(folder / "words.npy", mmap_mode="r"))
+        self._words = WordTable.load(folder)
         self._int8 = _session(folder / "int8.onnx")
         self._pool = ThreadPoolExecutor(threads, "network")
 
@@ -53,7 +54,7 @@ def _session(path: Path) -> onnxruntime.InferenceSession:
     return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
 
 
-def graph_inputs(windows: Sequence[Sequence[int]], words: Array) -> dict[str, Array]:
+def graph_inputs(windows: Sequence[Sequence[int]], words: WordTable) -> dict[str, Array]:
     """A run of windows with equal length is its span of tokens, its span of windows, and its shape."""
     lengths = list(map(len, windows))
     bounds, runs, first = np.cumsum([0, *lengths]), [], 0
@@ -62,7 +63,7 @@ def graph_inputs(windows: Sequence[Sequence[int]], words: Array) -> dict[str, Ar
         runs.append([bounds[first], bounds[last], first, last, last - first, length, -1])
         first = last
     return {
-        "words": words.take(np.fromiter(chain.from_iterable(windows), np.int64), axis=1).astype(np.float32),
+        "words": words.rows(np.fromiter(chain.from_iterable(windows), np.int64)),
         "positions": np.arange(bounds[-1]) - bounds[:-1].repeat(lengths),
         "firsts": bounds[:-1],
         "runs": np.array(runs),

@@ -14,7 +14,7 @@ from hatesift_models.bundle import Bundle
 from hatesift_models.errors import HatesiftError
 from hatesift_models.progress import note
 
-GRAPH_VERSION = 4  # raise it with any change to the graph, so that cached ones are built again
+GRAPH_VERSION = 5  # raise it with any change to the graph, so that cached ones are built again
 KEPT_FORMS = 3  # the one that serves, the one that a rollback returns to, and one that is being tried
 _NAME = re.compile(r"[0-9a-f]{32}-cpu\d+")
 

@@ -33,20 +33,8 @@ _INPUTS = [
     helper.make_tensor_value_info("firsts", TensorProto.INT64, [None]),
     helper.make_tensor_value_info("runs", TensorProto.INT64, [None, 7]),
 ]
-_LARGE_TABLE_BYTES = 128 << 20
 _CONTRIB = "com.microsoft"
 _CONTRIB_OPS = {"FusedMatMul", "MatMulIntegerToFloat", "MultiHeadAttention"}
-
-
-def word_tables(tuned: Tuned) -> Array:
-    """[tables, vocabulary, width]: one table, or one for each branch if the members tuned their own.
-
-    It stays outside the graphs, so that both share one copy. A multilingual one is kept in half precision.
-    """
-    tables = [branch["embeddings.words"] for branch in tuned.branches]
-    if all(np.array_equal(table, tables[0]) for table in tables[1:]):
-        tables = tables[:1]
-    return np.array(tables, np.float16 if tables[0].nbytes > _LARGE_TABLE_BYTES else np.float32)
 
 
 def save_graph(tuned: Tuned, path: Path, int8: bool) -> None:
