@@ -20,7 +20,7 @@ from hatesift_offline.data.examples import Example
 from hatesift_offline.data.sets.catalogue import read_public
 from hatesift_offline.starter.teacher import ask_teacher
 from hatesift_offline.starter.written import written_examples
-from hatesift_stream.alerts.policy import AlertPolicy
+from hatesift_stream.policy.decide import AlertPolicy
 from hatesift_stream.scoring.loading import load_scorer
 from hatesift_stream.settings import Settings
 

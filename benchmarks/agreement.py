@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from hatesift_models.files.rows import InputFile
+from hatesift_files.rows import InputFile
 from hatesift_models.registry import Registry
 from hatesift_models.scorer import Scorer
 from hatesift_stream.events.posts import Post
-from hatesift_stream.feeds.reader import Reader
 from hatesift_stream.scoring.loading import load_scorer
 from hatesift_stream.settings import Settings
+from hatesift_stream.sources.reader import Reader
 from tests.models.reference import PlainEngine
 
 

@@ -13,13 +13,13 @@ import orjson
 
 from benchmarks.measuring import distinct_texts, table
 from hatesift_models.scorer import Score
+from hatesift_stream.db.redis_client import connect
 from hatesift_stream.drift.detector import Detector
 from hatesift_stream.drift.observer import Observer
 from hatesift_stream.drift.summary import summarise
 from hatesift_stream.drift.windows import Windows
 from hatesift_stream.events.outputs import Scored, labeled_event
 from hatesift_stream.events.posts import Post
-from hatesift_stream.redis_client import connect
 from hatesift_stream.scoring.loading import load_scorer
 from hatesift_stream.settings import Settings
 

@@ -13,13 +13,13 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from hatesift_models.files.rows import InputFile
+from hatesift_files.rows import InputFile
 from hatesift_models.registry import STARTER
 from hatesift_stream.demo.live import FEED
 from hatesift_stream.events.posts import Post
-from hatesift_stream.feeds.reader import Reader
 from hatesift_stream.scoring.loading import load_scorer
 from hatesift_stream.settings import Settings
+from hatesift_stream.sources.reader import Reader
 
 RECORDS, SCORED = 20_000, 500
 

@@ -14,10 +14,10 @@ from typing import NamedTuple
 import orjson
 import psutil
 
-from hatesift_models.files.rows import InputFile
+from hatesift_files.rows import InputFile
 from hatesift_models.text.normalise import normalise
 from hatesift_stream.events.posts import Post
-from hatesift_stream.feeds.reader import Reader
+from hatesift_stream.sources.reader import Reader
 
 HATESIFT = [sys.executable, "-m", "hatesift_stream"]
 

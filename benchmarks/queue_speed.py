@@ -15,10 +15,10 @@ import httpx
 from sqlalchemy import Engine
 
 from hatesift_models.labels import TARGETS
+from hatesift_stream.db.database import using_database, writing
 from hatesift_stream.desk.access import one_time_link
+from hatesift_stream.events.reading import KINDS
 from hatesift_stream.settings import Settings
-from hatesift_stream.store.database import using_database, writing
-from hatesift_stream.store.events import KINDS
 from tests.desk.making import Store, alert
 from tests.desk.serving import mounted, serving
 from tests.services.postgres import postgres

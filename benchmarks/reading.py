@@ -18,9 +18,9 @@ import orjson
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from hatesift_files.records import decode_object
+from hatesift_files.rows import InputFile
 from hatesift_models.errors import HatesiftError
-from hatesift_models.files.records import decode_object
-from hatesift_models.files.rows import InputFile
 
 POSTS = 20_000
 WORDS = "the street garden opened today, and our neighbours brought seedlings, benches and café lemonade".split()

@@ -14,12 +14,12 @@ import orjson
 from confluent_kafka import Producer
 
 from benchmarks.measuring import as_post, extended, measure, table
+from hatesift_stream.agents.agent import Agent, Part
+from hatesift_stream.agents.faust_app import running
 from hatesift_stream.events.routing import Message, Topic
 from hatesift_stream.kafka.ledger import Batch, Record
 from hatesift_stream.kafka.publisher import Publisher
 from hatesift_stream.kafka.topics import create_topics
-from hatesift_stream.pipeline.agent import Agent, Part
-from hatesift_stream.pipeline.app import running
 from hatesift_stream.settings import Settings
 
 POSTS, ROUNDS = 200_000, 3

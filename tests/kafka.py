@@ -6,10 +6,10 @@ from contextlib import asynccontextmanager
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 
+from hatesift_stream.db.stores import Stores
 from hatesift_stream.kafka.publisher import Publisher
-from hatesift_stream.pipeline.roles import Authors, Queue
-from hatesift_stream.pipeline.stores import Stores
-from hatesift_stream.pipeline.worker import working
+from hatesift_stream.runtime.roles import Authors, Queue
+from hatesift_stream.runtime.worker import working
 from hatesift_stream.scoring.service import Service
 
 

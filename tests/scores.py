@@ -12,10 +12,10 @@ from hatesift_models.fusion import Thresholds
 from hatesift_models.labels import ABUSE, ATTRIBUTES
 from hatesift_models.registry import STARTER
 from hatesift_models.scorer import Score
+from hatesift_stream.agents.crashes import DeathWatch
+from hatesift_stream.agents.labeller import Labeller
+from hatesift_stream.db.stores import Stores
 from hatesift_stream.kafka.ledger import Batch
-from hatesift_stream.pipeline.deaths import DeathWatch
-from hatesift_stream.pipeline.labeller import Labeller
-from hatesift_stream.pipeline.stores import Stores
 from hatesift_stream.settings import Settings
 
 

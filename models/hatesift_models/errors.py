@@ -1,11 +1,12 @@
 from typing import TYPE_CHECKING
 
+from hatesift_files.errors import HatesiftError
+
 if TYPE_CHECKING:
     from pydantic import ValidationError
 
 
-class HatesiftError(Exception):
-    """A fault that the user can mend. The message is one line and says how."""
+__all__ = ["HatesiftError", "describe"]
 
 
 def describe(error: "ValidationError") -> str:

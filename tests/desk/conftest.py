@@ -3,8 +3,8 @@ import secrets
 import pytest
 from sqlalchemy import NullPool, create_engine
 
+from hatesift_stream.db.database import open_database
 from hatesift_stream.settings import Settings
-from hatesift_stream.store.database import open_database
 from tests.desk.making import Store
 from tests.services.postgres import postgres
 

@@ -9,15 +9,15 @@ from dataclasses import dataclass
 from sqlalchemy import Engine, func, select, update
 
 from hatesift_models.scorer import Score
+from hatesift_stream.db.database import writing
+from hatesift_stream.db.drops import dropped
+from hatesift_stream.db.schema import clock, metadata
 from hatesift_stream.events.outputs import digest, stamp
+from hatesift_stream.events.reading import DAY
 from hatesift_stream.events.routing import Topic
+from hatesift_stream.review import moderators, outbox, queue, reviewing, upkeep, verdicts
+from hatesift_stream.review.items import View
 from hatesift_stream.settings import Settings
-from hatesift_stream.store import moderators, outbox, queue, reviewing, upkeep, verdicts
-from hatesift_stream.store.database import writing
-from hatesift_stream.store.drops import dropped
-from hatesift_stream.store.events import DAY
-from hatesift_stream.store.items import View
-from hatesift_stream.store.schema import clock, metadata
 
 MODEL = "20270102-3f9a1c"
 

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from hatesift_stream.desk.access import one_time_link
-from hatesift_stream.store import labels, moderators
+from hatesift_stream.review import labels, moderators
 from tests.desk.making import alert
 from tests.desk.serving import mounted, serving
 

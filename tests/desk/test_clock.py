@@ -5,11 +5,12 @@ import time
 import pytest
 from pydantic import SecretStr
 
+from hatesift_stream.actions.webhooks import deliveries
+from hatesift_stream.db import clock, leases
+from hatesift_stream.events.reading import DAY
 from hatesift_stream.events.routing import Topic
-from hatesift_stream.store import clock, erasure, leases, outbox, reviewing, upkeep
-from hatesift_stream.store.events import DAY
-from hatesift_stream.store.items import View
-from hatesift_stream.webhooks import deliveries
+from hatesift_stream.review import erasure, outbox, reviewing, upkeep
+from hatesift_stream.review.items import View
 from tests.desk.making import ago, alert
 
 HOUR = 3600

@@ -5,14 +5,13 @@ import stat
 import pytest
 from confluent_kafka import Consumer, TopicPartition
 
-from hatesift_stream.desk import erasing
+from hatesift_stream.actions.webhooks import deliveries
+from hatesift_stream.db.redis_client import connect
 from hatesift_stream.drift.samples import Sample, Samples
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.kafka.embedded import EmbeddedBroker
-from hatesift_stream.redis_client import connect
+from hatesift_stream.review import erasing, labels
 from hatesift_stream.settings import Settings
-from hatesift_stream.store import labels
-from hatesift_stream.webhooks import deliveries
 from tests.command import events, hatesift, write_posts
 from tests.desk.making import alert
 from tests.services.servers import free_port

@@ -18,10 +18,11 @@ from sqlalchemy.exc import DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from hatesift_models.errors import HatesiftError
+from hatesift_stream.db import leases
+from hatesift_stream.db.database import open_database, using_database, writing
+from hatesift_stream.db.schema import metadata
+from hatesift_stream.review import outbox
 from hatesift_stream.settings import Settings
-from hatesift_stream.store import leases, outbox
-from hatesift_stream.store.database import open_database, using_database, writing
-from hatesift_stream.store.schema import metadata
 from tests.desk.making import Store, alert, until
 from tests.released.test_released_home import FACTS, RELEASED
 from tests.services.postgres import PASSWORD
@@ -42,7 +43,7 @@ def test_the_rows_of_the_released_home_are_upgraded_on_postgresql_too(postgres_s
     url = postgres_settings.database.get_secret_value().replace("://", "+psycopg://")
     with released.connect() as source, create_engine(url, poolclass=NullPool).begin() as target:
         config = Config(attributes={"connection": target})
-        config.set_main_option("script_location", "hatesift_stream.store:migrations")
+        config.set_main_option("script_location", "hatesift_stream.db:migrations")
         command.upgrade(config, "1")
         for table in tables.sorted_tables:
             for row in source.execute(select(table)).mappings():
@@ -190,7 +191,8 @@ def test_the_outbox_sends_long_ids_in_small_batches_and_in_order(store):
 _HOLDER = """
 import sys
 from hatesift_stream.settings import Settings
-from hatesift_stream.store import database, leases
+from hatesift_stream.db import database
+from hatesift_stream.db import leases
 with leases.lease(database.open_database(Settings.load(home=sys.argv[1])), "refresh") as got:
     print(got, flush=True)
     input()

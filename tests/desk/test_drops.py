@@ -7,10 +7,10 @@ import pytest
 from prometheus_client import REGISTRY
 from pydantic import SecretStr
 
+from hatesift_stream.actions.webhooks import deliveries
+from hatesift_stream.db.database import writing
+from hatesift_stream.db.drops import Drop, count_drops
 from hatesift_stream.events.routing import Topic
-from hatesift_stream.store.database import writing
-from hatesift_stream.store.drops import Drop, count_drops
-from hatesift_stream.webhooks import deliveries
 from tests.desk.making import ago, alert
 
 

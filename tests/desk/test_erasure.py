@@ -5,11 +5,11 @@ from itertools import permutations
 
 import pytest
 
+from hatesift_stream.db.database import writing
+from hatesift_stream.events.reading import DAY
 from hatesift_stream.events.routing import Topic
-from hatesift_stream.store import erasure, figures, labels, verdicts
-from hatesift_stream.store.database import writing
-from hatesift_stream.store.events import DAY
-from hatesift_stream.store.labels import LabelledPost
+from hatesift_stream.review import erasure, figures, labels, verdicts
+from hatesift_stream.review.labels import LabelledPost
 from tests.desk.making import ago, alert, author_alert, deletion
 from tests.scores import Bench, score
 

@@ -14,14 +14,14 @@ from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from hatesift_models.gate_report import Check, GateReport
 from hatesift_models.registry import Registry
-from hatesift_stream.alerts.tally import Period
+from hatesift_stream.db.database import using_database
 from hatesift_stream.desk import access, door, models, overview, review, team
 from hatesift_stream.desk.charts import Chart, Series
 from hatesift_stream.desk.words import PASSAGE_WORDS, highlight
 from hatesift_stream.events.routing import Topic
+from hatesift_stream.review import moderators
+from hatesift_stream.review.tally import Period
 from hatesift_stream.scoring.batcher import OverloadedError
-from hatesift_stream.store import moderators
-from hatesift_stream.store.database import using_database
 from tests.desk.making import Store, ago, alert, author_alert, score_by_words
 from tests.desk.serving import mounted
 

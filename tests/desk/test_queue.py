@@ -5,10 +5,11 @@ from itertools import product
 
 import pytest
 
+from hatesift_stream.drift import history as drift
 from hatesift_stream.events.routing import Topic
-from hatesift_stream.store import drift, reviewing, upkeep, verdicts
-from hatesift_stream.store.items import View
-from hatesift_stream.store.reviewing import ConflictError
+from hatesift_stream.review import reviewing, upkeep, verdicts
+from hatesift_stream.review.items import View
+from hatesift_stream.review.reviewing import ConflictError
 from tests.desk.making import ago, alert, author_alert
 
 

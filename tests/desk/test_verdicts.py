@@ -6,12 +6,12 @@ import time
 import pytest
 
 from hatesift_models.errors import HatesiftError
+from hatesift_stream.events.reading import DAY
 from hatesift_stream.refresh.watcher import digest
-from hatesift_stream.store import figures, labels, moderators, outbox, reviewing, verdicts
-from hatesift_stream.store.events import DAY
-from hatesift_stream.store.figures import Share
-from hatesift_stream.store.labels import LabelledPost
-from hatesift_stream.store.reviewing import ConflictError
+from hatesift_stream.review import figures, labels, moderators, outbox, reviewing, verdicts
+from hatesift_stream.review.figures import Share
+from hatesift_stream.review.labels import LabelledPost
+from hatesift_stream.review.reviewing import ConflictError
 from tests.desk.making import MODEL, alert, until
 
 

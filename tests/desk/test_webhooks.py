@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 from pydantic import SecretStr
 
 from hatesift_models.errors import HatesiftError
-from hatesift_stream import webhooks
+from hatesift_stream.actions import webhooks
+from hatesift_stream.actions.webhooks import deliveries, messages, sender, signing, standing
 from hatesift_stream.events.routing import Topic
-from hatesift_stream.store.links import web_link
-from hatesift_stream.webhooks import deliveries, messages, sender, signing, standing
+from hatesift_stream.review.links import web_link
 from tests.desk.making import alert, author_alert, until
 from tests.services.servers import free_port
 

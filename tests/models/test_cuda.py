@@ -17,7 +17,7 @@ from hatesift_models.network import layouts
 from hatesift_models.network.backbone import load_tuned
 from hatesift_models.network.torch_engine import TorchEngine
 from hatesift_models.scorer import Scorer
-from hatesift_stream.pipeline import processes
+from hatesift_stream.runtime import processes
 from hatesift_stream.scoring.service import score_around_poison
 from hatesift_stream.settings import Settings
 from tests import tiny

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hatesift_files.rows import InputFile
 from hatesift_models.errors import HatesiftError
-from hatesift_models.files.rows import InputFile
 from hatesift_offline.data.attribute_columns import read_ratings
 from hatesift_offline.data.examples import Example, divide
 from hatesift_offline.data.labelled import LabelOptions, read_examples

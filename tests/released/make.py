@@ -20,18 +20,18 @@ from pathlib import Path
 
 from aiohttp import web
 from aiohttp.test_utils import TestServer
-from sqlalchemy import select
-
-from hatesift_stream.desk.access import sign_in
-from hatesift_stream.events.routing import Topic, route_input
 from hatesift_stream.feeds.live import open_feed
 from hatesift_stream.feeds.reader import Reader
 from hatesift_stream.pipeline.ingest import from_feed, from_items
 from hatesift_stream.pipeline.site import Site
-from hatesift_stream.settings import Settings
 from hatesift_stream.store import labels, moderators, verdicts
 from hatesift_stream.store.database import open_database
 from hatesift_stream.store.schema import metadata
+from sqlalchemy import select
+
+from hatesift_stream.desk.access import sign_in
+from hatesift_stream.events.routing import Topic, route_input
+from hatesift_stream.settings import Settings
 from tests import tiny
 from tests.command import events, hatesift, write_posts
 from tests.desk.making import Store, until

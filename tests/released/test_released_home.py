@@ -13,19 +13,19 @@ import pytest
 from aiokafka import ConsumerRecord
 
 from hatesift_models.registry import Registry
+from hatesift_stream.actions.webhooks import deliveries
+from hatesift_stream.db.database import open_database
+from hatesift_stream.db.stores import Stores
 from hatesift_stream.desk.access import sign_in, signed_in
+from hatesift_stream.drift.history import latest_windows
 from hatesift_stream.events.posts import Deletion, Post
 from hatesift_stream.events.routing import Topic
-from hatesift_stream.feeds.live import open_feed
-from hatesift_stream.feeds.reader import Reader
-from hatesift_stream.pipeline.handover import hand_over
-from hatesift_stream.pipeline.roles import chosen_roles
-from hatesift_stream.pipeline.stores import Stores
+from hatesift_stream.review import figures, labels, moderators, upkeep
+from hatesift_stream.runtime.handover import hand_over
+from hatesift_stream.runtime.roles import chosen_roles
 from hatesift_stream.settings import Settings
-from hatesift_stream.store import figures, labels, moderators, upkeep
-from hatesift_stream.store.database import open_database
-from hatesift_stream.store.drift import latest_windows
-from hatesift_stream.webhooks import deliveries
+from hatesift_stream.sources.live import open_feed
+from hatesift_stream.sources.reader import Reader
 from tests.command import events, hatesift, write_posts
 from tests.desk.making import Store, alert
 

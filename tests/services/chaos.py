@@ -18,8 +18,8 @@ from sqlalchemy.exc import DBAPIError
 from hatesift_models.bundle import Bundle
 from hatesift_models.registry import Registry
 from hatesift_stream.events.outputs import digest
-from hatesift_stream.store import reviewing, verdicts
-from hatesift_stream.store.items import View
+from hatesift_stream.review import reviewing, verdicts
+from hatesift_stream.review.items import View
 from tests import tiny
 from tests.command import COMMAND
 from tests.payloads import DEEP, DID, commit, jetstream_v1, nested

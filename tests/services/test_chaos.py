@@ -9,13 +9,13 @@ import pytest
 from sqlalchemy import select
 
 from hatesift_models.registry import Registry
-from hatesift_stream.alerts.authors import _key
+from hatesift_stream.db import schema
+from hatesift_stream.db.database import open_database
+from hatesift_stream.db.drops import Drop
+from hatesift_stream.db.redis_client import connect
 from hatesift_stream.kafka.topics import create_topics
-from hatesift_stream.redis_client import connect
+from hatesift_stream.review.authors import _key
 from hatesift_stream.settings import Settings
-from hatesift_stream.store import schema
-from hatesift_stream.store.database import open_database
-from hatesift_stream.store.drops import Drop
 from hatesift_stream.tasks import alongside
 from tests.desk.making import Store
 from tests.kafka import committed, eventually, lag, read

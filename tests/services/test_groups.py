@@ -5,12 +5,12 @@ from aiokafka import TopicPartition
 from aiokafka.admin import RecordsToDelete
 from prometheus_client import REGISTRY
 
+from hatesift_stream.db.stores import Stores
 from hatesift_stream.events.routing import Topic, message
 from hatesift_stream.kafka.publisher import Publisher
 from hatesift_stream.kafka.topics import administering
-from hatesift_stream.pipeline import groups
-from hatesift_stream.pipeline.roles import Authors, Queue
-from hatesift_stream.pipeline.stores import Stores
+from hatesift_stream.runtime import groups
+from hatesift_stream.runtime.roles import Authors, Queue
 from hatesift_stream.tasks import alongside
 from tests.desk.making import Store, alert, until
 from tests.kafka import eventually, lag

@@ -7,10 +7,10 @@ import shutil
 import pytest
 
 from hatesift_models.registry import Registry
+from hatesift_stream.db.database import open_database
+from hatesift_stream.review import reviewing, verdicts
+from hatesift_stream.review.items import View
 from hatesift_stream.settings import Settings
-from hatesift_stream.store import reviewing, verdicts
-from hatesift_stream.store.database import open_database
-from hatesift_stream.store.items import View
 from tests import tiny
 from tests.desk.making import Store
 from tests.kafka import eventually, lag, produce, read, until_committed

@@ -8,11 +8,11 @@ import pytest
 import redis
 
 from hatesift_models.errors import HatesiftError
-from hatesift_stream import doctor
-from hatesift_stream.pipeline.site import Site
-from hatesift_stream.pipeline.stores import patiently
-from hatesift_stream.pipeline.worker import check_servers
-from hatesift_stream.redis_client import BestEffort, connect, refuse_cluster
+from hatesift_stream.db.redis_client import BestEffort, connect, refuse_cluster
+from hatesift_stream.db.stores import patiently
+from hatesift_stream.runtime import doctor
+from hatesift_stream.runtime.site import Site
+from hatesift_stream.runtime.worker import check_servers
 from hatesift_stream.settings import Settings
 from tests.services import servers
 

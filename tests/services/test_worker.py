@@ -11,9 +11,9 @@ from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from prometheus_client.parser import text_string_to_metric_families
 
+from hatesift_stream.db.database import open_database
 from hatesift_stream.scoring.cache import KEY
 from hatesift_stream.settings import Settings
-from hatesift_stream.store.database import open_database
 from tests import tiny
 from tests.command import events, hatesift, write_posts
 from tests.desk.making import Store, alert

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from prometheus_client import REGISTRY
 
-from hatesift_stream.alerts.authors import AuthorRecords
-from hatesift_stream.alerts.policy import AlertPolicy
-from hatesift_stream.alerts.tally import PERIOD_SECONDS, read_tally
 from hatesift_stream.events.routing import Topic
+from hatesift_stream.policy.decide import AlertPolicy
+from hatesift_stream.review.authors import AuthorRecords
+from hatesift_stream.review.tally import PERIOD_SECONDS, read_tally
 from tests.desk.making import ago, alert, deletion
 from tests.scores import Bench, by_topic, rich_score, score, unscored
 

@@ -5,7 +5,7 @@ import pytest
 
 from hatesift_models.registry import Registry
 from hatesift_models.scorer import Scorer
-from hatesift_stream import redis_client
+from hatesift_stream.db import redis_client
 from hatesift_stream.scoring.cache import KEY, ScoreCache
 from tests import tiny
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
-from hatesift_stream.pipeline.deaths import FOLDER, watching_for_deaths
+from hatesift_stream.agents.crashes import FOLDER, watching_for_deaths
 from tests import tiny
 from tests.services import faulty
 

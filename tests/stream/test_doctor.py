@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from hatesift_stream import doctor
+from hatesift_stream.runtime import doctor
 
 
 @pytest.fixture

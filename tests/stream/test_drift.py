@@ -8,16 +8,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hatesift_stream.db.database import using_database
 from hatesift_stream.drift.explanation import ASKED
 from hatesift_stream.drift.samples import KEPT, Samples, erase_samples
 from hatesift_stream.drift.summary import merge, summarise
 from hatesift_stream.drift.windows import Windows
 from hatesift_stream.events.posts import Post
 from hatesift_stream.events.routing import Topic
-from hatesift_stream.pipeline.ingest import from_file
+from hatesift_stream.review import labels
+from hatesift_stream.runtime.ingest import from_file
 from hatesift_stream.settings import Settings
-from hatesift_stream.store import labels
-from hatesift_stream.store.database import using_database
 from tests import tiny
 from tests.desk.making import Store, alert
 from tests.scores import Bench, by_topic, manifest, rich_score, score, unscored

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hatesift_stream.events.posts import DeadLetter, Deletion, Post
-from hatesift_stream.feeds.markup import visible_text
-from hatesift_stream.feeds.reader import Reader, encode
+from hatesift_stream.sources.markup import visible_text
+from hatesift_stream.sources.reader import Reader, encode
 from tests.payloads import DID, commit, frame, jetstream_v1, jetstream_v2, status, tweet_v1, tweet_v2
 
 TIME, X_URL = "2027-01-31T09:00:00Z", "https://x.com/i/web/status/11"

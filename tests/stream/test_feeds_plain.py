@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hatesift_files.records import BadRecordError
+from hatesift_files.rows import InputFile
 from hatesift_models.errors import HatesiftError
-from hatesift_models.files.records import BadRecordError
-from hatesift_models.files.rows import InputFile
 from hatesift_stream.events.posts import Deletion, Post
 from hatesift_stream.events.times import iso, read_time
-from hatesift_stream.feeds.reader import Reader, encode
 from hatesift_stream.settings import Settings
+from hatesift_stream.sources.reader import Reader, encode
 from tests import payloads
 
 OWN = Reader({"id": "post.key", "text": "post.parts.1", "author": "author.name", "op": "kind"}, ["room.id", "lang"])

@@ -4,12 +4,12 @@ import json
 
 import pytest
 
-from hatesift_models.files.records import BadRecordError
-from hatesift_models.files.rows import InputFile
+from hatesift_files.records import BadRecordError
+from hatesift_files.rows import InputFile
 from hatesift_stream.events.posts import DeadLetter, Post
 from hatesift_stream.events.routing import route_input
-from hatesift_stream.feeds import plain
-from hatesift_stream.feeds.reader import Reader
+from hatesift_stream.sources import plain
+from hatesift_stream.sources.reader import Reader
 from tests.payloads import DEEP, commit, frame, jetstream_v1, jetstream_v2, nested, status, tweet_v1, tweet_v2
 
 PLAIN = {"id": "1", "text": "Kites", "author": "7", "created_at": 1801386000, "followers": 3, "lang": "en", "op": "add"}
@@ -46,7 +46,7 @@ def test_no_nested_value_stops_the_reader_or_the_way_to_the_topic(shape):
 
 
 def test_a_count_that_is_a_chain_of_accents_is_not_normalised(monkeypatch):
-    monkeypatch.delattr("hatesift_models.files.records.unicodedata")
+    monkeypatch.delattr("hatesift_files.records.unicodedata")
     assert read({"id": "1", "text": "Kites", "followers": "\u0301\u0316" * 50_000}) == Post("1", "Kites")
 
 

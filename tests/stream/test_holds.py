@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hatesift_stream.agents.holds import Holds
 from hatesift_stream.events.posts import Deletion, Post
-from hatesift_stream.pipeline.holds import Holds
 
 IDS = st.sampled_from("1234")
 AUTHORS = st.sampled_from(["ann", "bob"])

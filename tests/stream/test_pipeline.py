@@ -8,13 +8,13 @@ from unittest.mock import Mock
 import pytest
 from prometheus_client import REGISTRY
 
+from hatesift_stream.db.stores import Stores
 from hatesift_stream.events.posts import Deletion, Post
 from hatesift_stream.events.routing import Topic, route_input
 from hatesift_stream.kafka.embedded import EmbeddedBroker
-from hatesift_stream.pipeline.flow import flowing
-from hatesift_stream.pipeline.folder import replay
-from hatesift_stream.pipeline.ingest import Chunk, from_list
-from hatesift_stream.pipeline.stores import Stores
+from hatesift_stream.runtime.flow import flowing
+from hatesift_stream.runtime.ingest import Chunk, from_list
+from hatesift_stream.runtime.output_folder import replay
 from hatesift_stream.scoring.service import Service
 from tests import tiny
 from tests.desk.making import until
@@ -211,7 +211,7 @@ async def test_open_batches_are_bounded_in_bytes_while_the_broker_is_slow(broker
         await release.wait()
         await send(messages)
 
-    monkeypatch.setattr("hatesift_stream.pipeline.agent._OPEN_BYTES", 50_000)
+    monkeypatch.setattr("hatesift_stream.agents.agent._OPEN_BYTES", 50_000)
     await produce(broker, [post | {"padding": "a" * 10_000} for post in numbered(50)], partition=0)
     async with running(broker, altered(scorer, score), publish):
         await until(lambda: scored)

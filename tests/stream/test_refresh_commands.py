@@ -6,9 +6,9 @@ import pytest
 
 from hatesift_models.registry import Registry
 from hatesift_offline.refresh.old_examples import old_examples
+from hatesift_stream.db.database import open_database
+from hatesift_stream.db.leases import lease
 from hatesift_stream.settings import Settings
-from hatesift_stream.store.database import open_database
-from hatesift_stream.store.leases import lease
 from tests import tiny
 from tests.command import hatesift, write_posts
 from tests.offline.test_refresh import labelled

@@ -6,12 +6,12 @@ import orjson
 import pytest
 from aiokafka import AIOKafkaProducer
 
+from hatesift_stream.db.database import using_database
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.refresh import recent
 from hatesift_stream.refresh.recent import recent_posts
+from hatesift_stream.review import queue
 from hatesift_stream.settings import Settings
-from hatesift_stream.store import queue
-from hatesift_stream.store.database import using_database
 from tests.desk.making import ago, alert
 
 DAY = 86_400

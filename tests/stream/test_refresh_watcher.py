@@ -8,13 +8,13 @@ from sqlalchemy.exc import OperationalError
 from hatesift_models.errors import HatesiftError
 from hatesift_models.gate_report import GateReport
 from hatesift_models.registry import Registry
+from hatesift_stream.db.database import open_database
+from hatesift_stream.drift.history import latest_alarm, record_windows
+from hatesift_stream.events.reading import DriftWindow
 from hatesift_stream.refresh import watcher as watcher_module
 from hatesift_stream.refresh.watcher import Watcher, digest
+from hatesift_stream.review.labels import LabelledPost, import_labels, training_labels
 from hatesift_stream.settings import Settings
-from hatesift_stream.store.database import open_database
-from hatesift_stream.store.drift import latest_alarm, record_windows
-from hatesift_stream.store.events import DriftWindow
-from hatesift_stream.store.labels import LabelledPost, import_labels, training_labels
 
 ALARM, SCHEDULE = "a drift alarm", "the schedule"
 

@@ -16,15 +16,15 @@ from sqlalchemy import event
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
-from hatesift_stream import tombstones
+from hatesift_stream.db import tombstones
+from hatesift_stream.db.stores import Stores
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.kafka.dead_letters import _again
-from hatesift_stream.pipeline import handover, roles
-from hatesift_stream.pipeline.handover import hand_over
-from hatesift_stream.pipeline.roles import Authors, Drift, Queue, chosen_roles
-from hatesift_stream.pipeline.stores import Stores
+from hatesift_stream.review import queue
+from hatesift_stream.runtime import handover, roles
+from hatesift_stream.runtime.handover import hand_over
+from hatesift_stream.runtime.roles import Authors, Drift, Queue, chosen_roles
 from hatesift_stream.settings import Settings
-from hatesift_stream.store import queue
 from hatesift_stream.tasks import alongside
 from tests.desk.making import Store, alert, deletion, until
 

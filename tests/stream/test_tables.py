@@ -8,9 +8,9 @@ import openpyxl
 import pyarrow.parquet as pq
 import pytest
 
+from hatesift_files import writers
+from hatesift_files.rows import InputFile
 from hatesift_models.errors import HatesiftError
-from hatesift_models.files import writers
-from hatesift_models.files.rows import InputFile
 from hatesift_models.labels import ATTRIBUTES
 from hatesift_stream.events.outputs import labeled_event
 from hatesift_stream.events.posts import Post

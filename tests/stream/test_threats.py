@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from prometheus_client import REGISTRY
 
-from hatesift_stream.alerts.policy import AlertPolicy, priority
+from hatesift_stream.actions.webhooks import messages
 from hatesift_stream.api import openapi
 from hatesift_stream.events.routing import Topic
-from hatesift_stream.webhooks import messages
+from hatesift_stream.policy.decide import AlertPolicy, priority
 from tests.scores import Bench, rich_score, score, unscored
 
 

@@ -16,8 +16,8 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
+from hatesift_stream.db.database import open_database, writing
 from hatesift_stream.settings import Settings
-from hatesift_stream.store.database import open_database, writing
 from tests import tiny
 from tests.command import COMMAND, hatesift
 from tests.desk.making import Store, alert, until

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from hatesift_files.records import BadRow, Row, read_count
+from hatesift_files.rows import InputFile
+from hatesift_files.tables import column_name
 from hatesift_models.errors import HatesiftError
-from hatesift_models.files.records import BadRow, Row, read_count
-from hatesift_models.files.rows import InputFile
-from hatesift_models.files.tables import column_name
 from hatesift_models.labels import TARGETS
 from hatesift_models.scorer import MAX_TEXT_CHARACTERS
 from hatesift_offline.data.attribute_columns import IDENTITY_ATTACK, RATING_COLUMNS, read_ratings

@@ -9,9 +9,9 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
+from hatesift_files.records import MAX_RECORD_BYTES, BadRecordError, decode_object
 from hatesift_models.bundle import Manifest
 from hatesift_models.errors import describe
-from hatesift_models.files.records import MAX_RECORD_BYTES, BadRecordError, decode_object
 from hatesift_models.scorer import Score
 from hatesift_models.text.language import likely_languages
 from hatesift_stream.api import openapi

@@ -8,16 +8,16 @@ from typing import Any, TypeVar
 
 from fastapi import APIRouter, Request, Response
 
+from hatesift_files.records import MAX_RECORD_BYTES, TOO_LARGE, BadRecordError, decode_exactly
 from hatesift_models.errors import HatesiftError
-from hatesift_models.files.records import MAX_RECORD_BYTES, TOO_LARGE, BadRecordError, decode_exactly
 from hatesift_stream.api import openapi
 from hatesift_stream.api.errors import ApiError, json_response
 from hatesift_stream.api.guard import MAX_BODY_BYTES, read_body
 from hatesift_stream.events.outputs import labeled_event, now
 from hatesift_stream.events.posts import Deletion, Post
-from hatesift_stream.feeds.reader import Reader, encode
 from hatesift_stream.scoring.batcher import Batcher
 from hatesift_stream.settings import Settings
+from hatesift_stream.sources.reader import Reader, encode
 
 Enqueue = Callable[[list[Post | Deletion]], Awaitable[None]]
 T = TypeVar("T")

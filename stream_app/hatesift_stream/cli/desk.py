@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated, BinaryIO
 
 from typer import Argument, Exit, Option, Typer
 
+from hatesift_files.rows import InputFile
 from hatesift_models.errors import HatesiftError
-from hatesift_models.files.rows import InputFile
 from hatesift_stream.cli import options
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ def import_labels(
     """Add a file's labelled posts, for the next refresh: all of them, or none."""
     from hatesift_models.progress import note
     from hatesift_offline.data.labelled import LabelOptions, read_examples
-    from hatesift_stream.store.labels import LabelledPost, import_labels
+    from hatesift_stream.review.labels import LabelledPost, import_labels
 
     source = InputFile(file, file_format, text_column, encoding)
     examples = read_examples(source, LabelOptions.parse(label_column, label_map))
@@ -54,10 +54,10 @@ def export_labels(
     """Write the imported labels and the verdicts that stand."""
     import orjson
 
-    from hatesift_models.files.spreadsheet import TableWriter
+    from hatesift_files.spreadsheet import TableWriter
     from hatesift_models.labels import ATTRIBUTES
     from hatesift_models.progress import note
-    from hatesift_stream.store.labels import labelled_posts
+    from hatesift_stream.review.labels import labelled_posts
 
     if out.suffix.lower() in (".gz", ".tsv", ".txt", ".xlsx", ".parquet", ".db"):
         raise HatesiftError(f"Labels are not written as {out.suffix}. End the name in .jsonl or .csv.")
@@ -86,7 +86,7 @@ def erase(
 ) -> None:
     """Erase a post's text, or all of an author's, from every store. It lists what it cannot reach."""
     from hatesift_models.progress import note
-    from hatesift_stream.desk.erasing import OUT_OF_REACH, Request, erase_everywhere
+    from hatesift_stream.review.erasing import OUT_OF_REACH, Request, erase_everywhere
 
     request = Request(post or [], author or [], source)
     if not (post or author) or not all(name and name.isprintable() for name in (*request.posts, *request.authors)):
@@ -106,7 +106,7 @@ def add_moderator(
     lead: Annotated[bool, Option("--lead", help="They may overturn verdicts and manage the team.")] = False,
 ) -> None:
     """Add a moderator and print their token, which is shown only this once."""
-    from hatesift_stream.store.moderators import add
+    from hatesift_stream.review.moderators import add
 
     with _database() as engine:
         print(add(engine, name, lead))
@@ -129,7 +129,7 @@ def link_moderator(
 @moderators.command("list")
 def list_moderators() -> None:
     """List the moderators, with their roles."""
-    from hatesift_stream.store.moderators import everyone
+    from hatesift_stream.review.moderators import everyone
 
     with _database() as engine:
         for person in everyone(engine):
@@ -141,7 +141,7 @@ def list_moderators() -> None:
 def revoke_moderator(name: Name) -> None:
     """End a moderator's token and sessions. Their verdicts stay."""
     from hatesift_models.progress import note
-    from hatesift_stream.store.moderators import revoke
+    from hatesift_stream.review.moderators import revoke
 
     with _database() as engine:
         revoke(engine, name)
@@ -151,7 +151,7 @@ def revoke_moderator(name: Name) -> None:
 def drops() -> None:
     """Count the events that the queue and the webhooks have dropped, by reason."""
     from hatesift_models.progress import note
-    from hatesift_stream.store.drops import EXPLANATIONS, dropped
+    from hatesift_stream.db.drops import EXPLANATIONS, dropped
 
     with _database() as engine:
         counts = dropped(engine)
@@ -164,8 +164,8 @@ def drops() -> None:
 @webhooks.command("list")
 def list_webhooks() -> None:
     """Show what waits for each webhook, and its latest refusals."""
-    from hatesift_stream.webhooks.deliveries import hook_key
-    from hatesift_stream.webhooks.standing import standing_of
+    from hatesift_stream.actions.webhooks.deliveries import hook_key
+    from hatesift_stream.actions.webhooks.standing import standing_of
 
     with _database() as engine:
         for number, url in _numbered_webhooks():
@@ -182,8 +182,8 @@ def list_webhooks() -> None:
 def retry_webhooks() -> None:
     """Send again what was set aside, and enable the webhooks that were disabled."""
     from hatesift_models.progress import note
-    from hatesift_stream.webhooks.deliveries import hook_key
-    from hatesift_stream.webhooks.standing import retry
+    from hatesift_stream.actions.webhooks.deliveries import hook_key
+    from hatesift_stream.actions.webhooks.standing import retry
 
     with _database() as engine:
         for number, url in _numbered_webhooks():
@@ -191,7 +191,7 @@ def retry_webhooks() -> None:
 
 
 def _numbered_webhooks() -> list[tuple[int, str]]:
-    from hatesift_stream.webhooks.sender import webhook_urls
+    from hatesift_stream.actions.webhooks.sender import webhook_urls
 
     urls = webhook_urls(options.settings())
     if not urls:
@@ -208,6 +208,6 @@ def _open_privately(path: Path) -> BinaryIO:
 
 
 def _database() -> AbstractContextManager["Engine"]:
-    from hatesift_stream.store.database import using_database
+    from hatesift_stream.db.database import using_database
 
     return using_database(options.settings())

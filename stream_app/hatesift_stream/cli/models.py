@@ -6,8 +6,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from hatesift_files.rows import InputFile
 from hatesift_models.errors import HatesiftError
-from hatesift_models.files.rows import InputFile
 from hatesift_stream.cli import options
 
 Data = Annotated[list[Path], Argument(help="Files with a text for each post, and its label or attributes.")]

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from hatesift_files.rows import Format, InputFile
 from hatesift_models.errors import HatesiftError
-from hatesift_models.files.rows import Format, InputFile
 
 if TYPE_CHECKING:
     from hatesift_stream.settings import Settings

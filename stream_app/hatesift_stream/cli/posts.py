@@ -7,8 +7,8 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
+from hatesift_files.rows import InputFile
 from hatesift_models.errors import HatesiftError
-from hatesift_models.files.rows import InputFile
 from hatesift_stream.cli import options
 
 
@@ -27,9 +27,9 @@ def score(
 ) -> None:
     """Write one labeled event per post as JSON Lines, in order, with no broker."""
     from hatesift_stream.events.posts import Item
-    from hatesift_stream.feeds.reader import Reader
     from hatesift_stream.scoring.files import check_name, write_scores, writing
     from hatesift_stream.scoring.loading import load_scorer
+    from hatesift_stream.sources.reader import Reader
 
     if (file is None) == (text is None):
         raise HatesiftError("Give either a file or --text.")
@@ -67,8 +67,8 @@ def run(
     import asyncio
 
     from hatesift_models.progress import note
-    from hatesift_stream.feeds.reader import Reader
-    from hatesift_stream.pipeline.folder import output_paths, run_into
+    from hatesift_stream.runtime.output_folder import output_paths, run_into
+    from hatesift_stream.sources.reader import Reader
 
     source, paths = InputFile(file, file_format, text_column, encoding), output_paths(out)
     options.refuse_overwrite(source, *paths.values())

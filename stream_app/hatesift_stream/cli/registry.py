@@ -120,12 +120,12 @@ def _registry(settings: "Settings") -> "Registry":
 def _refresh_once(settings: "Settings", full: bool) -> "GateReport":
     from hatesift_offline.data.examples import Example
     from hatesift_offline.refresh.run import Refresh
+    from hatesift_stream.db.database import using_database
+    from hatesift_stream.db.leases import lease
+    from hatesift_stream.drift.history import latest_alarm
     from hatesift_stream.refresh.recent import recent_posts
     from hatesift_stream.refresh.watcher import digest
-    from hatesift_stream.store.database import using_database
-    from hatesift_stream.store.drift import latest_alarm
-    from hatesift_stream.store.labels import training_labels
-    from hatesift_stream.store.leases import lease
+    from hatesift_stream.review.labels import training_labels
 
     scratch = settings.home / "refreshing"
     job = Refresh(

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from hatesift_models.files.rows import Format, InputFile
+from hatesift_files.rows import Format, InputFile
 from hatesift_stream.cli import options
 from hatesift_stream.cli.process import plain_errors
 
 if TYPE_CHECKING:
-    from hatesift_stream.pipeline.ingest import Source
+    from hatesift_stream.runtime.ingest import Source
     from hatesift_stream.settings import Settings
 
 SourceName = Annotated[str, Argument(help="A file, jetstream, x, mastodon:INSTANCE, or the URL of such a feed.")]
@@ -49,7 +49,7 @@ def up(
     """Follow a feed, score it and serve the desk, with no server to install."""
     import asyncio
 
-    from hatesift_stream.pipeline.site import up
+    from hatesift_stream.runtime.site import up
 
     settings = options.settings(host=host, port=port, model=model, device=device, threads=threads)
     asyncio.run(up(settings, _open(source, settings, file_format, text_column, encoding)))
@@ -68,7 +68,7 @@ def serve(
     """Serve the HTTP API and the moderators' desk."""
     import asyncio
 
-    from hatesift_stream.pipeline.site import serve
+    from hatesift_stream.runtime.site import serve
 
     flags = {"broker": broker, "redis": redis, "cache_size": cache_size, "host": host, "port": port}
     asyncio.run(serve(options.settings(model=model, device=device, threads=threads, **flags)))
@@ -86,7 +86,7 @@ def worker(
     metrics_port: Annotated[int | None, Option(help="The port of /metrics, /healthz and /readyz.")] = None,
 ) -> None:
     """Score the posts topic and act on the results, until stopped. Start more workers to go faster."""
-    from hatesift_stream.pipeline.processes import run_workers
+    from hatesift_stream.runtime.processes import run_workers
 
     flags = {"broker": broker, "redis": redis, "cache_size": cache_size, "metrics_port": metrics_port}
     settings = options.settings(roles=roles, processes=processes, model=model, device=device, threads=threads, **flags)
@@ -107,7 +107,7 @@ def ingest(
     import asyncio
 
     from hatesift_models.progress import note
-    from hatesift_stream.pipeline.ingest import ingest_into_kafka
+    from hatesift_stream.runtime.ingest import ingest_into_kafka
 
     settings = options.settings(broker=broker)
     sent = asyncio.run(ingest_into_kafka(_open(source, settings, file_format, text_column, encoding), settings))
@@ -116,9 +116,9 @@ def ingest(
 
 
 def _open(name: str, settings: "Settings", kind: Format | None, column: str | None, encoding: str | None) -> "Source":
-    from hatesift_stream.feeds.live import open_feed
-    from hatesift_stream.feeds.reader import Reader
-    from hatesift_stream.pipeline.ingest import from_feed, from_file
+    from hatesift_stream.runtime.ingest import from_feed, from_file
+    from hatesift_stream.sources.live import open_feed
+    from hatesift_stream.sources.reader import Reader
 
     if feed := open_feed(name, settings):
         return from_feed(feed)
@@ -128,7 +128,7 @@ def _open(name: str, settings: "Settings", kind: Format | None, column: str | No
 def _work(settings: "Settings") -> None:
     import asyncio
 
-    from hatesift_stream.pipeline.worker import work
+    from hatesift_stream.runtime.worker import work
 
     asyncio.run(work(settings))
 

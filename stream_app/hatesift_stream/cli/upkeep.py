@@ -55,7 +55,7 @@ def replay_dead_letters(broker: options.Broker = None) -> None:
 
 def doctor() -> None:
     """Check the settings, broker, topics, Redis, database, registry, device and model, and say how to mend each."""
-    from hatesift_stream.doctor import examine
+    from hatesift_stream.runtime.doctor import examine
 
     all_well = True
     for part, is_well, finding in examine():

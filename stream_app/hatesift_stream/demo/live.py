@@ -14,14 +14,14 @@ from rich.panel import Panel
 from rich.table import Column, Table
 from rich.text import Text
 
-from hatesift_models.files.rows import InputFile
+from hatesift_files.rows import InputFile
 from hatesift_stream.events.outputs import Event
 from hatesift_stream.events.posts import Item
 from hatesift_stream.events.routing import Topic
-from hatesift_stream.feeds.reader import Reader
-from hatesift_stream.pipeline.ingest import from_items
-from hatesift_stream.pipeline.site import Site
+from hatesift_stream.runtime.ingest import from_items
+from hatesift_stream.runtime.site import Site
 from hatesift_stream.settings import Settings
+from hatesift_stream.sources.reader import Reader
 from hatesift_stream.tasks import alongside, stop_signal
 
 FEED = Path(__file__).with_name("feed.jsonl")

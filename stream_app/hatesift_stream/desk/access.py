@@ -5,10 +5,10 @@ import time
 
 from sqlalchemy import Connection, Engine, delete, insert, select
 
-from hatesift_stream.store.database import writing
-from hatesift_stream.store.moderators import MODERATORS, Moderator, enrol, hashed
-from hatesift_stream.store.reviewing import hold
-from hatesift_stream.store.schema import moderators, sessions
+from hatesift_stream.db.database import writing
+from hatesift_stream.db.schema import moderators, sessions
+from hatesift_stream.review.moderators import MODERATORS, Moderator, enrol, hashed
+from hatesift_stream.review.reviewing import hold
 
 ROOT = "/desk"
 SESSION_SECONDS = 12 * 3600

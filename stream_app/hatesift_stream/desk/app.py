@@ -14,12 +14,12 @@ from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from starlette.exceptions import HTTPException
 
 from hatesift_models.errors import HatesiftError
+from hatesift_stream.db.database import OUTAGES, describe_outage
 from hatesift_stream.desk import door, models, overview, review, team
 from hatesift_stream.desk.visit import Desk, ScoreTexts, SignInError, Visit, go
+from hatesift_stream.review.reviewing import ConflictError
 from hatesift_stream.scoring.batcher import OverloadedError
 from hatesift_stream.settings import Settings
-from hatesift_stream.store.database import OUTAGES, describe_outage
-from hatesift_stream.store.reviewing import ConflictError
 
 _HEADERS = {
     "content-security-policy": (

@@ -10,10 +10,10 @@ from hatesift_models.errors import HatesiftError
 from hatesift_models.registry import Registry
 from hatesift_stream.desk.charts import Chart, Series
 from hatesift_stream.desk.visit import Desk, SignedIn
+from hatesift_stream.drift.history import latest_windows
 from hatesift_stream.drift.observer import PART_POSTS, WINDOW_PARTS, posts_waiting
+from hatesift_stream.events.reading import DriftWindow
 from hatesift_stream.settings import Settings
-from hatesift_stream.store.drift import latest_windows
-from hatesift_stream.store.events import DriftWindow
 
 WINDOWS = 288  # a day of them, at one every five minutes
 _SHOWN = 10

@@ -8,8 +8,8 @@ from fastapi.concurrency import run_in_threadpool
 from hatesift_models.labels import LABELS, TARGETS
 from hatesift_stream.desk.visit import RowId, SignedIn, Visit, go
 from hatesift_stream.desk.words import Piece, highlight
-from hatesift_stream.store import reviewing, verdicts
-from hatesift_stream.store.items import View
+from hatesift_stream.review import reviewing, verdicts
+from hatesift_stream.review.items import View
 
 router = APIRouter()
 Word = Annotated[str, Query(pattern="^[a-z]{0,20}$")]

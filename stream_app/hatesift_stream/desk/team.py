@@ -6,8 +6,8 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Query, Response
 
 from hatesift_stream.desk.visit import Lead, RowId, SignedIn, Visit, go
-from hatesift_stream.store import figures, moderators, verdicts
-from hatesift_stream.store.events import DAY
+from hatesift_stream.events.reading import DAY
+from hatesift_stream.review import figures, moderators, verdicts
 
 RECORD_DAYS = 30
 

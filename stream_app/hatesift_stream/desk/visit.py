@@ -20,10 +20,10 @@ from hatesift_models.labels import LABELS
 from hatesift_models.scorer import MAX_TEXT_CHARACTERS, Score
 from hatesift_stream.desk import access
 from hatesift_stream.events.outputs import digest
+from hatesift_stream.review.links import web_link
+from hatesift_stream.review.moderators import Moderator, hashed
+from hatesift_stream.review.verdicts import MAX_REASON
 from hatesift_stream.settings import Settings
-from hatesift_stream.store.links import web_link
-from hatesift_stream.store.moderators import Moderator, hashed
-from hatesift_stream.store.verdicts import MAX_REASON
 
 KIND_TITLES = {
     "threat": "Likely threat",

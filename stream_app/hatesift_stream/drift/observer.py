@@ -9,10 +9,10 @@ import safetensors.numpy
 from redis import Redis
 
 from hatesift_models.network.weights import Array
-from hatesift_stream.alerts.policy import priority
 from hatesift_stream.drift.samples import KEPT_SECONDS, Sample, Samples
 from hatesift_stream.drift.summary import summarise
 from hatesift_stream.events.outputs import Event, Scored, alert_event
+from hatesift_stream.policy.decide import priority
 from hatesift_stream.settings import Settings
 
 PART_POSTS, WINDOW_PARTS = 250, 8

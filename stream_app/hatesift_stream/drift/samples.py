@@ -7,8 +7,8 @@ from typing import NamedTuple
 import orjson
 from redis import Redis
 
+from hatesift_stream.db.tombstones import Tombstones
 from hatesift_stream.events.outputs import Event, digest
-from hatesift_stream.tombstones import Tombstones
 
 KEPT = 1000
 KEPT_SECONDS = 24 * 3600

@@ -8,7 +8,7 @@ import orjson
 
 from hatesift_stream.events.outputs import Event, dead_letter_event, deletion_event
 from hatesift_stream.events.posts import DeadLetter, Deletion, Item
-from hatesift_stream.feeds.reader import encode
+from hatesift_stream.sources.reader import encode
 
 if TYPE_CHECKING:
     from aiokafka import ConsumerRecord

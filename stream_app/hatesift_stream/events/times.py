@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from dateutil import parser
 
-from hatesift_models.files.records import BadRecordError
+from hatesift_files.records import BadRecordError
 
 EARLIEST_STAMP = 1e9  # in 2001. A record that was stamped in seconds instead of milliseconds seems to be from 1970
 

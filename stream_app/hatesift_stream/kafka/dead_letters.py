@@ -8,16 +8,16 @@ from contextlib import asynccontextmanager
 import orjson
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 
-from hatesift_models.files.records import BadRecordError, decode_object
+from hatesift_files.records import BadRecordError, decode_object
 from hatesift_stream.events.outputs import Event
 from hatesift_stream.events.posts import DeadLetter, Item
+from hatesift_stream.events.reading import SHAPES, read_event
 from hatesift_stream.events.routing import Message, Topic, route_input
-from hatesift_stream.feeds.reader import Reader
 from hatesift_stream.kafka.clients import consuming
 from hatesift_stream.kafka.publisher import Publisher
 from hatesift_stream.kafka.topics import group_name, partitions_of
 from hatesift_stream.settings import Settings
-from hatesift_stream.store.events import SHAPES, read_event
+from hatesift_stream.sources.reader import Reader
 
 Records = list[ConsumerRecord[bytes, bytes]]
 

@@ -13,14 +13,14 @@ from aiokafka.errors import KafkaError
 from sqlalchemy import Engine, func, select
 
 from hatesift_models.errors import HatesiftError
-from hatesift_stream.alerts.policy import is_drawn
+from hatesift_stream.db.schema import posts
 from hatesift_stream.events.posts import Post
-from hatesift_stream.feeds.reader import Reader
+from hatesift_stream.events.reading import Alert
 from hatesift_stream.kafka.clients import consuming
 from hatesift_stream.kafka.topics import input_topics, partitions_of
+from hatesift_stream.policy.decide import is_drawn
 from hatesift_stream.settings import Settings
-from hatesift_stream.store.events import Alert
-from hatesift_stream.store.schema import posts
+from hatesift_stream.sources.reader import Reader
 
 MOST = 4000
 _LONGEST = 2000  # in characters, which bounds the work

@@ -19,10 +19,10 @@ from hatesift_models.errors import HatesiftError
 from hatesift_models.gate_report import GateReport
 from hatesift_models.network.engine import usable_cores
 from hatesift_models.registry import Registry
+from hatesift_stream.db.database import OUTAGES, describe_outage, open_database
+from hatesift_stream.drift.history import latest_alarm
+from hatesift_stream.review.labels import Label, training_labels
 from hatesift_stream.settings import Settings
-from hatesift_stream.store.database import OUTAGES, describe_outage, open_database
-from hatesift_stream.store.drift import latest_alarm
-from hatesift_stream.store.labels import Label, training_labels
 
 POLL_SECONDS = 15.0
 _REST_SECONDS = 300  # after a refresh that failed, or found another running

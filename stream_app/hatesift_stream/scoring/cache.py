@@ -8,7 +8,7 @@ import redis
 
 from hatesift_models.scorer import Findings
 from hatesift_stream import metrics
-from hatesift_stream.redis_client import BestEffort
+from hatesift_stream.db.redis_client import BestEffort
 
 KEY = "hatesift:scores"
 _LAYOUT = b"3"  # raise it when `Findings` changes, since workers of two releases may share one Redis

@@ -10,8 +10,8 @@ from typing import BinaryIO, cast
 
 import orjson
 
+from hatesift_files.writers import TABLES, Columns
 from hatesift_models.errors import HatesiftError
-from hatesift_models.files.writers import TABLES, Columns
 from hatesift_models.labels import LABELS
 from hatesift_models.progress import note, progress
 from hatesift_models.scorer import Scorer

@@ -17,7 +17,7 @@ def load_scorer(settings: Settings, *, cached: bool = False) -> Scorer:
 
 def _cache(settings: Settings, model: str) -> Cache:
     # `score` starts sooner without redis.
-    from hatesift_stream.redis_client import SCORING_TIMEOUT, connect
+    from hatesift_stream.db.redis_client import SCORING_TIMEOUT, connect
     from hatesift_stream.scoring.cache import ScoreCache
 
     return ScoreCache(connect(settings, SCORING_TIMEOUT), model, settings.cache_size)

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from hatesift_files.rows import InputFile
 from hatesift_models.errors import HatesiftError
-from hatesift_models.files.rows import InputFile
 from hatesift_offline.data.examples import Example
 from hatesift_offline.data.labelled import LabelOptions, read_examples
 from hatesift_offline.data.sets import harmless, hate, hatecheck, languages, toxicity

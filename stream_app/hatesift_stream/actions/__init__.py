@@ -1,0 +1,1 @@
+"""What Hatesift does outside itself once something is decided."""

@@ -1,0 +1,1 @@
+"""The Faust agent: it parses, scores, decides and publishes."""

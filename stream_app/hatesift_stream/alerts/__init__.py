@@ -1,1 +1,0 @@
-"""Which posts and authors moderators hear of, and in what order."""

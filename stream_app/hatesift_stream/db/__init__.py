@@ -1,0 +1,1 @@
+"""Connections to the database and Redis, the tables and their migrations."""

@@ -1,1 +1,0 @@
-"""The Faust agent, and the commands that feed and run it."""

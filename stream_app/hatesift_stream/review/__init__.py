@@ -1,0 +1,1 @@
+"""What moderators work on: the queue, verdicts, labels and authors' records."""

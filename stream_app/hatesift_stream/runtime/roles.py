@@ -1,0 +1,168 @@
+"""What happens to events after scoring. Each role has one store, and taking an event twice changes nothing."""
+
+import asyncio
+import secrets
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TYPE_CHECKING, Any, cast
+
+from hatesift_stream.db.stores import Stores, patiently
+from hatesift_stream.drift.samples import Samples
+from hatesift_stream.drift.windows import VERDICTS, Windows
+from hatesift_stream.events.outputs import Event
+from hatesift_stream.events.reading import Deletion, read_events
+from hatesift_stream.events.routing import Message, Publish, Topic
+from hatesift_stream.review.authors import AuthorRecords
+from hatesift_stream.settings import Settings
+from hatesift_stream.tasks import Chore, every
+
+if TYPE_CHECKING:
+    from sqlalchemy import Engine
+
+_ALERTS = (Topic.HATE, Topic.REVIEW, Topic.AUTHOR)
+_WINDOW_POLL_SECONDS = 1
+SWEEP_SECONDS = 60
+
+
+class Role:
+    name: str
+    topics: tuple[Topic, ...]
+    store_lasts: bool  # or else what it holds can be rebuilt
+    other_store: str  # what to tell a process whose store is not the group's
+
+    def __init__(self, settings: Settings, stores: Stores, publish: Publish) -> None:
+        self.settings, self.stores, self.publish = settings, stores, publish
+
+    def take(self, topic: Topic, events: list[Event]) -> list[Message]:
+        """Runs in a thread. Gives the events that follow from these."""
+        raise NotImplementedError
+
+    def chores(self) -> list[Chore]:
+        return []
+
+    def store_name(self) -> str:
+        """The same for every process that uses this store, by whatever address."""
+        raise NotImplementedError
+
+    def keep_store_name(self, name: str) -> None:
+        """For a store that can lose its data, and its name with them."""
+
+
+class DatabaseRole(Role):
+    store_lasts = True
+    other_store = (
+        "another database, so a part of the alerts and deletions would miss each desk. Set HATESIFT_DATABASE to the "
+        "one that the other workers use. To change to this one for good, stop them and delete the group."
+    )
+
+    def store_name(self) -> str:
+        from hatesift_stream.db.database import identity_of
+
+        return identity_of(self.stores.database)
+
+    async def _with_database(self, chore: Callable[["Engine", Any], Awaitable[None]], argument: object) -> None:
+        await chore(await patiently(self.name, lambda: self.stores.database), argument)
+
+
+class RedisRole(Role):
+    store_lasts = False
+    other_store = (
+        "another Redis, so each would count only a part of the posts. "
+        "Set HATESIFT_REDIS to the one that the other workers use."
+    )
+
+    def store_name(self) -> str:
+        self.stores.redis.set(self._name_key, secrets.token_hex(8), nx=True)
+        return cast(bytes, self.stores.redis.get(self._name_key) or b"lost").decode()
+
+    def keep_store_name(self, name: str) -> None:
+        self.stores.redis.set(self._name_key, name)
+
+    def chores(self) -> list[Chore]:
+        return [every(SWEEP_SECONDS, self.stores.sweep)]
+
+    @property
+    def _name_key(self) -> str:
+        return f"{self.settings.topic_prefix}store:{self.name}"
+
+
+class Queue(DatabaseRole):
+    name, topics = "queue", (*_ALERTS, Topic.DELETIONS, Topic.EDITS, Topic.DRIFT)
+
+    def take(self, topic: Topic, events: list[Event]) -> list[Message]:
+        from hatesift_stream.review import queue
+
+        queue.take(self.stores.database, topic, events)
+        return []
+
+    def chores(self) -> list[Chore]:
+        from hatesift_stream.review.outbox import relay
+        from hatesift_stream.review.upkeep import keep_tidy
+
+        return [self._with_database(relay, self.publish), self._with_database(keep_tidy, self.settings)]
+
+
+class Webhooks(DatabaseRole):
+    name, topics = "webhooks", (*_ALERTS, Topic.VERDICTS)
+
+    def take(self, topic: Topic, events: list[Event]) -> list[Message]:
+        from hatesift_stream.actions import webhooks
+
+        webhooks.take(self.stores.database, self.settings, topic, events)
+        return []
+
+    def chores(self) -> list[Chore]:
+        from hatesift_stream.actions import webhooks
+
+        return [self._with_database(webhooks.send, self.settings)]
+
+
+class Authors(RedisRole):
+    name, topics = "authors", (Topic.HATE, Topic.REVIEW, Topic.DELETIONS, Topic.VERDICTS)
+
+    def take(self, topic: Topic, events: list[Event]) -> list[Message]:
+        return AuthorRecords(self.stores.redis, self.settings).take(topic, events)
+
+
+class Drift(RedisRole):
+    name, topics = "drift", (Topic.DELETIONS,)
+
+    def __init__(self, settings: Settings, stores: Stores, publish: Publish) -> None:
+        super().__init__(settings, stores, publish)
+        self._windows = Windows(stores.redis, settings.topic_prefix, self._disagreement)
+        self._closing = asyncio.Lock()
+
+    def take(self, topic: Topic, events: list[Event]) -> list[Message]:
+        deletions = [deletion.model_dump() for deletion in read_events(Deletion, events)]
+        Samples(self.stores.redis, self.settings.topic_prefix).erase(deletions)
+        return []
+
+    def chores(self) -> list[Chore]:
+        return [*super().chores(), every(_WINDOW_POLL_SECONDS, self.close_windows)]
+
+    async def close_windows(self) -> None:
+        async with self._closing:
+            messages, sent = await patiently(self.name, self._windows.close)
+            if messages:
+                await self.publish(messages)
+                await patiently(self.name, sent)
+
+    def _disagreement(self, model: str) -> tuple[int, int]:
+        """Only where a database is in use, and never worth waiting for."""
+        if self.settings.database is None and Queue.name not in self.settings.roles:
+            return 0, 0
+        from hatesift_stream.db.database import OUTAGES
+        from hatesift_stream.review.labels import disagreement
+
+        try:
+            return disagreement(self.stores.database, model, VERDICTS)
+        except OUTAGES:
+            return 0, 0
+
+
+def chosen_roles(settings: Settings, stores: Stores, publish: Publish) -> Sequence[Role]:
+    kinds = (Queue, Authors, Drift, *([Webhooks] if settings.webhooks else []))
+    return [kind(settings, stores, publish) for kind in kinds if kind.name in settings.roles]
+
+
+def chores_of(roles: Sequence[Role]) -> list[Chore]:
+    return [chore for role in roles for chore in role.chores()]

@@ -1,1 +1,0 @@
-"""State that must last: the review queue, verdicts, labels and leases, in SQLite or PostgreSQL."""

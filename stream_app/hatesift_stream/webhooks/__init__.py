@@ -1,6 +1,0 @@
-"""Alerts and verdicts to other programs, over HTTP."""
-
-from hatesift_stream.webhooks.deliveries import take
-from hatesift_stream.webhooks.sender import send
-
-__all__ = ["send", "take"]
