@@ -19,6 +19,7 @@ from hatesift_stream.events.outputs import Event
 from hatesift_stream.events.posts import Item
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.runtime.ingest import from_items
+from hatesift_stream.runtime.modes import demo_settings
 from hatesift_stream.runtime.site import Site
 from hatesift_stream.settings import Settings
 from hatesift_stream.sources.reader import Reader
@@ -75,9 +76,7 @@ async def play(settings: Settings, rate: float, stay: bool | None) -> None:
 
     console = Console()
     with tempfile.TemporaryDirectory() as home:
-        apart = {"home": Path(home), "registry": settings.registry_url, "database": None, "webhooks": []}
-        apart |= {"redis": None, "public_url": None, "drift_minutes": 0, "review_unscored": False}
-        site = Site(settings.model_copy(update=apart), or_any_port="port" not in settings.model_fields_set)
+        site = Site(demo_settings(settings, Path(home)), or_any_port="port" not in settings.model_fields_set)
         board = Board(f"Hatesift: model {site.service.scorer.manifest.version} on {site.service.scorer.engine.name}")
         stop = stop_signal()
         async with site.embedded(board.add) as feed:

@@ -28,7 +28,8 @@ from hatesift_stream.runtime.ingest import Source, from_list, ingest
 from hatesift_stream.runtime.worker import health_of, working
 from hatesift_stream.scoring.loading import load_scorer
 from hatesift_stream.scoring.service import Service
-from hatesift_stream.settings import Role, Settings
+from hatesift_stream.settings import Settings
+from hatesift_stream.settings.worker import RoleName
 from hatesift_stream.tasks import alongside, stop_signal
 
 Feed = Callable[[Source], Awaitable[object]]
@@ -67,7 +68,7 @@ class Site:
     @asynccontextmanager
     async def embedded(self, sink: Sink = lambda *_: None) -> AsyncIterator[Feed]:
         """Yields what feeds the pipeline. The broker is in memory, so a post is safe only once it has been scored."""
-        settings = self._settings.model_copy(update={"roles": get_args(Role)})  # no other process could take any
+        settings = self._settings.changed(roles=get_args(RoleName))  # no other process could take any
 
         async def enqueue(items: list[Post | Deletion]) -> None:
             await flow.feed(from_list(items))
