@@ -3,9 +3,11 @@
 import hashlib
 import re
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from io import BufferedReader
 from operator import not_
 from pathlib import Path
 from typing import Annotated, Any
@@ -99,15 +101,20 @@ class Bundle:
         """Checks every file. `place` is where the folder was copied from, for messages."""
         place = place or str(folder)
 
-        def read(name: str) -> bytes:
+        @contextmanager
+        def reading(name: str) -> Iterator[BufferedReader]:
             try:
-                return (folder / name).read_bytes()
+                with (folder / name).open("rb") as file:
+                    yield file
             except OSError as error:
                 raise HatesiftError(f"Cannot read {place}/{name}: {error.strerror}.") from error
 
-        manifest = Manifest.parse(read(MANIFEST), place)
+        with reading(MANIFEST) as file:
+            manifest = Manifest.parse(file.read(), place)
         for name, checksum in manifest.checksums.items():
-            if _sha256(read(name)) != checksum:
+            with reading(name) as file:
+                found = hashlib.file_digest(file, "sha256").hexdigest()
+            if found != checksum:
                 raise HatesiftError(f"The bundle {place} is damaged: {name} does not match its checksum.")
         return cls(folder, manifest)
 
@@ -125,7 +132,8 @@ class Bundle:
         if not (folder / MANIFEST).exists():
             parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(prefix=".", dir=parent) as scratch:
-                (draft := Path(scratch, "bundle")).mkdir()
+                draft = Path(scratch, "bundle")
+                draft.mkdir()
                 for file, data in files.items():
                     (draft / file).write_bytes(data)
                 draft.rename(folder)

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import Protocol
 
+from hatesift_files.extras import how_to_install
 from hatesift_models.errors import HatesiftError
 from hatesift_models.exclusive import name_exclusively
 
@@ -92,7 +93,7 @@ class Remote:
                 self._files, self._root = fsspec.url_to_fs(url, use_listings_cache=False)
             except ImportError as error:
                 if url.startswith("s3"):
-                    raise ImportError("run pip install '.[s3]' in Hatesift's folder") from error
+                    raise ImportError(how_to_install("s3")) from error
                 raise
 
     def names(self, folder: str) -> list[str]:

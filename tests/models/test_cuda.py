@@ -11,6 +11,7 @@ import torch
 from torch.nn.attention import SDPBackend, varlen
 
 from benchmarks.gpu import _network_rate
+from hatesift_files import extras
 from hatesift_models.errors import HatesiftError
 from hatesift_models.network import engine as engines
 from hatesift_models.network import layouts
@@ -34,7 +35,8 @@ def torch_scorer(scorer):
 @pytest.fixture
 def install(monkeypatch):
     def cards(capability, built_for=WHEEL, count=1):
-        monkeypatch.setattr(engines, "_has_cuda", lambda: True)
+        monkeypatch.setattr(engines, "_has_card", lambda: True)
+        monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
         monkeypatch.setattr(torch.cuda, "get_device_capability", lambda *_: capability)
         monkeypatch.setattr(torch.cuda, "get_device_name", lambda: "Some Card")
         monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: built_for)
@@ -85,6 +87,22 @@ def test_cuda_by_name_on_such_a_card_is_an_error(install):
     install((6, 1))
     with pytest.raises(HatesiftError, match=r"which is sm_61 \(it has sm_75"):
         engines.resolve_device("cuda")
+
+
+def test_a_card_without_the_extra_is_named_and_the_cpu_serves(install, monkeypatch, caplog):
+    install((9, 0))
+    monkeypatch.setitem(extras.MODULES, "cuda", ["not_installed"])
+    assert engines.resolve_device("auto") == "cpu"
+    assert "pip install '.[cuda]'" in caplog.text
+    assert engines.visible_cards() == []
+    with pytest.raises(HatesiftError, match=r"pip install '\.\[cuda\]'"):
+        engines.resolve_device("cuda")
+
+
+def test_a_card_that_torch_cannot_see_is_named(install, monkeypatch):
+    install((9, 0))
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert "built for the CPU alone" in engines.why_gpu_is_unused()
 
 
 def test_a_replaced_model_is_freed_without_the_collector(torch_scorer):

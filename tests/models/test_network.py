@@ -39,7 +39,7 @@ def case(request, tmp_path_factory):
 
     start = from_deltas(head, backbone.weights, stacked)
     branches = [{name: moved(name, weight) for name, weight in start.items()} for _ in range(3 // stacked)]
-    tuned = Tuned(backbone.architecture, shared_layers, branches, backbone.tokenizer)
+    tuned = Tuned(backbone, shared_layers, branches)
     return tuned, *PlainEngine(folder, tuned)(WINDOWS)
 
 
@@ -145,8 +145,9 @@ def test_deltas_restore_weights_and_a_second_rounding_loses_nothing(seed):
 
 def test_a_large_word_table_is_kept_in_int8_and_stays_close(tmp_path, monkeypatch):
     monkeypatch.setattr("hatesift_models.network.word_table._LARGE_BYTES", 0)
+    monkeypatch.setattr("hatesift_models.network.word_table._ROWS_AT_ONCE", 16)
     words = np.random.default_rng(0).normal(size=(50, 8)).astype("f")
     WordTable.of([{"embeddings.words": words}] * 3).save(tmp_path)
     table = WordTable.load(tmp_path)
     assert (table.values.shape, table.values.dtype) == ((1, 50, 8), np.int8)
-    assert table.rows(np.array([7, 3]))[0] == pytest.approx(words[[7, 3]], abs=0.015)
+    assert table.rows(np.array([49, 16, 3]))[0] == pytest.approx(words[[49, 16, 3]], abs=0.015)

@@ -2,12 +2,15 @@
 
 import hashlib
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from tokenizers import Tokenizer
 
 from hatesift_models.bundle import Bundle
 from hatesift_models.errors import HatesiftError
+from hatesift_models.network.checkpoint import Checkpoint, read_checkpoint
+from hatesift_models.network.mapped import map_arrays
 from hatesift_models.network.weights import Architecture, Weights, from_deltas
 
 PARTS = ("query", "key", "value", "out", "attention_norm", "up", "down", "output_norm")
@@ -38,6 +41,7 @@ _DISTILBERT = (
     ),
 )
 LAYOUTS = {"bert": _BERT, "roberta": _BERT, "xlm-roberta": _BERT, "distilbert": _DISTILBERT}
+_NORM_EPSILON = 1e-12  # It is the default of all these families, and DistilBERT has no setting for it.
 
 
 @dataclass(frozen=True)
@@ -45,13 +49,18 @@ class Backbone:
     revision: str | None
     architecture: Architecture
     weights: Weights
-    tokenizer: Tokenizer
+    tokenizer_json: str
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        """It is parsed only when it is needed, since a multilingual one takes 300 MB."""
+        return Tokenizer.from_str(self.tokenizer_json)
 
     @property
     def checksum(self) -> str:
         digest = hashlib.sha256()
         for name in sorted(self.weights):
-            digest.update(self.weights[name].tobytes())
+            digest.update(np.ascontiguousarray(self.weights[name]).data)
         return digest.hexdigest()
 
     def to_arrays(self) -> Weights:
@@ -63,14 +72,10 @@ class Backbone:
         """An exported bundle holds its backbone. Any other names it."""
         reference = bundle.manifest.backbone
         if bundle.has("backbone"):
-            weights = bundle.arrays("backbone")
-            architecture, tokenizer = (weights.pop(name).tobytes().decode() for name in ("architecture", "tokenizer"))
-            backbone = cls(
-                reference.revision,
-                Architecture.model_validate_json(architecture),
-                weights,
-                Tokenizer.from_str(tokenizer),
-            )
+            weights = map_arrays(bundle.parts["backbone"])
+            architecture = Architecture.model_validate_json(weights.pop("architecture").tobytes())
+            tokenizer_json = weights.pop("tokenizer").tobytes().decode()
+            backbone = cls(reference.revision, architecture, weights, tokenizer_json)
         else:
             backbone = load_backbone(reference.name, reference.revision)
         if backbone.checksum != reference.checksum:
@@ -85,56 +90,81 @@ class Tuned:
     Members that own only the last layer lie stacked in one branch. Otherwise each has a branch of its own.
     """
 
-    architecture: Architecture
+    backbone: Backbone
     shared_layers: int
     branches: list[Weights]
-    tokenizer: Tokenizer
+
+    @property
+    def architecture(self) -> Architecture:
+        return self.backbone.architecture
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        return self.backbone.tokenizer
 
 
 def load_backbone(name: str, revision: str | None = None) -> Backbone:
-    from hatesift_models import hub as transformers  # it takes seconds, which an exported bundle is spared
-
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    try:
-        model = transformers.AutoModel.from_pretrained(name, revision=revision, dtype="float32")
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name, revision=revision)
-    except (OSError, ValueError) as error:
-        cause = str(error).splitlines()[0]
-        raise HatesiftError(f"Cannot load the backbone {name} from a folder or huggingface.co: {cause}") from error
-    config = model.config
-    if config.model_type not in LAYOUTS or getattr(config, "hidden_act", "gelu") != "gelu":
+    checkpoint = read_checkpoint(name, revision)
+    config = checkpoint.config
+    activation = config.get("hidden_act", config.get("activation", "gelu"))
+    if config.get("model_type") not in LAYOUTS or activation != "gelu":
         raise HatesiftError(f"The backbone {name} must use GELU and be one of: {', '.join(LAYOUTS)}.")
-
-    state = {key: tensor.numpy() for key, tensor in model.state_dict().items()}
-    positions = state["embeddings.position_embeddings.weight"]
-    if "roberta" in config.model_type:
-        positions = positions[config.pad_token_id + 1 :]
-    if (segments := state.get("embeddings.token_type_embeddings.weight")) is not None:
-        positions = positions + segments[0]
-    weights = {"embeddings.words": state["embeddings.word_embeddings.weight"], "embeddings.positions": positions}
-
-    stack, sources = LAYOUTS[config.model_type]
-    last = config.num_hidden_layers - 1
-    for kind in ("weight", "bias"):
-        weights[f"embeddings.norm.{kind}"] = state[f"embeddings.LayerNorm.{kind}"]
-        for depth in range(last + 1):
-            owner = "members" if depth == last else f"layers.{depth}"
-            for part, source in zip(PARTS, sources, strict=True):
-                weights[f"{owner}.{part}.{kind}"] = state[f"{stack}.{depth}.{source}.{kind}"]
-
-    architecture = Architecture(
-        trunk_layers=last, heads=config.num_attention_heads, norm_epsilon=model.embeddings.LayerNorm.eps
-    )
-    return Backbone(config._commit_hash, architecture, weights, tokenizer.backend_tokenizer)
+    try:
+        architecture = _architecture(checkpoint)
+        weights = _embeddings(checkpoint) | _layers(checkpoint, architecture.trunk_layers)
+    except KeyError as error:
+        raise HatesiftError(f"The backbone {name} is not a whole encoder: it has no {error.args[0]}.") from error
+    return Backbone(checkpoint.revision, architecture, weights, checkpoint.tokenizer_json)
 
 
 def load_tuned(bundle: Bundle) -> Tuned:
     """The bundle's backbone, with its deltas merged in."""
-    manifest, backbone = bundle.manifest, Backbone.of(bundle)
-    trunk, members = bundle.arrays("trunk"), len(manifest.aspects)
+    manifest = bundle.manifest
+    backbone = Backbone.of(bundle)
+    trunk = bundle.arrays("trunk")
+    members = len(manifest.aspects)
     if manifest.shared_layers == backbone.architecture.trunk_layers:
         branches = [from_deltas(trunk | bundle.arrays("members"), backbone.weights, members)]
     else:
         branches = [from_deltas(trunk | bundle.arrays(f"member{n}"), backbone.weights, 1) for n in range(members)]
-    return Tuned(backbone.architecture, manifest.shared_layers, branches, backbone.tokenizer)
+    return Tuned(backbone, manifest.shared_layers, branches)
+
+
+def _architecture(checkpoint: Checkpoint) -> Architecture:
+    config = checkpoint.config
+    if config["model_type"] == "distilbert":
+        return Architecture(trunk_layers=config["n_layers"] - 1, heads=config["n_heads"], norm_epsilon=_NORM_EPSILON)
+    return Architecture(
+        trunk_layers=config["num_hidden_layers"] - 1,
+        heads=config["num_attention_heads"],
+        norm_epsilon=config.get("layer_norm_eps", _NORM_EPSILON),
+    )
+
+
+def _embeddings(checkpoint: Checkpoint) -> Weights:
+    tensors = checkpoint.tensors
+    positions = tensors["embeddings.position_embeddings.weight"]
+    if "roberta" in checkpoint.config["model_type"]:
+        # RoBERTa counts positions from the one after its padding token.
+        positions = positions[checkpoint.config.get("pad_token_id", 1) + 1 :]
+    segments = tensors.get("embeddings.token_type_embeddings.weight")
+    if segments is not None:
+        # A post is always the first segment, so that embedding is added once and for all.
+        positions = positions + segments[0]
+    return {
+        "embeddings.words": tensors["embeddings.word_embeddings.weight"],
+        "embeddings.positions": positions,
+        "embeddings.norm.weight": tensors["embeddings.LayerNorm.weight"],
+        "embeddings.norm.bias": tensors["embeddings.LayerNorm.bias"],
+    }
+
+
+def _layers(checkpoint: Checkpoint, trunk_layers: int) -> Weights:
+    stack, sources = LAYOUTS[checkpoint.config["model_type"]]
+    weights = {}
+    for kind in ("weight", "bias"):
+        for depth in range(trunk_layers + 1):
+            owner = "members" if depth == trunk_layers else f"layers.{depth}"
+            for part, source in zip(PARTS, sources, strict=True):
+                weights[f"{owner}.{part}.{kind}"] = checkpoint.tensors[f"{stack}.{depth}.{source}.{kind}"]
+    return weights

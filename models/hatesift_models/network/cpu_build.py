@@ -15,8 +15,9 @@ def build(bundle: Bundle, folder: Path) -> None:
     tuned = load_tuned(bundle)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
-        (draft := Path(scratch, "draft")).mkdir()
-        tuned.tokenizer.save(str(draft / "tokenizer.json"))
+        draft = Path(scratch, "draft")
+        draft.mkdir()
+        (draft / "tokenizer.json").write_text(tuned.backbone.tokenizer_json, "utf-8")
         WordTable.of(tuned.branches).save(draft)
         save_graph(tuned, draft / "int8.onnx", int8=True)
         save_graph(tuned, draft / "fp32.onnx", int8=False)

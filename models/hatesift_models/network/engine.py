@@ -10,6 +10,7 @@ from typing import Literal, Protocol
 
 from tokenizers import Tokenizer
 
+from hatesift_files.extras import has_extra, how_to_install
 from hatesift_models.bundle import Bundle
 from hatesift_models.errors import HatesiftError
 from hatesift_models.network.weights import Array
@@ -39,22 +40,35 @@ def usable_cores() -> int:
 def resolve_device(device: Device) -> Literal["cpu", "cuda"]:
     if device == "cpu":
         return "cpu"
-    if not _has_cuda():
+    if not _has_card():
         if device == "cuda":
-            raise HatesiftError("The device is set to cuda, but torch finds no CUDA device.")
+            raise HatesiftError("The device is set to cuda, but the driver finds no CUDA device.")
         return "cpu"
-    misfit = _misfit()
-    if misfit is None:
+    obstacle = why_gpu_is_unused()
+    if obstacle is None:
         return "cuda"
     if device == "cuda":
-        raise HatesiftError(f"The device is set to cuda, but {misfit}.")
-    log.warning("Using the CPU, since %s.", misfit)
+        raise HatesiftError(f"The device is set to cuda, but {obstacle}.")
+    log.warning("Using the CPU and not the GPU, since %s.", obstacle)
     return "cpu"
+
+
+def why_gpu_is_unused() -> str | None:
+    """A clause that says what keeps this machine's GPU from being used. None if nothing does, or if there is no GPU."""
+    if not _has_card():
+        return None
+    if not has_extra("cuda"):
+        return f"the cuda extra is not installed: {how_to_install('cuda')}"
+    import torch
+
+    if not torch.cuda.is_available():
+        return f"torch {torch.__version__} is built for the CPU alone, or for a newer driver"
+    return _misfit()
 
 
 def visible_cards() -> list[str]:
     """Each card as CUDA_VISIBLE_DEVICES would name it."""
-    if not _has_cuda():
+    if not _has_card() or why_gpu_is_unused():
         return []
     import torch
 
@@ -75,14 +89,15 @@ def load_engine(bundle: Bundle, device: Device, threads: int | None, cache_dir: 
     return CpuEngine(bundle, threads, cache_dir)
 
 
-def _has_cuda() -> bool:
+def _has_card() -> bool:
+    """The driver is asked directly, since torch takes seconds to import and may not be installed."""
     try:
-        ctypes.CDLL("libcuda.so.1")  # spares a machine without the driver the import of torch
+        driver = ctypes.CDLL("libcuda.so.1")
     except OSError:
         return False
-    import torch
-
-    return torch.cuda.is_available()
+    count = ctypes.c_int()
+    failed = driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count))
+    return not failed and count.value > 0
 
 
 def _misfit() -> str | None:

@@ -9,6 +9,7 @@ import numpy as np
 from hatesift_models.network.weights import Array, Weights, quantise_rows
 
 _LARGE_BYTES = 128 << 20
+_ROWS_AT_ONCE = 4096  # Rounding makes several copies of what it is given.
 
 
 class WordTable(NamedTuple):
@@ -23,10 +24,17 @@ class WordTable(NamedTuple):
         tables = [branch["embeddings.words"] for branch in branches]
         if all(np.array_equal(table, tables[0]) for table in tables[1:]):
             tables = tables[:1]
-        values = np.array(tables, np.float32)
-        if tables[0].nbytes > _LARGE_BYTES:
-            return cls(*quantise_rows(values, 127))
-        return cls(values, np.ones_like(values[..., :1]))
+        shape = (len(tables), *tables[0].shape)
+        scales = np.ones((*shape[:2], 1), np.float32)
+        if tables[0].nbytes <= _LARGE_BYTES:
+            return cls(np.array(tables, np.float32), scales)
+
+        values = np.empty(shape, np.int8)
+        for n, table in enumerate(tables):
+            for start in range(0, len(table), _ROWS_AT_ONCE):
+                rows = slice(start, start + _ROWS_AT_ONCE)
+                values[n, rows], scales[n, rows] = quantise_rows(table[rows], 127)
+        return cls(values, scales)
 
     @classmethod
     def load(cls, folder: Path) -> "WordTable":
