@@ -1,12 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --python $(BIN)/python --editable
 # XGBoost on macOS needs an OpenMP library, and torch ships one. Linux ignores the variable.
 OPENMP := DYLD_FALLBACK_LIBRARY_PATH="$$(echo .venv/lib/python*/site-packages/torch/lib)"
 PYTEST := $(OPENMP) OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 .PHONY: demo test test-services lint chaos bench bench-gpu starter
 
-demo: .venv/installed
+demo: .venv/plain
 	$(BIN)/hatesift demo
 
 test: .venv/installed
@@ -38,13 +39,21 @@ bench-gpu: .venv/installed
 starter: .venv/installed
 	$(OPENMP) $(BIN)/python -m hatesift_offline.starter "$(DATA)"
 
+# The plain package, which has all that scores, streams and moderates on a CPU.
+.venv/plain: pyproject.toml | $(BIN)/uv
+	$(INSTALL) .
+	touch $@
+
+# Every extra, and the tests' tools.
+.venv/installed: pyproject.toml | $(BIN)/uv
+	$(INSTALL) '.[dev]' --compile-bytecode
+	touch .venv/plain $@
+
 # uv, since pip searches the test tools' versions for minutes and then gives up. For a mirror, set UV_DEFAULT_INDEX.
-.venv/installed: pyproject.toml
+$(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit("Hatesift needs Python 3.11 or later: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet uv
-	$(BIN)/uv pip install --python $(BIN)/python --compile-bytecode --editable '.[dev]'
-	touch $@
 
 .services/kafka: tests/services/pom.xml
 	rm -rf $@ $@.partial

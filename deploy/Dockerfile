@@ -1,16 +1,24 @@
 # From the repository's root:
 #   docker build -f deploy/Dockerfile -t hatesift:cpu .
+#   docker build -f deploy/Dockerfile -t hatesift:train --build-arg TRAIN=yes .
 #   docker build -f deploy/Dockerfile -t hatesift:cuda --build-arg DEVICE=cuda .
 ARG DEVICE=cpu
 
 FROM python:3.11-bookworm AS build
 ARG DEVICE
+ARG TRAIN=no
 ENV PATH=/opt/hatesift/bin:$PATH PIP_NO_CACHE_DIR=1
 RUN python -m venv /opt/hatesift
 # PyPI's torch brings gigabytes of CUDA libraries. The next step keeps a torch that is there already.
-RUN if [ "$DEVICE" = cpu ]; then pip install --no-deps --index-url https://download.pytorch.org/whl/cpu 'torch<3'; fi
+RUN if [ "$DEVICE" = cpu ] && [ "$TRAIN" = yes ]; then \
+        pip install --no-deps --index-url https://download.pytorch.org/whl/cpu 'torch<3'; \
+    fi
 COPY . /source
-RUN pip install '/source[msk,s3]'
+RUN if [ "$DEVICE" = cuda ] || [ "$TRAIN" = yes ]; then \
+        pip install '/source[msk,s3,train]'; \
+    else \
+        pip install '/source[msk,parquet,s3]'; \
+    fi
 
 FROM python:3.11-slim-bookworm AS cpu
 

@@ -47,6 +47,7 @@ services:
 
   refresher:
     <<: *hatesift
+    build: {context: .., dockerfile: deploy/Dockerfile, args: {TRAIN: "yes"}} # only this image has torch
     command: [refresh, --watch]
 
   kafka:

@@ -122,7 +122,12 @@ def test_a_backbone_is_downloaded_whole_once_and_without_telemetry(hub, tmp_path
         return subprocess.check_output([sys.executable, "-c", LOAD], env=environment, text=True).strip()
 
     assert load() == str(tiny.KIND.split())
-    assert {"telemetry/off" in agent for agent in requests if "session_id/" in agent} == {True}
+    # With telemetry, the hub's client would also name the installed torch.
+    assert {part.partition("/")[0] for agent in requests for part in agent.split("; ")} == {
+        "unknown",
+        "hf_hub",
+        "python",
+    }
     requests.clear()
     assert load() == str(tiny.KIND.split())
     assert requests == []

@@ -86,6 +86,8 @@ def test_compose_accepts_the_file(prepared):
     compose = ["docker-compose"] if shutil.which("docker-compose") else ["docker", "compose"]
     services = yaml.safe_load(output(*compose, "config", cwd=prepared))["services"]
     assert services.keys() == {"kafka", "redis", "postgres", "worker", "desk", "refresher", "prometheus", "grafana"}
+    assert services["refresher"]["build"]["args"] == {"TRAIN": "yes"}
+    assert "args" not in services["worker"]["build"]
     assert services["refresher"]["environment"] == services["desk"]["environment"]
 
 

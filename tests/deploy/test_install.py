@@ -1,4 +1,4 @@
-"""The package as users install it, away from the checkout. Its dependencies are borrowed from this environment."""
+"""The package as users install it, away from the checkout."""
 
 import ast
 import os
@@ -19,12 +19,15 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from hatesift_files import extras
 from tests.command import events, write_posts
 from tests.deploy.files import ROOT, copy, output
 from tests.services.servers import free_port
 
 PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 PACKAGES = PYPROJECT["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]
+EXTRAS = PYPROJECT["project"]["optional-dependencies"]
+PLAIN_BYTES = 600_000_000
 ALONE = ["--no-deps", "--no-build-isolation", "--no-index", "--no-cache-dir"]
 POSTS = [{"id": "1", "text": "What a lovely day"}, {"id": "2", "text": "See you at the match tonight"}]
 
@@ -37,19 +40,42 @@ def imports(path):
             yield node.module.partition(".")[0]
 
 
-def test_all_that_the_source_imports_is_declared():
-    """The research extra counts only in the experiments, and in the plots of their reports. `msk` is for tokens."""
-    project, providers, undeclared = PYPROJECT["project"], packages_distributions(), set()
+def required_by(*extras):
+    """The distributions that these extras bring, with those of the extras that they include."""
+    names = set()
+    for requirement in (Requirement(line) for extra in extras for line in EXTRAS[extra]):
+        names |= required_by(*requirement.extras) if requirement.name == "hatesift" else {requirement.name}
+    return set(map(canonicalize_name, names))
+
+
+def extras_allowed_in(path):
+    if path.parent.name in ("experiments", "reports"):
+        return ["research"]
+    if path.is_relative_to(ROOT / "offline") or path.name == "checkpoint.py":
+        return ["train"]
+    return {"network": ["cuda"], "hatesift_files": ["parquet"], "kafka": ["msk"]}.get(path.parent.name, [])
+
+
+@pytest.fixture(scope="module")
+def providers():
+    return {module: set(map(canonicalize_name, names)) for module, names in packages_distributions().items()}
+
+
+def test_all_that_the_source_imports_is_declared(providers):
+    plain = {canonicalize_name(Requirement(line).name) for line in PYPROJECT["project"]["dependencies"]}
     own = {*sys.stdlib_module_names, *(Path(package).name for package in PACKAGES)}
+    undeclared = set()
     for path in (path for package in PACKAGES for path in (ROOT / package).rglob("*.py")):
-        extra = project["optional-dependencies"]["research"] if path.parent.name in ("experiments", "reports") else []
-        if path.name == "tokens.py":
-            extra = project["optional-dependencies"]["msk"]
-        declared = {canonicalize_name(Requirement(line).name) for line in project["dependencies"] + extra}
+        declared = plain | required_by(*extras_allowed_in(path))
         for module in set(imports(path)) - own:
-            if declared.isdisjoint(map(canonicalize_name, providers.get(module, []))):
+            if declared.isdisjoint(providers.get(module, [])):
                 undeclared.add(f"{module} in {path.relative_to(ROOT)}")
     assert undeclared == set()
+
+
+@pytest.mark.parametrize("extra", sorted(EXTRAS.keys() - {"dev"}))
+def test_an_extra_brings_the_modules_that_it_is_known_by(extra, providers):
+    assert all(providers[module] & required_by(extra) for module in extras.MODULES[extra])
 
 
 def project_files(*folders):
@@ -65,7 +91,7 @@ def build_wheel(source, folder):
     return next(folder.glob("*.whl"))
 
 
-def install(requirement, folder):
+def install_with_borrowed_dependencies(requirement, folder):
     """Gives the command. Python reads no .pth file in a borrowed folder, so the checkout stays out of reach."""
     venv.create(folder, symlinks=True)
     python = folder / "bin/python"
@@ -90,7 +116,12 @@ def wheel(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def from_wheel(wheel, tmp_path_factory):
-    return install(wheel, tmp_path_factory.mktemp("venv"))
+    """The plain package and its own dependencies in a new environment, with pip and bytecode as pip would leave it."""
+    folder = tmp_path_factory.mktemp("venv")
+    venv.create(folder, symlinks=True)
+    install = [sys.executable, "-m", "uv", "pip", "install", "--compile-bytecode"]
+    output(*install, "--python", folder / "bin/python", "pip", wheel)
+    return folder / "bin/hatesift"
 
 
 @pytest.fixture
@@ -100,7 +131,7 @@ def from_git(tmp_path):
     git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
     for arguments in (["init"], ["add", "."], ["commit", "--message", "Everything"]):
         output(*git, *arguments, cwd=clone)
-    return install(f"git+{clone.as_uri()}", tmp_path / "venv")
+    return install_with_borrowed_dependencies(f"git+{clone.as_uri()}", tmp_path / "venv")
 
 
 def labels_from_a_run(hatesift, folder, **variables):
@@ -120,10 +151,43 @@ def test_the_wheel_holds_every_file_also_when_the_image_builds_it(wheel, tmp_pat
 
 
 @pytest.mark.services
+def test_the_plain_install_is_small_and_has_no_torch(from_wheel):
+    folder = from_wheel.parents[1]
+    assert sum(path.lstat().st_size for path in folder.rglob("*")) <= PLAIN_BYTES
+    installed = {path.name for path in folder.glob("lib/*/site-packages/*")}
+    assert "onnxruntime" in installed
+    assert installed.isdisjoint(["torch", "transformers", "sklearn"])
+
+
+@pytest.mark.services
+@pytest.mark.parametrize(
+    ("command", "extra"),
+    [
+        ("train posts.jsonl", "train"),
+        ("refresh", "train"),
+        ("refresh --watch", "train"),
+        ("evaluate posts.jsonl", "evaluate"),
+        ("experiment aspects --data posts.jsonl", "research"),
+        ("score posts.jsonl --out scores.parquet", "parquet"),
+        ("score posts.parquet", "parquet"),
+    ],
+)
+def test_a_command_that_lacks_its_extra_says_so_in_one_line(from_wheel, tmp_path, command, extra):
+    write_posts(tmp_path / "posts.jsonl", POSTS)
+    (tmp_path / "posts.parquet").write_bytes(b"PAR1")
+    result = subprocess.run([from_wheel, *command.split()], cwd=tmp_path, capture_output=True, text=True, timeout=120)
+    lines = [line for line in result.stderr.splitlines() if not line.startswith("Preparing model")]
+    assert (result.returncode, len(lines)) == (1, 1), result.stderr
+    assert f"pip install '.[{extra}]'" in lines[0]
+
+
+@pytest.mark.services
 @pytest.mark.parametrize("way", ["from_wheel", "from_git"])
 def test_it_runs_a_file_and_serves_the_desk(way, request, tmp_path, monkeypatch):
     hatesift, port = request.getfixturevalue(way), free_port()
     monkeypatch.setenv("HATESIFT_HOME", str(tmp_path / "home"))
+    if way == "from_wheel":  # It must also prepare the model with what it has.
+        monkeypatch.setenv("HATESIFT_CACHE_DIR", str(tmp_path / "cache"))
     assert labels_from_a_run(hatesift, tmp_path) == {"1": "normal", "2": "normal"}
 
     with subprocess.Popen([hatesift, "serve", "--port", str(port)], stderr=subprocess.PIPE, text=True) as server:

@@ -69,6 +69,7 @@ def test_a_pod_agrees_with_its_settings(folder, name, monkeypatch):
 
     on_card = (folder, name) == ("gpu", "worker")
     assert [settings.device == "cuda", "nvidia.com/gpu" in limits, container["image"].endswith("cuda")] == [on_card] * 3
+    assert (container["image"] == "hatesift:train") == (name == "refresher")
     if port := {"worker": settings.metrics_port, "desk": settings.port}.get(name):
         assert container["ports"] == [{"name": "http", "containerPort": port}]
         probes = [container[f"{kind}Probe"]["httpGet"] for kind in ("startup", "liveness", "readiness")]

@@ -11,6 +11,7 @@ spec:
     spec:
       containers:
         - name: hatesift
+          image: hatesift:cpu
           args: [serve]
           ports: [{name: http, containerPort: 8080}]
           # The port answers only once the model is loaded, and a new model must first be prepared.

@@ -16,7 +16,6 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: hatesift
-          image: hatesift:cpu
           envFrom:
             - configMapRef: {name: hatesift}
             - secretRef: {name: hatesift}

@@ -13,6 +13,7 @@ spec:
     spec:
       containers:
         - name: hatesift
+          image: hatesift:train
           args: [refresh, --watch]
           resources:
             requests: {cpu: 250m, memory: 2Gi, ephemeral-storage: 4Gi} # a refresh keeps the trunk's outputs on disk

@@ -10,6 +10,7 @@ spec:
     spec:
       containers:
         - name: hatesift
+          image: hatesift:cpu
           args: [worker]
           ports: [{name: http, containerPort: 9464}]
           # The port answers only once the model is loaded, and a new model must first be prepared.
