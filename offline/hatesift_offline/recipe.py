@@ -33,6 +33,7 @@ class Tuning(Section):
 
 class TrunkTuning(Tuning):
     frozen_layers: int = Field(0, ge=0)
+    skip_easy_posts: bool = False
 
 
 class MemberTuning(Tuning):

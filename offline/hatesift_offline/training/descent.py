@@ -18,13 +18,15 @@ _WARM_UP = 0.06
 _CHECKPOINT_SECONDS = 120
 
 
+def has_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
 def mixed_precision(device: torch.device) -> torch.autocast:
     """bfloat16 where the hardware has it: products are then about four times as fast."""
-    if device.type == "cuda":
-        is_native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        is_native = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-    return torch.autocast(device.type, torch.bfloat16, enabled=is_native)
+    return torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device))
 
 
 def descend(
@@ -61,8 +63,7 @@ def descend(
         epoch, batch = divmod(step, per_epoch)
         done = (step + 0.5) / steps
         optimiser.param_groups[0]["lr"] = tuning.learning_rate * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
-        if tuning.dropout:
-            torch.manual_seed(seed * steps + step)  # a resumed run then drops the same units
+        torch.manual_seed(seed * steps + step)  # a resumed run then drops the same units and skips the same posts
         loss = batch_loss(epoch, orders[epoch][batch])
         loss.backward()
         torch.nn.utils.clip_grad_norm_(parameters, 1.0)

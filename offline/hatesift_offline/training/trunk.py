@@ -20,8 +20,9 @@ from hatesift_offline.data.examples import Example
 from hatesift_offline.data.variation import draw_epoch, epoch_size, vary
 from hatesift_offline.recipe import Recipe
 from hatesift_offline.training.answers import Answers
-from hatesift_offline.training.descent import descend, mixed_precision
+from hatesift_offline.training.descent import descend, has_bfloat16, mixed_precision
 from hatesift_offline.training.members import shared_layers
+from hatesift_offline.training.sparing import SparingNetwork
 
 _TEACHER_SHARE = 0.5
 
@@ -47,8 +48,8 @@ class TrunkTuner:
 
     def tune(self, start: Weights, examples: Sequence[Example], checkpoint: Path) -> Weights:
         """The tuned weights, rounded as a bundle stores them, so that later stages learn from what is served."""
-        recipe, base = self.recipe, self.backbone.weights
-        network = PackedNetwork(self.backbone.architecture, start, self.device)
+        recipe = self.recipe
+        network = self._network(start)
 
         @lru_cache(maxsize=1)
         def course(epoch: int) -> tuple[list[Example], Answers]:
@@ -70,7 +71,14 @@ class TrunkTuner:
 
         parameters = [tensor for name, tensor in network.tensors.items() if self._moves(name)]
         descend(parameters, batch_loss, epoch_size(examples), recipe.trunk, recipe.seed, checkpoint)
+        base = self.backbone.weights
         return from_deltas(to_deltas(network.weights(), base), base, members=1)
+
+    def _network(self, start: Weights) -> PackedNetwork:
+        # Skipping gives every product a new shape, which costs bfloat16 more than it saves.
+        skips = self.recipe.trunk.skip_easy_posts and not has_bfloat16(torch.device(self.device))
+        kind = SparingNetwork if skips else PackedNetwork
+        return kind(self.backbone.architecture, start, self.device)
 
     def _moves(self, name: str) -> bool:
         # Frozen embeddings keep the bundle small, and keep rare words where pretraining put them.
