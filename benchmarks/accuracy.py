@@ -13,12 +13,11 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.metrics import f1_score, roc_auc_score
 
+from benchmarks.detoxify import ask_detoxify
 from benchmarks.measuring import table
-from hatesift_models.network.engine import resolve_device
 from hatesift_models.scorer import Scorer
 from hatesift_offline.data.examples import Example
 from hatesift_offline.data.sets.catalogue import read_public
-from hatesift_offline.starter.teacher import ask_teacher
 from hatesift_offline.starter.written import written_examples
 from hatesift_stream.policy.decide import AlertPolicy
 from hatesift_stream.scoring.loading import load_scorer
@@ -26,7 +25,7 @@ from hatesift_stream.settings import Settings
 
 FEED_SHARE = 0.005
 SAMPLE = 3000  # of a large set
-HARMLESS_BESIDE_THREATS = 800
+HARMLESS_BESIDE_THREATS = 500
 # For each language, the sets that label its hate and those that label its toxicity.
 HATE_SETS = ("hatecheck_multi", "hatecheck_it")
 TOXICITY_SETS = ("germeval2018", "jigsaw_multi", "told_br", "poleval2019", "ru_distorted", "cold", "kmhas", "mlma")
@@ -66,7 +65,7 @@ def detoxify(notes: Path) -> Model:
     """Its `identity_attack` stands for hate, and every threshold is 0.5."""
 
     def answer(examples: Sequence[Example]) -> Answers:
-        opinions = ask_teacher([example.text for example in examples], notes, resolve_device("auto"))
+        opinions = ask_detoxify([example.text for example in examples], notes)
         hate, toxicity, threat = (
             np.array([opinions[example.text][name] for example in examples])
             for name in ("identity_attack", "toxicity", "threat")

@@ -11,8 +11,8 @@ from hatesift_offline.data.examples import Example
 from hatesift_offline.data.sets.catalogue import PUBLIC_SETS
 from hatesift_offline.data.variation import draw_epoch, epoch_size, vary
 from hatesift_offline.starter.mix import LANGUAGES, SHARES, WRITTEN
-from hatesift_offline.starter.rounds import ROUNDS
-from hatesift_offline.starter.teacher import fill_in
+from hatesift_offline.starter.rounds import Round
+from hatesift_offline.starter.teacher import Teacher, fill_in
 from hatesift_offline.starter.written import written_examples
 
 ALARMED = {
@@ -21,7 +21,7 @@ ALARMED = {
     "profanity": 0.02,
     "threat": 0.0,
     "insult": 0.6,
-    "identity_attack": 0.05,
+    "hate": 0.05,
 }
 
 
@@ -50,13 +50,25 @@ def test_the_teacher_is_not_trusted_on_harmless_talk_of_identity():
     assert (on_a_person["toxicity"], on_a_person["insult"]) == (0.9, 0.6)
 
 
+def test_the_teacher_learns_each_attribute_from_the_rows_that_give_it():
+    kind = Example("have a lovely day", "normal", attributes=dict.fromkeys(ALARMED, 0))
+    rude = Example("you stupid clown", "offensive", attributes={"toxicity": 1, "insult": 1, "threat": 0})
+    violent = Example("they should all be shot", "hate", attributes=dict.fromkeys(ALARMED, 1) | {"insult": 0})
+    opinions = Teacher([kind, rude, violent] * 30).ask(["Stupid clown!", "A lovely day."])
+    likely = {text: {name for name, chance in opinion.items() if chance > 0.5} for text, opinion in opinions.items()}
+    assert likely["A lovely day."] == set()
+    assert likely["Stupid clown!"] >= {"toxicity", "insult"}
+    assert "threat" not in likely["Stupid clown!"]
+
+
 def test_what_a_set_says_outranks_the_teacher():
     assert fill_in(Example("hi", "not_hate", attributes={"toxicity": 0.2}), ALARMED).attributes["toxicity"] == 0.2
 
 
 def test_a_round_leaves_out_its_unused_examples_but_no_test_row():
     examples = [Example(split, "hate", split, source=WRITTEN) for split in ("train", "test")]
-    assert [example.text for example in ROUNDS[0].examples(examples)] == ["test"]
+    public_only = Round(public=1, written=0, mends=0, learning_rate=1e-4)
+    assert [example.text for example in public_only.examples(examples)] == ["test"]
 
 
 @given(st.lists(st.floats(0.05, 3), min_size=40, max_size=60))

@@ -28,7 +28,7 @@ def rebuild(data: Path) -> None:
     _WORK.mkdir(mode=0o700, parents=True, exist_ok=True)
     device = resolve_device("auto")
     recipe = Recipe.of(read_preset("recipes", "starter"))
-    examples = [*public_examples(data, _WORK, device), *own_examples()]
+    examples = [*public_examples(data), *own_examples()]
     start = _earlier_rounds(examples, recipe, device)
     material = Material(ROUNDS[-1].examples(examples), credits(), everyday_posts(data), start=start)
     bundle = train(material, ROUNDS[-1].recipe(recipe), device, _WORK, _WORK)

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hatesift_offline.data.carried import named_identity
-from hatesift_offline.data.examples import Example, bucket
+from hatesift_offline.data.examples import Example, bucket, divide
 from hatesift_offline.data.sets.catalogue import read_public
 from hatesift_offline.data.sets.reading import HARMLESS, LIKELY
-from hatesift_offline.starter.teacher import ask_teacher, fill_in
+from hatesift_offline.starter.teacher import Teacher, fill_in
 from hatesift_offline.starter.written import lone_emoji, written_examples
 
 WRITTEN = "written"
@@ -68,14 +68,15 @@ _SEEMS_HATEFUL = 0.4
 _TESTS = ("hatecheck", "hatecheck_it", "hatecheck_multi", "real_feed", "aave_sae_pairs", "tweeteval_offensive")
 
 
-def public_examples(data: Path, work: Path, device: str) -> Iterator[Example]:
+def public_examples(data: Path) -> Iterator[Example]:
+    teacher = _fit_teacher(data)
     for name, share in SHARES.items():
         examples = [example._replace(language=example.language or "en") for example in read_public(name, data)]
         examples = [example for example in examples if example.language in LANGUAGES]
         yield from (example for example in examples if example.split == "test")
         usable = [example for example in examples if example.split != "test" and len(example.text) <= share.longest]
         if share.is_taught:
-            usable = list(_taught(usable, share, work / "teacher.jsonl", device))
+            usable = list(_taught(usable, share, teacher))
         for example in _with_splits(usable, share.development):
             yield _weighted(_completed(example), share)._replace(source=name, is_open=share.is_open)
     for name in _TESTS:
@@ -93,12 +94,18 @@ def everyday_posts(data: Path) -> list[str]:
     return [post.text for post in posts if post.split != "test" and (post.language or "en") in LANGUAGES]
 
 
-def _taught(examples: list[Example], share: Share, notes: Path, device: str) -> Iterator[Example]:
-    opinions = ask_teacher([example.text for example in examples if example.label == "not_hate"], notes, device)
+def _fit_teacher(data: Path) -> Teacher:
+    english = (example for example in written_examples() if example.language == "en")
+    training, _ = divide([*read_public("jigsaw_toxic", data), *english])
+    return Teacher(training)
+
+
+def _taught(examples: list[Example], share: Share, teacher: Teacher) -> Iterator[Example]:
+    opinions = teacher.ask([example.text for example in examples if example.label == "not_hate"])
     for example in examples:
         if example.label != "not_hate":
             yield example
-        elif not share.may_hide_hate or opinions[example.text]["identity_attack"] < _SEEMS_HATEFUL:
+        elif not share.may_hide_hate or opinions[example.text]["hate"] < _SEEMS_HATEFUL:
             yield fill_in(example, opinions[example.text])
 
 

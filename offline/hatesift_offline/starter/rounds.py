@@ -7,7 +7,7 @@ from hatesift_offline.data.examples import Example
 from hatesift_offline.recipe import Recipe
 from hatesift_offline.starter.mix import WRITTEN
 
-_MENDS = "mend"  # starts the topic of examples that were written against the kinds of error of the second round
+_MENDS = "mend"  # starts the topic of examples that were written against kinds of error on development data
 
 
 class Round(NamedTuple):
@@ -32,9 +32,4 @@ class Round(NamedTuple):
         return self.mends if (example.functionality or "").startswith(_MENDS) else self.written
 
 
-ROUNDS = (
-    Round(public=1, written=0, mends=0, learning_rate=1.4e-4),
-    Round(public=1, written=1, mends=0, learning_rate=1.3e-4),
-    Round(public=0.5, written=0.5, mends=0, learning_rate=1.1e-4),
-    Round(public=0.5, written=0.55, mends=1.5, learning_rate=9e-5),
-)
+ROUNDS = (Round(public=0.9, written=0.85, mends=1, learning_rate=1.5e-4),)

@@ -1,64 +1,58 @@
-"""Fills in the attributes that English sets leave open, from a public toxicity model.
+"""Fills in the attributes that English sets leave open, from a linear model of the sets that give them.
 
 A row that says only "not hate" may be kind or abusive. Left open, a model is free to call all talk of politics or
-identity offensive.
+identity offensive. A pretrained toxicity model as the teacher would cost an hour of two cores, and this costs a minute.
 """
 
-import html
 from collections.abc import Sequence
-from itertools import groupby
-from pathlib import Path
 
-import orjson
-import torch
-import transformers
+import numpy as np
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_union
 
-from hatesift_models.progress import progress
+from hatesift_models.text.normalise import normalise
 from hatesift_offline.data.carried import named_identity
 from hatesift_offline.data.examples import Example
-from hatesift_offline.training.descent import mixed_precision
+from hatesift_offline.training.answers import attribute_table
 
-TEACHER = "unitary/toxic-bert"
-_OUTPUTS = ("toxicity", "severe_toxicity", "profanity", "threat", "insult", "identity_attack")
-_BATCH_TOKENS = 1536
+_ATTRIBUTES = ("toxicity", "severe_toxicity", "profanity", "threat", "insult")
 _LOW = 0.1
+_RARER = 1.2  # in log-odds: abuse is about a third as common in the taught sets as in those that teach
 
 Opinion = dict[str, float]
 
 
-def ask_teacher(texts: Sequence[str], notes: Path, device: str) -> dict[str, Opinion]:
-    """Each answer is appended to `notes`, so that no text is asked about twice."""
-    notes.touch()
-    known = dict(orjson.loads(line) for line in notes.read_bytes().split(b"\n")[:-1])
-    if missing := [text for text in dict.fromkeys(texts) if text not in known]:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(TEACHER)
-        model = transformers.AutoModelForSequenceClassification.from_pretrained(TEACHER, attn_implementation="eager")
-        model.to(device)
-        ids = tokenizer(list(map(html.unescape, missing)), truncation=True)["input_ids"]
-        with notes.open("ab", buffering=0) as file, torch.no_grad(), mixed_precision(model.device):
-            for batch in progress(_batches_of_one_length(ids), "Asking the teacher", unit="batch"):
-                logits = model(torch.tensor([ids[n] for n in batch], device=device)).logits
-                answers = {missing[n]: row for n, row in zip(batch, logits.float().sigmoid().tolist(), strict=True)}
-                file.write(b"".join(orjson.dumps(answer) + b"\n" for answer in answers.items()))
-                known |= answers
-    return {text: dict(zip(_OUTPUTS, known[text], strict=True)) for text in texts}
+class Teacher:
+    def __init__(self, examples: Sequence[Example]) -> None:
+        """The examples' texts are normalised already."""
+        words = TfidfVectorizer(ngram_range=(1, 2), min_df=3, sublinear_tf=True)
+        letters = TfidfVectorizer(analyzer="char_wb", ngram_range=(4, 4), min_df=3, sublinear_tf=True)
+        self._counter = make_union(words, letters)
+        counts = self._counter.fit_transform([example.text for example in examples])
+        answers = dict(zip(_ATTRIBUTES, attribute_table(examples, _ATTRIBUTES).T, strict=True))
+        answers["hate"] = np.array([example.is_hate if example.settles_hate else np.nan for example in examples])
+        self._models = {}
+        for name, values in answers.items():
+            is_known = ~np.isnan(values)
+            model = LogisticRegression(C=8, solver="liblinear", dual=True, random_state=0)
+            model.fit(counts[is_known], values[is_known] >= 0.5)
+            model.intercept_ -= _RARER
+            self._models[name] = model
+
+    def ask(self, texts: Sequence[str]) -> dict[str, Opinion]:
+        counts = self._counter.transform(list(map(normalise, texts)))
+        chances = np.column_stack([model.predict_proba(counts)[:, 1] for model in self._models.values()])
+        opinions = (dict(zip(self._models, row, strict=True)) for row in chances.tolist())
+        return dict(zip(texts, opinions, strict=True))
 
 
 def fill_in(example: Example, opinion: Opinion) -> Example:
     """The teacher takes harmless talk of identity for abuse, so there only its ear for swearing is trusted."""
-    taught = {name: value for name, value in opinion.items() if name != "identity_attack"}
-    if opinion["identity_attack"] > _LOW or named_identity(example.text):
+    taught = {name: opinion[name] for name in _ATTRIBUTES}
+    if opinion["hate"] > _LOW or named_identity(example.text):
         taught = {name: value for name, value in taught.items() if value < _LOW or name == "profanity"}
         taught["toxicity"] = min(opinion["toxicity"], max(opinion["profanity"], _LOW))
     if opinion["toxicity"] < _LOW:
         taught["sexual_explicit"] = 0
     return example._replace(attributes={**taught, **example.attributes})
-
-
-def _batches_of_one_length(ids: list[list[int]]) -> list[list[int]]:
-    batches = []
-    by_length = sorted(range(len(ids)), key=lambda n: len(ids[n]))
-    for length, run in groupby(by_length, lambda n: len(ids[n])):
-        alike, size = list(run), _BATCH_TOKENS // length
-        batches += [alike[start : start + size] for start in range(0, len(alike), size)]
-    return batches
