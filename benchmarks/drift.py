@@ -18,7 +18,8 @@ from hatesift_stream.drift.detector import Detector
 from hatesift_stream.drift.observer import Observer
 from hatesift_stream.drift.summary import summarise
 from hatesift_stream.drift.windows import Windows
-from hatesift_stream.events.outputs import Scored, labeled_event
+from hatesift_stream.events.decisions import PASS, Decided
+from hatesift_stream.events.outputs import event_id_of
 from hatesift_stream.events.posts import Post
 from hatesift_stream.scoring.loading import load_scorer
 from hatesift_stream.settings import Settings
@@ -55,7 +56,7 @@ def through_redis(feed: list[Posts]) -> tuple[list[dict[str, object]], float]:
         connect(settings),
         [(Post(str(n), text), score) for n, (text, score) in enumerate(p for w in feed for p in w)],
     )
-    given = [Scored(post, score, labeled_event(post, score, ""), 0, None) for post, score in posts]
+    given = [Decided(post, score, PASS, event_id_of(post), at=0, scored_at="") for post, score in posts]
     observer, closer, start = Observer(redis, settings), Windows(redis, settings.topic_prefix), time.process_time()
     for first in range(0, len(given), 500):
         observer.add(given[first : first + 500])

@@ -17,7 +17,7 @@ from sqlalchemy import Engine
 from hatesift_models.labels import TARGETS
 from hatesift_stream.db.database import using_database, writing
 from hatesift_stream.desk.access import one_time_link
-from hatesift_stream.events.reading import KINDS
+from hatesift_stream.events.decisions import REASONS
 from hatesift_stream.settings import Settings
 from tests.desk.making import Store, alert
 from tests.desk.serving import mounted, serving
@@ -98,7 +98,7 @@ def measure(client: httpx.Client) -> None:
         start = time.perf_counter()
         return client.request(method, path, **options).raise_for_status(), 1000 * (time.perf_counter() - start)
 
-    views = list(product(("", *KINDS), ("", *TARGETS), ("", *LANGUAGES)))
+    views = list(product(("", *REASONS), ("", *TARGETS), ("", *LANGUAGES)))
     first, again = (
         [timed("GET", "/desk/?kind={}&target={}&lang={}".format(*view))[1] for view in views] for _ in range(2)
     )

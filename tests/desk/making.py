@@ -12,9 +12,9 @@ from hatesift_models.scorer import Score
 from hatesift_stream.db.database import writing
 from hatesift_stream.db.drops import dropped
 from hatesift_stream.db.schema import clock, metadata
-from hatesift_stream.events.outputs import digest, stamp
-from hatesift_stream.events.reading import DAY
+from hatesift_stream.events.hashing import stable_hash
 from hatesift_stream.events.routing import Topic
+from hatesift_stream.events.times import DAY, stamp
 from hatesift_stream.review import moderators, outbox, queue, reviewing, upkeep, verdicts
 from hatesift_stream.review.items import View
 from hatesift_stream.settings import Settings
@@ -31,7 +31,7 @@ def alert(post, text=None, **fields):
     return {
         "schema": 1,
         "id": str(post),
-        "event_id": digest(source, str(post), text),
+        "event_id": stable_hash(source, str(post), text),
         "source": source,
         "author": f"author-{post}",
         "lang": "en",
@@ -52,12 +52,14 @@ def alert(post, text=None, **fields):
 def author_alert(author, ids, **fields):
     about = {"author": author, "count": len(ids), "window_hours": 24, "ids": ids, "reason": "repeated"}
     return (
-        {"schema": 1, "event_id": digest(author, *ids), "source": "x", "at": ago(0), "priority": 0.9} | about | fields
+        {"schema": 1, "event_id": stable_hash(author, *ids), "source": "x", "at": ago(0), "priority": 0.9}
+        | about
+        | fields
     )
 
 
 def deletion(post, author=None, source="x"):
-    return {"schema": 1, "event_id": digest(source, post, author), "id": post, "author": author, "source": source}
+    return {"schema": 1, "event_id": stable_hash(source, post, author), "id": post, "author": author, "source": source}
 
 
 async def score_by_words(texts):

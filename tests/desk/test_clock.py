@@ -7,8 +7,8 @@ from pydantic import SecretStr
 
 from hatesift_stream.actions.webhooks import deliveries
 from hatesift_stream.db import clock, leases
-from hatesift_stream.events.reading import DAY
 from hatesift_stream.events.routing import Topic
+from hatesift_stream.events.times import DAY
 from hatesift_stream.review import erasure, outbox, reviewing, upkeep
 from hatesift_stream.review.items import View
 from tests.desk.making import ago, alert

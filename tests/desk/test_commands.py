@@ -8,7 +8,9 @@ from confluent_kafka import Consumer, TopicPartition
 from hatesift_stream.actions.webhooks import deliveries
 from hatesift_stream.db.redis_client import connect
 from hatesift_stream.drift.samples import Sample, Samples
+from hatesift_stream.events.reading import read_as
 from hatesift_stream.events.routing import Topic
+from hatesift_stream.events.shapes import Alert
 from hatesift_stream.kafka.embedded import EmbeddedBroker
 from hatesift_stream.review import erasing, labels
 from hatesift_stream.settings import Settings
@@ -68,7 +70,7 @@ def test_erase_does_what_it_can_and_says_what_it_cannot(sqlite_store):
 def test_erase_reaches_drift_samples_and_publishes_a_deletion(sqlite_store, monkeypatch):
     redis = connect(sqlite_store.settings)
     samples = Samples(redis, sqlite_store.settings.topic_prefix)
-    samples.add([Sample(alert(n, original=None, replaces=[]), [0.0]) for n in range(3)])
+    samples.add([Sample(read_as(Alert, alert(n)), [0.0]) for n in range(3)])
     monkeypatch.setattr(erasing, "connect", lambda settings: redis)
     with EmbeddedBroker(["hatesift.deletions"]) as broker:
         settings = sqlite_store.settings.model_copy(update={"redis": "set", "broker": broker.address})
@@ -78,7 +80,7 @@ def test_erase_reaches_drift_samples_and_publishes_a_deletion(sqlite_store, monk
         published = [json.loads(message.value()) for message in consumer.consume(2, timeout=60)]
         consumer.close()
     assert not any(outcome.failed for outcome in outcomes)
-    assert [sample.alert["id"] for sample in samples.all()] == ["2"]
+    assert [sample.alert.id for sample in samples.all()] == ["2"]
     assert {(each["source"], each["id"], each["author"]) for each in published} == {
         ("x", "0", None),
         ("x", None, "author-1"),

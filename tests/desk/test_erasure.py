@@ -6,8 +6,8 @@ from itertools import permutations
 import pytest
 
 from hatesift_stream.db.database import writing
-from hatesift_stream.events.reading import DAY
 from hatesift_stream.events.routing import Topic
+from hatesift_stream.events.times import DAY
 from hatesift_stream.review import erasure, figures, labels, verdicts
 from hatesift_stream.review.labels import LabelledPost
 from tests.desk.making import ago, alert, author_alert, deletion

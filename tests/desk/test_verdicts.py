@@ -6,7 +6,7 @@ import time
 import pytest
 
 from hatesift_models.errors import HatesiftError
-from hatesift_stream.events.reading import DAY
+from hatesift_stream.events.times import DAY
 from hatesift_stream.refresh.watcher import digest
 from hatesift_stream.review import figures, labels, moderators, outbox, reviewing, verdicts
 from hatesift_stream.review.figures import Share
@@ -26,7 +26,8 @@ def test_a_bulk_verdict_is_published_for_each_post_without_its_text(store):
     one, two = store.published()
     assert one.pop("event_id") not in (two["event_id"], first["event_id"])
     assert one.pop("at").endswith("Z")
-    assert one == {
+    assert one == dict.fromkeys(("community", "url", "extra", "cid", "instance")) | {
+        "author": "author-1",
         "schema": 1,
         "id": "1",
         "source": "x",

@@ -17,7 +17,7 @@ from sqlalchemy.exc import DBAPIError
 
 from hatesift_models.bundle import Bundle
 from hatesift_models.registry import Registry
-from hatesift_stream.events.outputs import digest
+from hatesift_stream.events.hashing import stable_hash
 from hatesift_stream.review import reviewing, verdicts
 from hatesift_stream.review.items import View
 from tests import tiny
@@ -84,7 +84,7 @@ class Traffic:
         self._producer.flush(120)
 
     def _post(self, post_id, text, author):
-        self.versions.add(digest("plain", post_id, text))
+        self.versions.add(stable_hash("plain", post_id, text))
         self._produce({"id": post_id, "author": author, "text": text})
 
     def _delete(self, post_id):
@@ -112,7 +112,7 @@ class LiveFeed:
         self._connections = 0
         ids = [f"at://{DID}/{change['collection']}/{change['rkey']}" for change in changes]
         posts = [(post_id, change) for post_id, change in zip(ids, changes, strict=True) if "record" in change]
-        self.versions = {digest("bluesky", post_id, change["record"]["text"]) for post_id, change in posts}
+        self.versions = {stable_hash("bluesky", post_id, change["record"]["text"]) for post_id, change in posts}
         self.deleted = {ids[1]}
         self.poisoned = {b"broken"}
 

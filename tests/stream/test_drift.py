@@ -200,8 +200,8 @@ async def test_samples_are_bounded_expire_and_stay_erased():
     kept = samples.all()
     assert len(kept) == KEPT
     assert all(feed.redis.ttl(key) > 0 for key in feed.redis.scan_iter())
-    assert erase_samples(feed.redis, "hatesift.", "x", kept[0].alert["id"], None) == 0
-    assert erase_samples(feed.redis, "hatesift.", "plain", kept[0].alert["id"], None) == 1
+    assert erase_samples(feed.redis, "hatesift.", "x", kept[0].alert.id, None) == 0
+    assert erase_samples(feed.redis, "hatesift.", "plain", kept[0].alert.id, None) == 1
     assert erase_samples(feed.redis, "hatesift.", None, None, "ann") == KEPT - 1
     samples.add(kept[:5])
     texts = (feed.redis.dump(key) for key in feed.redis.scan_iter())

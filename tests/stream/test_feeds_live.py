@@ -16,10 +16,10 @@ from prometheus_client import REGISTRY
 
 from hatesift_models.errors import HatesiftError
 from hatesift_stream.events.posts import DeadLetter, Deletion
-from hatesift_stream.events.routing import route_input
 from hatesift_stream.settings import Settings
 from hatesift_stream.sources import addresses as sources
 from hatesift_stream.sources.live import CHUNK_BYTES, Timing, open_feed
+from hatesift_stream.sources.routing import route_input
 from tests.payloads import DEEP, V2, commit, frame, jetstream_v1, jetstream_v2, nested, status, tweet_v2
 
 pytestmark = pytest.mark.timeout(60)

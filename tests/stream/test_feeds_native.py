@@ -5,8 +5,9 @@ import json
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import asdict
 
-from hatesift_stream.events.posts import DeadLetter, Deletion, Post
+from hatesift_stream.events.posts import PLAIN_FIELDS, DeadLetter, Deletion, Post
 from hatesift_stream.sources.markup import visible_text
 from hatesift_stream.sources.reader import Reader, encode
 from tests.payloads import DID, commit, frame, jetstream_v1, jetstream_v2, status, tweet_v1, tweet_v2
@@ -186,15 +187,17 @@ def test_a_record_full_of_hostile_html_keeps_its_words(piece):
     assert visible_text(piece * (1_000_000 // len(piece)) + "<p>Kites", has_quote=True).endswith("Kites")
 
 
-KEYS = st.sampled_from([*Post._fields, "op", "$hatesift", "data", "user", "event", "payload", "kind", "0", "id_str"])
+KEYS = st.sampled_from(
+    [*Post.__struct_fields__, "op", "$hatesift", "data", "user", "event", "payload", "kind", "0", "id_str"]
+)
 LEAVES = st.none() | st.booleans() | st.integers() | st.floats() | st.text() | st.sampled_from(["delete", TIME, "x"])
 VALUES = st.recursive(LEAVES, lambda inner: st.lists(inner) | st.dictionaries(KEYS, inner), max_leaves=4)
 PATHS = st.lists(KEYS, min_size=1, max_size=2).map(".".join)
 READERS = st.just(Reader()) | st.builds(
-    Reader, st.dictionaries(st.sampled_from([*Post._fields[:9], "op"]), PATHS, max_size=3), st.lists(PATHS, max_size=3)
+    Reader, st.dictionaries(st.sampled_from([*PLAIN_FIELDS, "op"]), PATHS, max_size=3), st.lists(PATHS, max_size=3)
 )
 PLAIN = Post("1", "Kites", "7", TIME, "en", 1, 2, "u", "3", "x", True, {"a": 1}, "4", ("5",))
-SEEDS = [record for record, _ in WHOLE + PARTS] + NOTICES + [PLAIN._asdict(), json.loads(encode(PLAIN))] * 5
+SEEDS = [record for record, _ in WHOLE + PARTS] + NOTICES + [asdict(PLAIN), json.loads(encode(PLAIN))] * 5
 
 
 def slots(value):

@@ -117,7 +117,8 @@ def test_a_deletion_names_a_post_or_only_an_author():
     ],
 )
 def test_a_plain_record_stays_plain_whatever_else_it_holds(others):
-    assert read(others | {"id": "5", "text": "a &amp; b"})[:2] == ("5", "a &amp; b")
+    post = read(others | {"id": "5", "text": "a &amp; b"})
+    assert (post.id, post.text) == ("5", "a &amp; b")
     assert read(others | {"id": "5", "op": "delete"}) == Deletion("5")
 
 

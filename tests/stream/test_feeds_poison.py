@@ -7,9 +7,9 @@ import pytest
 from hatesift_files.records import BadRecordError
 from hatesift_files.rows import InputFile
 from hatesift_stream.events.posts import DeadLetter, Post
-from hatesift_stream.events.routing import route_input
 from hatesift_stream.sources import plain
 from hatesift_stream.sources.reader import Reader
+from hatesift_stream.sources.routing import route_input
 from tests.payloads import DEEP, commit, frame, jetstream_v1, jetstream_v2, nested, status, tweet_v1, tweet_v2
 
 PLAIN = {"id": "1", "text": "Kites", "author": "7", "created_at": 1801386000, "followers": 3, "lang": "en", "op": "add"}

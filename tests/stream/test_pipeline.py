@@ -10,12 +10,13 @@ from prometheus_client import REGISTRY
 
 from hatesift_stream.db.stores import Stores
 from hatesift_stream.events.posts import Deletion, Post
-from hatesift_stream.events.routing import Topic, route_input
+from hatesift_stream.events.routing import Topic
 from hatesift_stream.kafka.embedded import EmbeddedBroker
 from hatesift_stream.runtime.flow import flowing
 from hatesift_stream.runtime.ingest import Chunk, from_list
 from hatesift_stream.runtime.output_folder import replay
 from hatesift_stream.scoring.service import Service
+from hatesift_stream.sources.routing import route_input
 from tests import tiny
 from tests.desk.making import until
 from tests.kafka import committed, eventually, produce, read, running, until_committed

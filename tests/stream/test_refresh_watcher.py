@@ -10,7 +10,7 @@ from hatesift_models.gate_report import GateReport
 from hatesift_models.registry import Registry
 from hatesift_stream.db.database import open_database
 from hatesift_stream.drift.history import latest_alarm, record_windows
-from hatesift_stream.events.reading import DriftWindow
+from hatesift_stream.events.shapes import DriftWindow
 from hatesift_stream.refresh import watcher as watcher_module
 from hatesift_stream.refresh.watcher import Watcher, digest
 from hatesift_stream.review.labels import LabelledPost, import_labels, training_labels
@@ -28,7 +28,7 @@ class Site:
 
     def alarm(self, days_ago):
         at = datetime.now(UTC) - timedelta(days_ago)
-        record_windows(self.database, [DriftWindow(event_id=str(days_ago), at=at, alarm=True, signals={})])
+        record_windows(self.database, [DriftWindow(event_id=str(days_ago), at=at.isoformat(), alarm=True, signals={})])
 
     def label(self, total):
         import_labels(self.database, [LabelledPost(None, f"post {n}", "normal") for n in range(total)])

@@ -19,9 +19,9 @@ from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from hatesift_stream.db import tombstones
 from hatesift_stream.db.stores import Stores
 from hatesift_stream.events.routing import Topic
-from hatesift_stream.kafka.dead_letters import _again
 from hatesift_stream.review import queue
 from hatesift_stream.runtime import handover, roles
+from hatesift_stream.runtime.dead_letters import _again
 from hatesift_stream.runtime.handover import hand_over
 from hatesift_stream.runtime.roles import Authors, Drift, Queue, chosen_roles
 from hatesift_stream.settings import Settings
@@ -103,7 +103,7 @@ async def test_each_role_dead_letters_a_bad_event_with_its_fault_and_takes_the_r
     bad = {
         "it is not JSON": b"{",
         "it is not a JSON object": b"[]",
-        "priority: Input should be a valid number": alert(2, "private words", priority="high"),
+        "priority: Expected `float`, got `str`": alert(2, "private words", priority="high"),
         "id is longer than 16,384 characters": alert(3, id="a" * 20_000),
     }
     for each in chosen_roles(role.settings, role.stores, None):

@@ -1,10 +1,34 @@
 """Other records pass a costly post, unless the order matters: its edits and deletions, and its author's deletion."""
 
 import asyncio
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
 
-from hatesift_stream.events.posts import Deletion, Item, Post
+from hatesift_stream.agents.parsing import Parsed
+from hatesift_stream.events.posts import Deletion, Input, Post
 
-Subject = tuple[str, str, str]  # a kind, a source and a name
+
+class Subject(NamedTuple):
+    """Something whose records must keep their order."""
+
+    kind: str  # a post, an account, or the posts by an account
+    source: str
+    name: str
+
+
+@dataclass
+class Group:
+    """Records that are scored and delivered together."""
+
+    parsed: list[Parsed]
+    earlier: set[asyncio.Event] = field(default_factory=set)  # the deliveries that it must not overtake
+    release: Callable[[], None] = lambda: None  # to be called once it is delivered
+
+    async def wait_for_its_turn(self) -> None:
+        for delivered in self.earlier:
+            await delivered.wait()
 
 
 class Holds:
@@ -13,7 +37,22 @@ class Holds:
     def __init__(self) -> None:
         self._held: dict[Subject, set[asyncio.Event]] = {}
 
-    def before(self, item: Item | None) -> set[asyncio.Event]:
+    def split(self, parsed: Iterable[Parsed], is_costly: Callable[[str], bool]) -> list[Group]:
+        """First the records that wait for nothing. Then a group for each costly post, and for each that follows one."""
+        prompt = []
+        held = []
+        for each in parsed:
+            item = each.item
+            earlier = self.before(item)
+            must_wait = earlier or (isinstance(item, Post) and is_costly(item.text))
+            if must_wait and isinstance(item, Post | Deletion):
+                delivered = self.hold(item)
+                held.append(Group([each], earlier, release=partial(self.release, item, delivered)))
+            else:
+                prompt.append(each)
+        return [Group(prompt), *held]
+
+    def before(self, item: Input | None) -> set[asyncio.Event]:
         """Those that the item must not overtake."""
         if not self._held or not isinstance(item, Post | Deletion):
             return set()
@@ -24,7 +63,7 @@ class Holds:
         delivered = asyncio.Event()
         own, _ = _subjects(item)
         for subject in own:
-            if subject[0] == "posts by":
+            if subject.kind == "posts by":
                 self._held.setdefault(subject, set()).add(delivered)
             else:
                 self._held[subject] = {delivered}  # it follows the earlier ones itself
@@ -41,12 +80,12 @@ class Holds:
 
 def _subjects(item: Post | Deletion) -> tuple[set[Subject], set[Subject]]:
     """What the item is about, and what it must follow. Two posts by one author may pass each other."""
-    account = ("account", item.source, item.author or "")
-    posts_by = ("posts by", item.source, item.author or "")
+    account = Subject("account", item.source, item.author or "")
+    posts_by = Subject("posts by", item.source, item.author or "")
     if item.id is None:
         return {account}, {account, posts_by}
     ids = [item.id, *item.replaces] if isinstance(item, Post) else [item.id]
-    versions = {("post", item.source, each) for each in ids}
+    versions = {Subject("post", item.source, each) for each in ids}
     if item.author is None:
         return versions, versions
     return versions | {posts_by}, versions | {account}

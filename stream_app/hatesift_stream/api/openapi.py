@@ -2,8 +2,11 @@
 
 from typing import Any, NamedTuple
 
-from hatesift_models.labels import ATTRIBUTES, LABELS, TARGETS
+import msgspec
+
 from hatesift_models.scorer import MAX_TEXT_CHARACTERS
+from hatesift_stream.events.posts import PLAIN_FIELDS
+from hatesift_stream.events.shapes import Labeled, Shape
 from hatesift_stream.settings import Settings
 
 Schema = dict[str, Any]
@@ -44,31 +47,40 @@ def _nullable(schema: Schema) -> Schema:
     return {"anyOf": [schema, {"type": "null"}]}
 
 
-_STRING, _BOOLEAN, _INTEGER = ({"type": kind} for kind in ("string", "boolean", "integer"))
+def _of_event(shape: type[Shape]) -> Schema:
+    """As Hatesift writes it, which is with every field but those whose default is `UNSET`."""
+    schema: Schema = msgspec.json.schema(shape)["$defs"][shape.__name__]
+    always = [field.name for field in msgspec.structs.fields(shape) if field.default is not msgspec.UNSET]
+    return schema | {"required": always}
+
+
+_STRING = {"type": "string"}
+_BOOLEAN = {"type": "boolean"}
+_INTEGER = {"type": "integer"}
 _PROBABILITY = {"type": "number", "minimum": 0, "maximum": 1}
 _FIELD = {"type": ["string", "null"], "maxLength": 2048}
 _ID = {"type": ["string", "integer", "null"], "maxLength": 2048}
 _COUNT = {"description": "A whole number. Anything else is ignored"}
 _TIME = {"type": ["string", "number", "null"], "description": "ISO 8601, or Unix seconds or milliseconds"}
 
+# A request may be looser than the `Post` that it becomes. A field that is not named here is a string or null.
+_LOOSER = {
+    "id": _ID,
+    "author": _ID,
+    "reply_to": _ID,
+    "community": {"description": "A string or a whole number. Anything else is ignored"},
+    "created_at": _TIME,
+    "followers": _COUNT,
+    "following": _COUNT,
+}
 _POST = _object(
     {"text": _STRING | {"maxLength": MAX_TEXT_CHARACTERS}},
-    {"id": _ID, "author": _ID, "reply_to": _ID, "created_at": _TIME, "lang": _FIELD, "url": _FIELD}
-    | {"followers": _COUNT, "following": _COUNT},
+    {field: _LOOSER.get(field, _FIELD) for field in PLAIN_FIELDS if field != "text"},
     description="The plain form. A payload of X, Jetstream or Mastodon, or one that `fields` maps, is read too",
     examples=[{"id": "1841", "text": "Good morning!"}],
 )
 _DELETION = _object({"op": {"const": "delete"}}, {"id": _ID, "author": _ID})
-_SCORES = _nullable(_object(dict.fromkeys(LABELS, _PROBABILITY)))
-_ATTRIBUTES = _object({}, dict.fromkeys(ATTRIBUTES, _PROBABILITY), description="Those that the model has")
-_LABELED = _object(
-    {"schema": _INTEGER, "label": {"enum": [*LABELS, "unscored"]}, "scores": _SCORES, "ensemble": _SCORES}
-    | dict.fromkeys(("id", "event_id", "source", "scored_at", "model"), _STRING)
-    | dict.fromkeys(("author", "lang", "created_at"), _nullable(_STRING))
-    | {"members": _nullable(_list(_PROBABILITY)), "stacked": _nullable(_PROBABILITY)}
-    | {"attributes": _nullable(_ATTRIBUTES), "targets": _list({"enum": list(TARGETS)})},
-    {"reason": {"enum": ["empty", "language", "error"]}, "incomplete": _BOOLEAN, "extra": {"type": "object"}},
-)
+_LABELED = _of_event(Labeled)
 _ERROR = _object(
     {
         "error": _object(

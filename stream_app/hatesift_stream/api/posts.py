@@ -13,8 +13,10 @@ from hatesift_models.errors import HatesiftError
 from hatesift_stream.api import openapi
 from hatesift_stream.api.errors import ApiError, json_response
 from hatesift_stream.api.guard import MAX_BODY_BYTES, read_body
-from hatesift_stream.events.outputs import labeled_event, now
+from hatesift_stream.events.outputs import labeled_event
 from hatesift_stream.events.posts import Deletion, Post
+from hatesift_stream.events.shapes import as_event
+from hatesift_stream.events.times import now
 from hatesift_stream.scoring.batcher import Batcher
 from hatesift_stream.settings import Settings
 from hatesift_stream.sources.reader import Reader, encode
@@ -40,7 +42,7 @@ def post_routes(settings: Settings, batcher: Batcher, enqueue: Enqueue | None) -
             posts.append(item)
         scores = await _unless_abandoned(request, batcher.score([post.text for post in posts]))
         scored_at = now()
-        results = [labeled_event(post, score, scored_at) for post, score in zip(posts, scores, strict=True)]
+        results = [as_event(labeled_event(post, score, scored_at)) for post, score in zip(posts, scores, strict=True)]
         return json_response({"results": results})
 
     @router.post("/v1/posts", status_code=202, openapi_extra=openapi.operation(settings, openapi.ENQUEUE))

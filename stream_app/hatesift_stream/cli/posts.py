@@ -26,7 +26,7 @@ def score(
     threads: options.Threads = None,
 ) -> None:
     """Write one labeled event per post as JSON Lines, in order, with no broker."""
-    from hatesift_stream.events.posts import Item
+    from hatesift_stream.events.posts import Input
     from hatesift_stream.scoring.files import check_name, write_scores, writing
     from hatesift_stream.scoring.loading import load_scorer
     from hatesift_stream.sources.reader import Reader
@@ -38,7 +38,7 @@ def score(
     settings = options.settings(model=model, device=device, threads=threads)
     if file is None:
         typed = str(text).encode(errors="surrogateescape").decode(errors="replace")
-        items: Iterable[Item | None] = [Reader().payload({"text": typed}, "text:1")]
+        items: Iterable[Input | None] = [Reader().payload({"text": typed}, "text:1")]
     else:
         source = InputFile(file, file_format, text_column, encoding)
         options.refuse_overwrite(source, *([out] if out else []))

@@ -31,7 +31,7 @@ def list_dead_letters(broker: options.Broker = None) -> None:
     """Print those that wait, as JSON Lines."""
     import asyncio
 
-    from hatesift_stream.kafka.dead_letters import list_letters
+    from hatesift_stream.runtime.dead_letters import list_letters
 
     async def show() -> None:
         async for letter in list_letters(options.settings(broker=broker)):
@@ -46,7 +46,7 @@ def replay_dead_letters(broker: options.Broker = None) -> None:
 
     from hatesift_models.progress import note
     from hatesift_stream.events.routing import Topic
-    from hatesift_stream.kafka.dead_letters import replay_letters
+    from hatesift_stream.runtime.dead_letters import replay_letters
 
     sent = asyncio.run(replay_letters(options.settings(broker=broker)))
     unreadable = sent.pop(Topic.DEAD_LETTER, 0)

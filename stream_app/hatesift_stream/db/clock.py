@@ -11,7 +11,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, delete, extract, func, insert, select, update
 
 from hatesift_stream.db.schema import clock, stops
-from hatesift_stream.events.reading import DAY
+from hatesift_stream.events.times import DAY
 
 LONGEST_STEP = 120  # twice the time between two ticks
 DOUBT_SECONDS = 3600

@@ -15,9 +15,9 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from hatesift_files.rows import InputFile
-from hatesift_stream.events.outputs import Event
-from hatesift_stream.events.posts import Item
+from hatesift_stream.events.posts import Input
 from hatesift_stream.events.routing import Topic
+from hatesift_stream.events.shapes import Event
 from hatesift_stream.runtime.ingest import from_items
 from hatesift_stream.runtime.modes import demo_settings
 from hatesift_stream.runtime.site import Site
@@ -69,7 +69,7 @@ class Board:
 async def play(settings: Settings, rate: float, stay: bool | None) -> None:
     """In a home of its own, so that no invented post reaches a real queue or webhook."""
 
-    def paced() -> Iterator[Item | None]:
+    def paced() -> Iterator[Input | None]:
         for item in Reader().file(InputFile(FEED)):
             yield item
             time.sleep(1 / rate)

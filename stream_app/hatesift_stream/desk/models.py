@@ -12,7 +12,7 @@ from hatesift_stream.desk.charts import Chart, Series
 from hatesift_stream.desk.visit import Desk, SignedIn
 from hatesift_stream.drift.history import latest_windows
 from hatesift_stream.drift.observer import PART_POSTS, WINDOW_PARTS, posts_waiting
-from hatesift_stream.events.reading import DriftWindow
+from hatesift_stream.events.shapes import DriftWindow
 from hatesift_stream.settings import Settings
 
 WINDOWS = 288  # a day of them, at one every five minutes

@@ -12,7 +12,7 @@ from hatesift_models.scorer import MAX_TEXT_CHARACTERS, Score
 from hatesift_stream.desk.charts import Chart, Series, percent
 from hatesift_stream.desk.visit import ATTRIBUTE_TITLES, SignedIn
 from hatesift_stream.desk.words import highlight
-from hatesift_stream.events.reading import DAY
+from hatesift_stream.events.times import DAY
 from hatesift_stream.review import figures
 from hatesift_stream.review.tally import PERIOD_SECONDS, Period, read_tally
 

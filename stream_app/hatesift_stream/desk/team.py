@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Query, Response
 
 from hatesift_stream.desk.visit import Lead, RowId, SignedIn, Visit, go
-from hatesift_stream.events.reading import DAY
+from hatesift_stream.events.times import DAY
 from hatesift_stream.review import figures, moderators, verdicts
 
 RECORD_DAYS = 30

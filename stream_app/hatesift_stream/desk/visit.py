@@ -19,7 +19,7 @@ from starlette.datastructures import QueryParams
 from hatesift_models.labels import LABELS
 from hatesift_models.scorer import MAX_TEXT_CHARACTERS, Score
 from hatesift_stream.desk import access
-from hatesift_stream.events.outputs import digest
+from hatesift_stream.events.hashing import stable_hash
 from hatesift_stream.review.links import web_link
 from hatesift_stream.review.moderators import Moderator, hashed
 from hatesift_stream.review.verdicts import MAX_REASON
@@ -34,6 +34,7 @@ KIND_TITLES = {
     "sample": "Random sample",
     "language": "Other language",
     "drift": "Drift",
+    "report": "Reported",
 }
 ATTRIBUTE_TITLES = {
     "threat": "Threatening",
@@ -159,7 +160,7 @@ async def _read_form(request: Request) -> QueryParams:
 
 def _cookie_name(request: Request) -> str:
     """Browsers share cookies between ports, and two desks on one host must not sign each other out."""
-    return f"hatesift_{digest(request.headers.get('host'))[:8]}"
+    return f"hatesift_{stable_hash(request.headers.get('host'))[:8]}"
 
 
 def _age(seconds: float) -> str:

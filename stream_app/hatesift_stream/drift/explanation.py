@@ -11,7 +11,7 @@ from hatesift_stream.drift.detector import Finding
 from hatesift_stream.drift.samples import Sample
 from hatesift_stream.drift.signals import direction, shares, signals, surges
 from hatesift_stream.drift.summary import Summary, attribute_table, word_cell, words
-from hatesift_stream.events.outputs import Event
+from hatesift_stream.events.shapes import Event, Moved
 
 ASKED = 40
 _CANDIDATES = 80
@@ -19,11 +19,11 @@ _WORDS, _EXAMPLES = 12, 10
 _LEAST_USES = 3  # a rarer word only shares its cell with the one that surged
 
 
-def explain(finding: Finding, window: Summary, about: Event, samples: Sequence[Sample]) -> tuple[Event, list[Sample]]:
+def explain(finding: Finding, window: Summary, about: Event, samples: Sequence[Sample]) -> tuple[Moved, list[Sample]]:
     """An alarm's `moved`, and the posts to ask about."""
     pairs = {name: (finding.reference[name], table) for name, table in window.items() if name in finding.reference}
     rises = surges(*pairs["words"])
-    used = [words(sample.alert["text"]) for sample in samples]
+    used = [words(sample.alert.text or "") for sample in samples]
     uses = Counter(word for each in used for word in sorted(each) if rises[word_cell(word)])
     new_words = [word for word, count in uses.most_common(_WORDS) if count >= _LEAST_USES]
 
@@ -42,11 +42,11 @@ def explain(finding: Finding, window: Summary, about: Event, samples: Sequence[S
             # Not by rank, since the few near misses must stand out from the many posts that are next to 0.
             chances = np.array([_highest(sample, attributes) for sample in samples])
             drifted += chances / (chances.max() or 1)
-        uncertain = _ranks([sample.alert["scores"]["hate"] for sample in samples])  # all are below the threshold
+        uncertain = _ranks([sample.alert.chance for sample in samples])  # all are below the threshold
         candidates = np.argsort(-(drifted + uncertain / 4), kind="stable")[:_CANDIDATES]
         asked = [samples[candidates[n]] for n in _far_apart(sketches[candidates])]
-    ids = [sample.alert["id"] for sample in asked[:_EXAMPLES]]
-    moved = {"signals": finding.confirmed, "attributes": attributes, "aspect": aspect, "words": new_words, "ids": ids}
+    ids = [str(sample.alert.id) for sample in asked[:_EXAMPLES]]
+    moved = Moved(signals=finding.confirmed, attributes=attributes, aspect=aspect, words=new_words, ids=ids)
     return moved, asked
 
 
@@ -56,7 +56,7 @@ def _has_moved(table: str, finding: Finding, window: Summary) -> bool:
 
 def _highest(sample: Sample, attributes: list[str]) -> float:
     """A sample may be from an earlier model, which had other attributes or none."""
-    values: dict[str, float] = sample.alert.get("attributes") or {}
+    values = sample.alert.attributes or {}
     return max(values.get(name, 0) for name in attributes)
 
 

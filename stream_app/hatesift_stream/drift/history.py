@@ -7,7 +7,8 @@ from sqlalchemy import Engine, select
 from hatesift_stream.db.clock import running_time
 from hatesift_stream.db.database import insert_new, writing
 from hatesift_stream.db.schema import drift_windows
-from hatesift_stream.events.reading import DriftWindow
+from hatesift_stream.events.reading import read_as
+from hatesift_stream.events.shapes import DriftWindow, as_event
 
 # By their arrival, since a producer may stamp records with any time.
 _NEWEST_FIRST = (drift_windows.c.received.desc(), drift_windows.c.at.desc())
@@ -15,7 +16,7 @@ _NEWEST_FIRST = (drift_windows.c.received.desc(), drift_windows.c.at.desc())
 
 def record_windows(engine: Engine, windows: list[DriftWindow]) -> None:
     rows = [
-        {"key": window.key, "at": window.seconds, "alarm": window.alarm, "event": window.model_dump(mode="json")}
+        {"key": window.key, "at": window.seconds, "alarm": window.alarm, "event": as_event(window)}
         for window in windows
     ]
     with writing(engine) as connection:
@@ -35,4 +36,4 @@ def latest_windows(engine: Engine, count: int, alarms_only: bool = False) -> lis
     query = select(drift_windows.c.event).order_by(*_NEWEST_FIRST).limit(count)
     with engine.connect() as connection:
         events = connection.scalars(query.where(drift_windows.c.alarm) if alarms_only else query)
-        return [DriftWindow.model_validate(event) for event in events]
+        return [read_as(DriftWindow, event) for event in events]

@@ -6,12 +6,15 @@ from collections.abc import Sequence
 
 import orjson
 import safetensors.numpy
+from msgspec.structs import replace
 from redis import Redis
 
 from hatesift_models.network.weights import Array
 from hatesift_stream.drift.samples import KEPT_SECONDS, Sample, Samples
 from hatesift_stream.drift.summary import summarise
-from hatesift_stream.events.outputs import Event, Scored, alert_event
+from hatesift_stream.events.decisions import Decided, Decision
+from hatesift_stream.events.outputs import alert_event
+from hatesift_stream.events.shapes import Event
 from hatesift_stream.policy.decide import priority
 from hatesift_stream.settings import Settings
 
@@ -50,11 +53,11 @@ class Observer:
         self._redis, self._prefix = redis, settings.topic_prefix
         self._slot_seconds = settings.drift_minutes * 60 / WINDOW_PARTS
         self._samples = Samples(redis, settings.topic_prefix)
-        self._filling: list[Scored] = []
-        self._ready: deque[list[Scored]] = deque(maxlen=_WAITING_PARTS)
+        self._filling: list[Decided] = []
+        self._ready: deque[list[Decided]] = deque(maxlen=_WAITING_PARTS)
         self._tried: deque[int | None] = deque(maxlen=64)
 
-    def add(self, posts: Sequence[Scored]) -> None:
+    def add(self, posts: Sequence[Decided]) -> None:
         self._filling += posts
         while len(self._filling) >= PART_POSTS:
             part, self._filling = self._filling[:PART_POSTS], self._filling[PART_POSTS:]
@@ -69,8 +72,8 @@ class Observer:
             if slot is None or self._redis.set(f"{self._prefix}drift:slot:{slot}", b"", ex=KEPT_SECONDS, nx=True):
                 self._send(part)
 
-    def _send(self, posts: list[Scored]) -> None:
-        unasked = [each for each in posts if each.score.sketch and not each.reason]
+    def _send(self, posts: list[Decided]) -> None:
+        unasked = [each for each in posts if each.score.sketch and each.decision.outcome == "pass"]
         self._samples.add(list(map(_sample, random.Random(0).sample(unasked, min(_SAMPLED, len(unasked))))))
         manifest, key = posts[-1].score.manifest, parts_key(self._prefix)
         about = {"at": posts[-1].at, "model": manifest.version, "aspects": manifest.aspects}
@@ -81,12 +84,14 @@ class Observer:
         commands.expire(key, 30 * KEPT_SECONDS)
         commands.execute()
 
-    def _slot(self, part: list[Scored]) -> int | None:
+    def _slot(self, part: list[Decided]) -> int | None:
         if not self._slot_seconds or any(each.post.from_file for each in part):
             return None
         return int(part[-1].at // self._slot_seconds)
 
 
-def _sample(each: Scored) -> Sample:
-    urgency = priority(each.score, "drift", each.post.followers, 0)
-    return Sample(alert_event(each._replace(reason="drift")) | {"priority": urgency}, each.score.sketch or [])
+def _sample(decided: Decided) -> Sample:
+    """With the alert that it gets if an alarm asks about it."""
+    asked = replace(decided, decision=Decision(outcome="review", reason="drift"))
+    urgency = priority(decided.score, "drift", decided.post.followers, 0)
+    return Sample(alert=alert_event(asked, urgency), sketch=decided.score.sketch or [])

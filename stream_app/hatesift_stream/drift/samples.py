@@ -2,20 +2,21 @@
 
 import time
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
+import msgspec
 import orjson
 from redis import Redis
 
 from hatesift_stream.db.tombstones import Tombstones
-from hatesift_stream.events.outputs import Event, digest
+from hatesift_stream.events.hashing import stable_hash
+from hatesift_stream.events.shapes import Alert, DeletionEvent
 
 KEPT = 1000
 KEPT_SECONDS = 24 * 3600
 
 
-class Sample(NamedTuple):
-    alert: Event
+class Sample(msgspec.Struct, array_like=True):
+    alert: Alert
     sketch: list[float]
 
 
@@ -29,10 +30,10 @@ class Samples:
     def add(self, samples: Sequence[Sample]) -> None:
         if not samples:
             return
-        entries = [" ".join([sample.alert["event_id"], *_names(sample.alert)]) for sample in samples]
+        entries = [" ".join([sample.alert.event_id, *_names(sample.alert)]) for sample in samples]
         commands = self._redis.pipeline()
         for entry, sample in zip(entries, samples, strict=True):
-            commands.set(self._key(entry), orjson.dumps(tuple(sample)), ex=KEPT_SECONDS)
+            commands.set(self._key(entry), orjson.dumps(msgspec.to_builtins(sample)), ex=KEPT_SECONDS)
         commands.zadd(self._index, dict.fromkeys(entries, time.time()))
         commands.expire(self._index, KEPT_SECONDS)
         commands.zrange(self._index, 0, -KEPT - 1)
@@ -42,13 +43,14 @@ class Samples:
         self._drop([*map(bytes.decode, oldest), *(entry for entry in entries if not erased.isdisjoint(entry.split()))])
 
     def all(self) -> list[Sample]:
-        values = self._redis.mget(keys) if (keys := [self._key(entry) for entry in self._entries()]) else []
-        return [Sample(*orjson.loads(value)) for value in values if value]
+        keys = [self._key(entry) for entry in self._entries()]
+        values = self._redis.mget(keys) if keys else []
+        return [msgspec.convert(orjson.loads(value), Sample) for value in values if value]
 
-    def erase(self, deletions: Iterable[Event]) -> int:
-        """A deletion without a `source` stands for any."""
+    def erase(self, deletions: Iterable[DeletionEvent]) -> int:
+        """Gives the number of samples that the deletions reached."""
         names = {
-            digest("post" if each["id"] else "author", each["source"], each["id"] or each["author"])[:16]
+            _name("post", each.source, each.id) if each.id else _name("author", each.source, each.author)
             for each in deletions
         }
         self._tombstones.add(names)
@@ -68,11 +70,24 @@ class Samples:
 
 
 def erase_samples(redis: Redis, prefix: str, source: str | None, post: str | None, author: str | None) -> int:
-    deletions = [{"source": source, "id": post, "author": None}, {"source": source, "id": None, "author": author}]
-    return Samples(redis, prefix).erase(each for each in deletions if each["id"] or each["author"])
+    deletions = []
+    if post:
+        deletions.append(DeletionEvent(event_id="", source=source, id=post))
+    if author:
+        deletions.append(DeletionEvent(event_id="", source=source, author=author))
+    return Samples(redis, prefix).erase(deletions)
 
 
-def _names(alert: Event) -> list[str]:
-    names = [("post", post) for post in (alert["id"], alert["original"], *alert["replaces"])]
-    names += [("author", alert["author"])]
-    return [digest(kind, source, name)[:16] for kind, name in names if name for source in (alert["source"], None)]
+def _names(alert: Alert) -> list[str]:
+    """Each is there with and without the source, since a deletion need not name one."""
+    posts = [post for post in (alert.id, alert.original, *(alert.replaces or ())) if post]
+    names = []
+    for source in (alert.source, None):
+        names += [_name("post", source, post) for post in posts]
+        if alert.author:
+            names.append(_name("author", source, alert.author))
+    return names
+
+
+def _name(kind: str, source: str | None, name: str | None) -> str:
+    return stable_hash(kind, source, name)[:16]

@@ -14,8 +14,10 @@ from hatesift_stream.drift.explanation import explain
 from hatesift_stream.drift.observer import WINDOW_PARTS, pack, parts_key, unpack
 from hatesift_stream.drift.samples import Sample, Samples
 from hatesift_stream.drift.summary import merge, size
-from hatesift_stream.events.outputs import SCHEMA, digest, stamp
+from hatesift_stream.events.hashing import stable_hash
 from hatesift_stream.events.routing import Message, Topic, message
+from hatesift_stream.events.shapes import DriftWindow, as_event
+from hatesift_stream.events.times import stamp
 
 VERDICTS = 100
 _KEPT_SECONDS = 30 * 86_400
@@ -39,10 +41,8 @@ class Windows:
         for event, asked in map(orjson.loads, unsent):
             messages.append(message(Topic.DRIFT, "drift", event))
             # Looked up only now, so that a text lies in one place, where erasure finds it.
-            alerts = (
-                [sample.alert for sample in self._samples.all() if sample.alert["event_id"] in asked] if asked else []
-            )
-            messages += [message(Topic.REVIEW, alert["id"], alert) for alert in alerts]
+            alerts = [sample.alert for sample in self._samples.all() if sample.alert.event_id in asked] if asked else []
+            messages += [message(Topic.REVIEW, str(alert.id), alert) for alert in alerts]
             for signal, value in event["signals"].items():
                 metrics.DRIFT.labels(signal).set(value)
             metrics.DRIFT_WINDOWS.labels("alarm" if event["alarm"] else "quiet").inc()
@@ -65,21 +65,20 @@ class Windows:
         if verdicts >= VERDICTS:
             window[f"moderators:{about['model']}"] = np.array([verdicts, against])
         finding = detector.judge(window)
-        event = {
-            "schema": SCHEMA,
-            "event_id": digest("drift", detector.windows, about["at"]),
-            "window": detector.windows,
-            "at": stamp(about["at"]),
-            "model": about["model"],
-            "posts": size(window["words"]),
-            "signals": finding.signals,
-            "alarm": bool(finding.confirmed),
-        }
+        event = DriftWindow(
+            event_id=stable_hash("drift", detector.windows, about["at"]),
+            window=detector.windows,
+            at=stamp(about["at"]),
+            model=about["model"],
+            posts=size(window["words"]),
+            signals=dict(finding.signals),
+            alarm=bool(finding.confirmed),
+        )
         asked: list[Sample] = []
         if finding.confirmed:
-            event["moved"], asked = explain(finding, window, about, self._samples.all())
+            event.moved, asked = explain(finding, window, about, self._samples.all())
         commands.multi()
         commands.ltrim(self._parts, WINDOW_PARTS, -1)
         state = pack({"windows": detector.windows, "suspects": detector.suspects}, detector.reference)
         commands.set(self._state, state, ex=_KEPT_SECONDS)
-        commands.rpush(self._unsent, orjson.dumps([event, [sample.alert["event_id"] for sample in asked]]))
+        commands.rpush(self._unsent, orjson.dumps([as_event(event), [sample.alert.event_id for sample in asked]]))

@@ -1,1 +1,1 @@
-"""What comes in and what goes out, as plain functions."""
+"""What comes in and what goes out: posts, decisions and events, each defined once."""

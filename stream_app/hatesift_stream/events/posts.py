@@ -1,9 +1,11 @@
 """What a record can be. Whatever is neither a post nor a deletion becomes a dead letter that says why."""
 
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 
-class Post(NamedTuple):
+class Post(Struct, frozen=True, gc=False):
     id: str
     text: str
     author: str | None = None
@@ -19,21 +21,27 @@ class Post(NamedTuple):
     original: str | None = None  # the post that a retweet or boost copies
     replaces: tuple[str, ...] = ()  # the earlier ids of an edit on X
     from_file: bool = False  # its record's time is only that of the reading
+    community: str | None = None  # the forum, room or channel that it was posted in
+    cid: str | None = None  # on Bluesky, the hash that names this version of the post
+    instance: str | None = None  # on Mastodon, the followed server, on which alone the ids are valid
 
 
-class Deletion(NamedTuple):
+# The fields of a post that users write themselves. The others come from a platform's payload or from the reading.
+PLAIN_FIELDS = ("id", "text", "author", "community", "created_at", "lang", "followers", "following", "url", "reply_to")
+
+
+class Deletion(Struct, frozen=True):
     """Without an id, the author's whole account is gone."""
 
     id: str | None
     author: str | None = None
-    op: str = "delete"
     source: str = "plain"
 
 
-class DeadLetter(NamedTuple):
+class DeadLetter(Struct, frozen=True):
     reason: str
     place: dict[str, str | int]
     raw: bytes
 
 
-Item = Post | Deletion | DeadLetter
+Input = Post | Deletion | DeadLetter

@@ -5,10 +5,12 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, NamedTuple
 
 import orjson
+from msgspec import to_builtins
 
-from hatesift_stream.events.outputs import Event, dead_letter_event, deletion_event
-from hatesift_stream.events.posts import DeadLetter, Deletion, Item
-from hatesift_stream.sources.reader import encode
+from hatesift_stream.events.decisions import Decided
+from hatesift_stream.events.outputs import alert_event, dead_letter_event
+from hatesift_stream.events.posts import DeadLetter
+from hatesift_stream.events.shapes import DeletionEvent, Event, Shape
 
 if TYPE_CHECKING:
     from aiokafka import ConsumerRecord
@@ -41,32 +43,27 @@ class Message(NamedTuple):
 Publish = Callable[[Sequence[Message]], Awaitable[None]]  # returns once the broker has them
 
 
-def message(topic: Topic, key: str, event: Event) -> Message:
-    return Message(topic, key.encode(), orjson.dumps(event))
+def message(topic: Topic, key: str, event: Shape | Event) -> Message:
+    return Message(topic, key.encode(), orjson.dumps(event, default=to_builtins))
 
 
-def route_input(item: Item) -> Message:
-    """An item on its way in. Keyed by id, so that an edit or a deletion follows its post."""
-    if isinstance(item, DeadLetter):
-        return route_dead_letter(item)
-    return Message(Topic.POSTS, str(item.id or item.author).encode(), encode(item))
+def route_alert(decided: Decided, priority: float) -> Message:
+    topic = Topic.HATE if decided.decision.outcome == "alert" else Topic.REVIEW
+    return message(topic, decided.post.id, alert_event(decided, priority))
 
 
-def route_alert(alert: Event, is_confident_hate: bool) -> Message:
-    return message(Topic.HATE if is_confident_hate else Topic.REVIEW, alert["id"], alert)
-
-
-def route_deletion(deletion: Deletion, at: float) -> Message:
-    return message(Topic.DELETIONS, str(deletion.id or deletion.author), deletion_event(deletion, at))
+def route_deletion(deletion: DeletionEvent) -> Message:
+    return message(Topic.DELETIONS, str(deletion.id or deletion.author), deletion)
 
 
 def route_dead_letter(letter: DeadLetter) -> Message:
-    return message(Topic.DEAD_LETTER, ":".join(map(str, letter.place.values())), dead_letter_event(letter))
+    key = ":".join(map(str, letter.place.values()))
+    return message(Topic.DEAD_LETTER, key, dead_letter_event(letter))
 
 
 def dead_letter(record: "ConsumerRecord[bytes, bytes]", reason: str) -> DeadLetter:
     place = {"topic": record.topic, "partition": record.partition, "offset": record.offset}
-    return DeadLetter(reason, place, record.value or b"")
+    return DeadLetter(reason=reason, place=place, raw=record.value or b"")
 
 
 def reject(record: "ConsumerRecord[bytes, bytes]", reason: str) -> Message:

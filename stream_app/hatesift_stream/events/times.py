@@ -1,4 +1,4 @@
-"""Times as people write them, to UTC."""
+"""Times as events carry them, and as people write them."""
 
 import re
 from datetime import UTC, datetime
@@ -7,6 +7,8 @@ from dateutil import parser
 
 from hatesift_files.records import BadRecordError
 
+DAY = 86_400
+CLOCK_SKEW = 60  # between hosts. A time that is further in the future comes from a clock that has jumped
 EARLIEST_STAMP = 1e9  # in 2001. A record that was stamped in seconds instead of milliseconds seems to be from 1970
 
 _UNREADABLE = "created_at is not a date: write it as 2027-01-31T09:00:00Z"
@@ -19,6 +21,22 @@ def iso(moment: datetime) -> str:
     """A time without a zone is taken as UTC."""
     utc = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
     return utc.isoformat(timespec="milliseconds" if utc.microsecond >= 1000 else "seconds") + "Z"
+
+
+def now() -> str:
+    return iso(datetime.now(UTC))
+
+
+def stamp(seconds: float) -> str:
+    return iso(datetime.fromtimestamp(seconds, UTC))
+
+
+def seconds_of(text: str) -> float:
+    """The Unix time of an event's time. Raises `ValueError` unless that is ISO 8601 with a zone."""
+    moment = datetime.fromisoformat(text)
+    if moment.tzinfo is None:
+        raise ValueError("the time has no zone")
+    return moment.timestamp()
 
 
 def read_time(value: object) -> str:

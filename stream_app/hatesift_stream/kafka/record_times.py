@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from aiokafka import ConsumerRecord
 
-from hatesift_stream.events.posts import Deletion, Item, Post
+from hatesift_stream.events.posts import Deletion, Input, Post
 from hatesift_stream.events.times import EARLIEST_STAMP
 
 _MILLISECOND = 0.001
 
 
 def record_times(
-    records: Sequence[ConsumerRecord[bytes, bytes]], items: Sequence[Item | None], now: float
+    records: Sequence[ConsumerRecord[bytes, bytes]], items: Sequence[Input | None], now: float
 ) -> list[float]:
     """Its stamp if that can be true, and else now.
 

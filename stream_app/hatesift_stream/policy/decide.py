@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from hatesift_models.scorer import Score
+from hatesift_stream.events.decisions import PASS, Decision, Reason
+from hatesift_stream.events.posts import Post
 from hatesift_stream.settings import Settings
 
 _FULL_REACH_DIGITS, _FULL_RECORD = 6, 5
@@ -28,7 +30,13 @@ class AlertPolicy:
             settings.alert_threshold, settings.review_threshold, settings.review_sample, settings.review_unscored
         )
 
-    def reason(self, score: Score, event_id: str) -> str | None:
+    def decide(self, post: Post, score: Score, event_id: str) -> Decision:
+        reason = self.reason(score, event_id)
+        if reason is None:
+            return PASS
+        return Decision(outcome="alert" if self.is_confident_hate(score) else "review", reason=reason)
+
+    def reason(self, score: Score, event_id: str) -> Reason | None:
         """Whatever the thresholds and the budget, a likely threat and a post labeled hate get one."""
         if score.scores is None:
             return "language" if self.unscored and score.reason == "language" else None

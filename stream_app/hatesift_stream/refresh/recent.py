@@ -15,7 +15,8 @@ from sqlalchemy import Engine, func, select
 from hatesift_models.errors import HatesiftError
 from hatesift_stream.db.schema import posts
 from hatesift_stream.events.posts import Post
-from hatesift_stream.events.reading import Alert
+from hatesift_stream.events.reading import read_as
+from hatesift_stream.events.shapes import Alert
 from hatesift_stream.kafka.clients import consuming
 from hatesift_stream.kafka.topics import input_topics, partitions_of
 from hatesift_stream.policy.decide import is_drawn
@@ -62,7 +63,7 @@ def from_store(database: Engine, share: float, until: datetime) -> list[str]:
     query = select(posts.c.alert).where(posts.c.id >= oldest_unjudged).order_by(posts.c.id.desc())
     texts: list[str] = []
     with database.connect() as connection, connection.execution_options(yield_per=1000).scalars(query) as alerts:
-        for alert in map(Alert.model_validate, alerts):
+        for alert in (read_as(Alert, stored) for stored in alerts):
             if alert.text and _was_drawn(alert, share) and alert.seconds < until.timestamp():
                 texts.append(alert.text[:_LONGEST])
             if len(texts) == MOST:

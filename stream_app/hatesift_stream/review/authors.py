@@ -6,7 +6,6 @@ and a repeat changes nothing.
 """
 
 from bisect import bisect_left
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import orjson
@@ -14,9 +13,11 @@ from redis import Redis
 from redis.client import Pipeline
 
 from hatesift_stream.db.tombstones import Tombstones
-from hatesift_stream.events.outputs import SCHEMA, Event, digest, stamp
-from hatesift_stream.events.reading import Alert, Deletion, Verdict, read_events
+from hatesift_stream.events.hashing import stable_hash
+from hatesift_stream.events.reading import read_events
 from hatesift_stream.events.routing import Message, Topic, message
+from hatesift_stream.events.shapes import Alert, AuthorAlert, DeletionEvent, Event, Verdict
+from hatesift_stream.events.times import seconds_of, stamp
 from hatesift_stream.settings import Settings
 from hatesift_stream.sources.plain import SOURCES
 
@@ -47,22 +48,21 @@ class AuthorRecords:
         self._kept_seconds = int(2 * self._window) + 60
         self._tombstones = Tombstones(redis, f"{self._prefix}authors:deleted")
 
-    def other_hate(self, alerts: Sequence[Event], deletions: Sequence[Event] = ()) -> list[int]:
+    def other_hate(self, alerts: list[Alert], deletions: list[DeletionEvent]) -> list[int]:
         """For each alert, its author's other hateful posts in the window before it.
 
         The deletions of the same batch are noted first, since the role may get them only after these alerts.
         """
-        self._take_deletions(read_events(Deletion, deletions))
-        flagged = read_events(Alert, (alert | {"priority": 0} for alert in alerts))
+        self._take_deletions(deletions)
         counts = []
-        for alert, record in zip(flagged, self._note(flagged), strict=True):
+        for alert, record in zip(alerts, self._note(alerts), strict=True):
             entry = self._entry(alert)
             counts.append(sum(time <= entry.time and post.decode() != entry.post for post, time in record))
         return counts
 
     def take(self, topic: Topic, events: list[Event]) -> list[Message]:
         if topic is Topic.DELETIONS:
-            self._take_deletions(read_events(Deletion, events))
+            self._take_deletions(read_events(DeletionEvent, events))
             return []
         if topic is Topic.VERDICTS:
             self._take_verdicts(read_events(Verdict, events))
@@ -85,12 +85,12 @@ class AuthorRecords:
         commands = self._redis.pipeline(transaction=False)
         for verdict, entry in zip(verdicts, entries, strict=True):
             key = self._facts_key(verdict.source, entry.post if entry else str(verdict.id))
-            commands.hset(key, f"verdict:{digest(verdict.post_event_id)}", verdict.label or "")
+            commands.hset(key, f"verdict:{stable_hash(verdict.post_event_id)}", verdict.label or "")
             commands.expire(key, self._kept_seconds)
         commands.execute()
         self._update([entry for entry in entries if entry])
 
-    def _take_deletions(self, deletions: list[Deletion]) -> None:
+    def _take_deletions(self, deletions: list[DeletionEvent]) -> None:
         posts = []
         for deletion in deletions:
             for source in [deletion.source] if deletion.source else SOURCES:
@@ -98,7 +98,7 @@ class AuthorRecords:
                     posts.append((source, deletion.id))
                 else:
                     self._forget_account(_key(self._prefix, source, str(deletion.author)), deletion.seconds)
-        self._tombstones.add([digest(source, post) for source, post in posts])
+        self._tombstones.add([stable_hash(source, post) for source, post in posts])
         entries = [entry for entry in self._find(posts) if entry]
         commands = self._redis.pipeline(transaction=False)
         for entry in entries:
@@ -117,7 +117,7 @@ class AuthorRecords:
     def _note(self, alerts: list[Alert]) -> list[Record]:
         """Gives each alert its author's hateful posts within a window either way."""
         entries = [self._entry(alert) for alert in alerts]
-        deleted = self._tombstones.among([digest(alert.source, alert.id) for alert in alerts])
+        deleted = self._tombstones.among([stable_hash(alert.source, alert.id) for alert in alerts])
         commands = self._redis.pipeline(transaction=False)
         for alert, entry in zip(alerts, entries, strict=True):
             finding = "threat" if alert.reason == "threat" else alert.label or ""
@@ -125,7 +125,7 @@ class AuthorRecords:
             for version in {entry.post, str(alert.id)}:
                 commands.hsetnx(self._facts_key(entry.source, version), "entry", orjson.dumps(tuple(entry)))
                 commands.expire(self._facts_key(entry.source, version), self._kept_seconds)
-            if digest(alert.source, alert.id) in deleted:
+            if stable_hash(alert.source, alert.id) in deleted:
                 self._mark_deleted(commands, entry)
         commands.execute()
         return self._update(entries)
@@ -193,26 +193,26 @@ class AuthorRecords:
     def _entry(self, alert: Alert) -> Entry:
         time = alert.seconds
         if alert.created_at and alert.source in _DATED_BY_THE_SERVICE:
-            time = min(alert.created_at.timestamp(), time)
+            time = min(seconds_of(alert.created_at), time)
         post = alert.replaces[0] if alert.replaces else str(alert.id)
         return Entry(_key(self._prefix, alert.source, str(alert.author)), alert.source, post, time, alert.seconds)
 
     def _facts_key(self, source: str, post: str) -> str:
-        return f"{self._prefix}flagged:{digest(source, post)}"
+        return f"{self._prefix}flagged:{stable_hash(source, post)}"
 
-    def _event(self, alert: Alert, entry: Entry, posts: list[str]) -> Event:
-        return {
-            "schema": SCHEMA,
-            "event_id": digest("repeated", alert.source, alert.author, entry.post),
-            "source": alert.source,
-            "author": alert.author,
-            "count": len(posts),
-            "window_hours": self._window / 3600,
-            "ids": posts[-_NAMED:],
-            "at": stamp(alert.seconds),
-            "priority": alert.priority,
-            "reason": "repeated",
-        }
+    def _event(self, alert: Alert, entry: Entry, posts: list[str]) -> AuthorAlert:
+        return AuthorAlert(
+            event_id=stable_hash("repeated", alert.source, alert.author, entry.post),
+            source=alert.source,
+            author=alert.author,
+            community=alert.community,
+            instance=alert.instance,
+            count=len(posts),
+            window_hours=self._window / 3600,
+            ids=posts[-_NAMED:],
+            at=stamp(alert.seconds),
+            priority=alert.priority,
+        )
 
 
 def _counts(facts: Facts) -> bool:
@@ -230,4 +230,4 @@ def _version_counts(finding: bytes, verdict: bytes | None) -> bool:
 
 
 def _key(prefix: str, source: str, author: str) -> str:
-    return f"{prefix}author:{digest(source, author)}"
+    return f"{prefix}author:{stable_hash(source, author)}"

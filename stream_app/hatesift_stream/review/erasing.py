@@ -12,9 +12,10 @@ from hatesift_models.errors import HatesiftError
 from hatesift_stream.db.database import empty_log, using_database, writing
 from hatesift_stream.db.redis_client import connect
 from hatesift_stream.drift.samples import erase_samples
-from hatesift_stream.events.outputs import Event, deletion_event
+from hatesift_stream.events.outputs import deletion_event
 from hatesift_stream.events.posts import Deletion
 from hatesift_stream.events.routing import Topic, message
+from hatesift_stream.events.shapes import Event, as_event
 from hatesift_stream.kafka.publisher import Publisher
 from hatesift_stream.review.authors import AuthorRecords
 from hatesift_stream.review.erasure import Name, erase
@@ -94,7 +95,7 @@ def _kafka(settings: Settings, request: Request) -> str:
 def _deletions(request: Request) -> list[Event]:
     pairs = [*((post, None) for post in request.posts), *((None, author) for author in request.authors)]
     return [
-        deletion_event(Deletion(post, author, source=source), time.time())
+        as_event(deletion_event(Deletion(id=post, author=author, source=source), time.time()))
         for post, author in pairs
         for source in ([request.source] if request.source else SOURCES)
     ]

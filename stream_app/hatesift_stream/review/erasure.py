@@ -10,8 +10,9 @@ from hatesift_stream.db.clock import running_time, wall_time
 from hatesift_stream.db.database import ERASED, chunks, insert_new, upsert
 from hatesift_stream.db.drops import Drop, count_drops
 from hatesift_stream.db.schema import deliveries, erasures, handles, labels, posts, refusals, verdicts
-from hatesift_stream.events.outputs import digest
-from hatesift_stream.events.reading import CLOCK_SKEW, DAY, Alert
+from hatesift_stream.events.hashing import stable_hash
+from hatesift_stream.events.shapes import Alert
+from hatesift_stream.events.times import CLOCK_SKEW, DAY, seconds_of
 from hatesift_stream.review.items import withdraw
 
 # Most deletions in a feed are of posts that never raised an alert. They are remembered for four times as long as
@@ -28,7 +29,7 @@ class Name(NamedTuple):
 
     @classmethod
     def of(cls, kind: str, source: str | None, name: str) -> "Name":
-        return cls(digest(kind, name), digest(source)[:8] if source else "")
+        return cls(stable_hash(kind, name), stable_hash(source)[:8] if source else "")
 
     def matches(self, source: str) -> bool:
         return not self.source or not source or self.source == source
@@ -52,7 +53,7 @@ class Traces(NamedTuple):
             Name.of("post", alert.source, alert.original) if alert.original else None,
             Name.of("author", alert.source, alert.author) if alert.author else None,
             alert.seconds,
-            alert.scored_at.timestamp() if alert.scored_at else alert.seconds,
+            seconds_of(alert.scored_at) if alert.scored_at else alert.seconds,
         )
 
     @property

@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 from sqlalchemy import Engine, Integer, Select, cast, exists, func, select
 
 from hatesift_stream.db.schema import moderators, posts, verdicts
-from hatesift_stream.events.reading import DAY, Alert
+from hatesift_stream.events.reading import read_as
+from hatesift_stream.events.shapes import Alert
+from hatesift_stream.events.times import DAY
 
 HISTORY_PAGE = 30
 _AGREES = (verdicts.c.label == "hate") == verdicts.c.model_says_hate
@@ -124,6 +126,6 @@ def _ruling(row: Any) -> Ruling:
         row.overturns is not None,
         row.size,
         row.post,
-        row.alert and Alert.model_validate(row.alert),
+        row.alert and read_as(Alert, row.alert),
         row.checker and (row.checker, row.second),
     )

@@ -11,8 +11,9 @@ from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, insert
 from hatesift_models.text.normalise import normalise
 from hatesift_stream.db.database import chunks, insert_new
 from hatesift_stream.db.schema import groups, items, languages, listings, posts
-from hatesift_stream.events.outputs import digest
-from hatesift_stream.events.reading import Alert
+from hatesift_stream.events.hashing import stable_hash
+from hatesift_stream.events.reading import read_as
+from hatesift_stream.events.shapes import Alert
 
 # A reply that was drawn at random, or that the model could not read, is no part of a pile-on.
 _FLAGGED = ("threat", "confident", "uncertain", "disagreement")
@@ -33,8 +34,8 @@ class View(NamedTuple):
 def text_key(alert: Alert) -> str:
     """Copies differ at most in case, spacing, mentions and links. The alerts about one author count as copies."""
     if alert.text is None:
-        return digest("author", alert.source, alert.author)
-    return digest("text", normalise(alert.text).casefold() or alert.text)
+        return stable_hash("author", alert.source, alert.author)
+    return stable_hash("text", normalise(alert.text).casefold() or alert.text)
 
 
 def gather(connection: Connection, alerts: Sequence[tuple[str, Alert]]) -> list[int]:
@@ -67,7 +68,7 @@ def reopen(
     if not returning:
         return None
     (item,) = _create(connection, [{"checks": checks, "not_for": not_for}])
-    _grow(connection, ((item, Alert.model_validate(post.alert)) for post in returning))
+    _grow(connection, ((item, read_as(Alert, post.alert)) for post in returning))
     for chunk in chunks(post.id for post in returning):
         connection.execute(update(posts).where(posts.c.id.in_(chunk)).values(item=item))
     if checks is None:
@@ -93,7 +94,7 @@ def _views(kind: str, language: str, *targets: str) -> list[str]:
 
 def _groups(text: str, alert: Alert) -> list[str]:
     return (
-        [text, digest("thread", alert.source, alert.reply_to)]
+        [text, stable_hash("thread", alert.source, alert.reply_to)]
         if alert.reply_to and alert.reason in _FLAGGED
         else [text]
     )

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, Engine, select
 
 from hatesift_stream.db.database import chunks, upsert, writing
 from hatesift_stream.db.schema import labels, moderators, posts, verdicts
-from hatesift_stream.events.outputs import digest
+from hatesift_stream.events.hashing import stable_hash
 from hatesift_stream.review.erasure import Name, Traces, admit
 
 Identity = tuple[str | None, str]  # a post's id and text
@@ -65,7 +65,7 @@ def import_labels(engine: Engine, rows: Iterable[LabelledPost]) -> Imported:
     rows = list(rows)
     with engine.connect() as connection:
         stored = _latest(connection)
-    changed = {digest("label", row.id, row.text): row for row in _changes(rows, stored)}
+    changed = {stable_hash("label", row.id, row.text): row for row in _changes(rows, stored)}
     traces = [
         Traces(
             event,
@@ -105,7 +105,7 @@ def disagreement(engine: Engine, model: str, last: int) -> tuple[int, int]:
     query = (
         select(verdicts.c.label, verdicts.c.model_says_hate)
         .join(moderators, moderators.c.id == verdicts.c.moderator)
-        .where(verdicts.c.model == digest(model), verdicts.c.standing, verdicts.c.counted, moderators.c.trains)
+        .where(verdicts.c.model == stable_hash(model), verdicts.c.standing, verdicts.c.counted, moderators.c.trains)
         .where(verdicts.c.kind.in_(("confident", "sample")), verdicts.c.model_says_hate.is_not(None))
         .order_by(verdicts.c.id.desc())
         .limit(last)

@@ -9,9 +9,10 @@ from sqlalchemy import Connection, Engine, delete, select, update
 from hatesift_models.errors import HatesiftError
 from hatesift_stream.db.clock import is_pending, wall_time
 from hatesift_stream.db.database import OUTAGES, describe_outage, writing
-from hatesift_stream.db.schema import outbox, verdicts
-from hatesift_stream.events.outputs import Event, digest
+from hatesift_stream.db.schema import outbox, posts, verdicts
+from hatesift_stream.events.hashing import stable_hash
 from hatesift_stream.events.routing import Message, Publish, Topic, message
+from hatesift_stream.events.shapes import POST_DETAILS, Event
 
 POLL_SECONDS = 0.25
 RETRY_SECONDS = 3.0
@@ -53,13 +54,21 @@ async def relay_once(engine: Engine, publish: Publish) -> int:
 
 def with_reasons(connection: Connection, events: Sequence[Event]) -> list[Event]:
     """A reason may quote its post. So it waits in the verdict alone, where an erasure finds it, until it is sent."""
-    judged = verdicts.c.event.in_({digest(event.get("post_event_id")) for event in events})
+    judged = verdicts.c.event.in_({stable_hash(event.get("post_event_id")) for event in events})
     reasons = {
-        digest(what, row.action, row.event): row.reason
+        stable_hash(what, row.action, row.event): row.reason
         for row in connection.execute(select(verdicts).where(judged, verdicts.c.reason.is_not(None)))
         for what in ("verdict", "overturn")
     }
     return [event | {"reason": reasons.get(event["event_id"], event.get("reason"))} for event in events]
+
+
+def _with_post_details(connection: Connection, events: Sequence[Event]) -> list[Event]:
+    """These too are looked up only now, so that they are null once the post is erased."""
+    keys = [stable_hash(event.get("post_event_id")) for event in events]
+    rows = connection.execute(select(posts.c.event, posts.c.alert).where(posts.c.event.in_(keys)))
+    details = {row.event: {name: row.alert.get(name) for name in POST_DETAILS} for row in rows}
+    return [event | details.get(key, dict.fromkeys(POST_DETAILS)) for event, key in zip(events, keys, strict=True)]
 
 
 def _claim(engine: Engine) -> dict[int, Message]:
@@ -84,6 +93,7 @@ def _is_free(connection: Connection) -> bool:
 def _next_batch(connection: Connection) -> dict[int, Message]:
     rows = connection.execute(select(outbox).order_by(outbox.c.id).limit(_BATCH)).all()
     events = with_reasons(connection, [row.event for row in rows])
+    events = _with_post_details(connection, events)
     batch = {}
     size = 0
     for row, event in zip(rows, events, strict=True):

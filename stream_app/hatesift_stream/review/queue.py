@@ -7,9 +7,9 @@ from hatesift_stream.db.database import chunks, writing
 from hatesift_stream.db.drops import Drop, count_drops
 from hatesift_stream.db.schema import posts
 from hatesift_stream.drift.history import record_windows
-from hatesift_stream.events.outputs import Event
-from hatesift_stream.events.reading import Alert, Deletion, DriftWindow, Edit, read_events
+from hatesift_stream.events.reading import read_events
 from hatesift_stream.events.routing import Topic
+from hatesift_stream.events.shapes import Alert, DeletionEvent, DriftWindow, Edit, Event
 from hatesift_stream.review.erasure import Name, Traces, admit, erase
 from hatesift_stream.review.items import gather, text_key
 
@@ -17,7 +17,7 @@ from hatesift_stream.review.items import gather, text_key
 def take(engine: Engine, topic: Topic, events: list[Event]) -> None:
     """One transaction. An event that was taken before changes nothing, so a rescore never overrides a person."""
     if topic == Topic.DELETIONS:
-        _take_deletions(engine, read_events(Deletion, events))
+        _take_deletions(engine, read_events(DeletionEvent, events))
     elif topic == Topic.EDITS:
         _take_edits(engine, read_events(Edit, events))
     elif topic == Topic.DRIFT:
@@ -56,7 +56,7 @@ def _take_edits(engine: Engine, edits: list[Edit]) -> None:
         admit(connection, versions)
 
 
-def _take_deletions(engine: Engine, deletions: list[Deletion]) -> None:
+def _take_deletions(engine: Engine, deletions: list[DeletionEvent]) -> None:
     deleted_posts = [Name.of("post", each.source, each.id) for each in deletions if each.id]
     oldest_first = sorted(deletions, key=lambda each: each.seconds)
     accounts = {

@@ -8,7 +8,8 @@ from hatesift_models.errors import HatesiftError
 from hatesift_stream.db.clock import is_pending, wall_time
 from hatesift_stream.db.database import insert_new, writing
 from hatesift_stream.db.schema import handles, items, languages, listings, moderators, posts, skips
-from hatesift_stream.events.reading import Alert
+from hatesift_stream.events.reading import read_as
+from hatesift_stream.events.shapes import Alert
 from hatesift_stream.review.erasure import Name
 from hatesift_stream.review.items import View
 
@@ -58,7 +59,7 @@ def waiting(engine: Engine, moderator: int, view: View) -> tuple[list[Entry], in
             .order_by(items.c.priority.desc(), items.c.id)
         )
         rows = connection.execute(query).all()
-    return [Entry(*row)._replace(alert=Alert.model_validate(row.alert)) for row in rows], len(ids)
+    return [Entry(*row)._replace(alert=read_as(Alert, row.alert)) for row in rows], len(ids)
 
 
 def seen_languages(engine: Engine) -> list[str]:
@@ -104,7 +105,7 @@ def open_item(engine: Engine, moderator: int, item: int) -> Item:
     query = select(shown.c.text_key, shown.c.size, posts.c.alert).join(posts, posts.c.id == shown.c.first)
     with engine.connect() as connection:
         row = require_open(connection, moderator, item)
-        copies = [Copies(*each[:2], Alert.model_validate(each.alert)) for each in connection.execute(query)]
+        copies = [Copies(*each[:2], read_as(Alert, each.alert)) for each in connection.execute(query)]
     if not copies:
         raise ConflictError("That item has just left the queue.")
     return Item(item, row.size, row.priority, sorted(copies, key=lambda each: -each.alert.priority))
@@ -116,7 +117,7 @@ def posts_named(engine: Engine, alert: Alert) -> list[Alert]:
     query = select(posts.c.alert).join(handles, handles.c.event == posts.c.event).order_by(posts.c.id.desc())
     query = query.where(handles.c.key.in_([name.key for name in names]), handles.c.own).limit(TEXTS_AT_ONCE)
     with engine.connect() as connection:
-        found = [Alert.model_validate(stored) for stored in connection.scalars(query)]
+        found = [read_as(Alert, stored) for stored in connection.scalars(query)]
     return [post for post in found if post.source == alert.source]
 
 

@@ -10,7 +10,9 @@ from sqlalchemy import ColumnElement, Connection, Engine, Row, exists, insert, s
 
 from hatesift_stream.db.database import writing
 from hatesift_stream.db.schema import moderators, outbox, posts, verdicts
-from hatesift_stream.events.outputs import SCHEMA, digest, stamp
+from hatesift_stream.events.hashing import stable_hash
+from hatesift_stream.events.shapes import Verdict, as_event
+from hatesift_stream.events.times import stamp
 from hatesift_stream.review import items as filing
 from hatesift_stream.review.moderators import Moderator
 from hatesift_stream.review.reviewing import ConflictError, hold, require_open
@@ -111,7 +113,7 @@ def _about(post: Row[Any]) -> dict[str, Any]:
         "event": post.event,
         "post": {"id": alert.get("id"), "source": alert["source"], "post_event_id": alert["event_id"]},
         "kind": alert["reason"],
-        "model": digest(alert["model"]) if "model" in alert else None,
+        "model": stable_hash(alert["model"]) if "model" in alert else None,
         "model_says_hate": alert["label"] == "hate" if "scores" in alert and "label" in alert else None,
     }
 
@@ -128,17 +130,15 @@ def _announce(connection: Connection, what: str, moderator: Moderator, which: Co
     """`label` is always the label that stands afterwards, so a consumer can simply keep the last one."""
     at = stamp(time.time())
     events = [
-        {
-            "schema": SCHEMA,
-            "event_id": digest(what, row.action, row.event),
+        Verdict(
+            event_id=stable_hash(what, row.action, row.event),
             **row.post,
-            "action": what,
-            "label": None if what == "undo" else row.label,
-            "reason": None,  # see `outbox.with_reasons`
-            "moderator": moderator.name,
-            "at": at,
-        }
+            action=what,
+            label=None if what == "undo" else row.label,
+            moderator=moderator.name,
+            at=at,
+        )  # the outbox adds the reason and the post's details when it sends the event
         for row in connection.execute(select(verdicts).where(which).order_by(verdicts.c.id))
     ]
     if events:
-        connection.execute(insert(outbox), [{"event": event} for event in events])
+        connection.execute(insert(outbox), [{"event": as_event(event)} for event in events])

@@ -13,9 +13,10 @@ from hatesift_files.records import BadRecordError
 from hatesift_models.errors import HatesiftError
 from hatesift_stream import metrics
 from hatesift_stream.db.stores import patiently
-from hatesift_stream.events.outputs import Event, stamp
 from hatesift_stream.events.reading import read_event
 from hatesift_stream.events.routing import Message, Topic, reject
+from hatesift_stream.events.shapes import Event
+from hatesift_stream.events.times import stamp
 from hatesift_stream.kafka.record_times import record_time
 from hatesift_stream.runtime.roles import Role
 

@@ -7,15 +7,18 @@ from contextlib import aclosing
 from functools import partial
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from hatesift_models.batches import batches
 from hatesift_models.progress import note, progress
 from hatesift_stream import metrics
-from hatesift_stream.events.posts import DeadLetter, Item, Post
-from hatesift_stream.events.routing import Message, Publish, Topic, route_input
+from hatesift_stream.events.posts import DeadLetter, Input, Post
+from hatesift_stream.events.routing import Message, Publish, Topic
 from hatesift_stream.kafka.publisher import Publisher
 from hatesift_stream.kafka.topics import create_topics
 from hatesift_stream.settings import Settings
 from hatesift_stream.sources.live import CHUNK_BYTES, Feed
+from hatesift_stream.sources.routing import route_input
 
 
 class Chunk(NamedTuple):
@@ -30,7 +33,7 @@ def size(message: Message) -> int:
     return len(message.key) + len(message.value)
 
 
-def naming_first_fault(items: Iterable[Item | None]) -> Iterator[Item | None]:
+def naming_first_fault(items: Iterable[Input | None]) -> Iterator[Input | None]:
     """A file in the wrong encoding, say, would otherwise show only as a count of dead letters."""
     is_first = True
     for item in items:
@@ -40,19 +43,19 @@ def naming_first_fault(items: Iterable[Item | None]) -> Iterator[Item | None]:
         yield item
 
 
-async def from_items(items: Iterable[Item | None]) -> Source:
+async def from_items(items: Iterable[Input | None]) -> Source:
     groups = batches(map(route_input, _without_skipped(items)), size, CHUNK_BYTES, idle=0.25)
     while (group := await asyncio.to_thread(next, groups, None)) is not None:
         if group:
             yield Chunk(group)
 
 
-def from_file(items: Iterable[Item | None]) -> Source:
-    marked = (item._replace(from_file=True) if isinstance(item, Post) else item for item in items)
+def from_file(items: Iterable[Input | None]) -> Source:
+    marked = (replace(item, from_file=True) if isinstance(item, Post) else item for item in items)
     return from_items(naming_first_fault(marked))
 
 
-async def from_list(items: Iterable[Item]) -> Source:
+async def from_list(items: Iterable[Input]) -> Source:
     """For items that are all at hand. Unlike `from_items`, it leaves no thread behind if it is abandoned."""
     group: list[Message] = []
     spent = 0
@@ -91,7 +94,7 @@ async def ingest_into_kafka(source: Source, settings: Settings) -> Counter[Topic
         return await ingest(source, publisher.publish)
 
 
-def _without_skipped(items: Iterable[Item | None]) -> Iterator[Item]:
+def _without_skipped(items: Iterable[Input | None]) -> Iterator[Input]:
     for item in items:
         if item is None:
             metrics.SKIPPED.inc()

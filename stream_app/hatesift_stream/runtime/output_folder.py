@@ -8,7 +8,7 @@ from pathlib import Path
 from hatesift_models.progress import progress
 from hatesift_models.scorer import Scorer
 from hatesift_stream.db.stores import Stores
-from hatesift_stream.events.posts import Item
+from hatesift_stream.events.posts import Input
 from hatesift_stream.events.routing import OUTPUTS, Topic
 from hatesift_stream.runtime.flow import Sink, flowing
 from hatesift_stream.runtime.ingest import from_items, naming_first_fault
@@ -21,7 +21,7 @@ def output_paths(folder: Path) -> dict[Topic, Path]:
     return {topic: folder / f"{topic}.jsonl" for topic in OUTPUTS}
 
 
-async def run_into(folder: Path, items: Iterable[Item | None], settings: Settings) -> Counter[Topic]:
+async def run_into(folder: Path, items: Iterable[Input | None], settings: Settings) -> Counter[Topic]:
     scorer = load_scorer(settings, cached=True)
     folder.mkdir(parents=True, exist_ok=True)
     written: Counter[Topic] = Counter()
@@ -38,7 +38,7 @@ async def run_into(folder: Path, items: Iterable[Item | None], settings: Setting
     return written
 
 
-async def replay(items: Iterable[Item | None], settings: Settings, scorer: Scorer, sink: Sink) -> None:
+async def replay(items: Iterable[Input | None], settings: Settings, scorer: Scorer, sink: Sink) -> None:
     """With one model throughout, and no trace in the live system's queue, records, windows or webhooks."""
     apart = {"roles": ["score", "authors", "drift"], "redis": None, "database": None, "drift_minutes": 0}
     settings = settings.model_copy(update={"model": scorer.manifest.version, **apart})

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, cast
 from hatesift_stream.db.stores import Stores, patiently
 from hatesift_stream.drift.samples import Samples
 from hatesift_stream.drift.windows import VERDICTS, Windows
-from hatesift_stream.events.outputs import Event
-from hatesift_stream.events.reading import Deletion, read_events
+from hatesift_stream.events.reading import read_events
 from hatesift_stream.events.routing import Message, Publish, Topic
+from hatesift_stream.events.shapes import DeletionEvent, Event
 from hatesift_stream.review.authors import AuthorRecords
 from hatesift_stream.settings import Settings
 from hatesift_stream.tasks import Chore, every
@@ -132,7 +132,7 @@ class Drift(RedisRole):
         self._closing = asyncio.Lock()
 
     def take(self, topic: Topic, events: list[Event]) -> list[Message]:
-        deletions = [deletion.model_dump() for deletion in read_events(Deletion, events)]
+        deletions = read_events(DeletionEvent, events)
         Samples(self.stores.redis, self.settings.topic_prefix).erase(deletions)
         return []
 

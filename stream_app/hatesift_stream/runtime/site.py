@@ -18,7 +18,7 @@ from hatesift_stream.db.stores import Stores
 from hatesift_stream.desk.access import one_time_link
 from hatesift_stream.desk.app import create_desk
 from hatesift_stream.events.posts import Deletion, Post
-from hatesift_stream.events.routing import Publish, route_input
+from hatesift_stream.events.routing import Publish
 from hatesift_stream.kafka.publisher import Publisher
 from hatesift_stream.kafka.topics import create_topics
 from hatesift_stream.review import moderators
@@ -30,6 +30,7 @@ from hatesift_stream.scoring.loading import load_scorer
 from hatesift_stream.scoring.service import Service
 from hatesift_stream.settings import Settings
 from hatesift_stream.settings.worker import RoleName
+from hatesift_stream.sources.routing import route_input
 from hatesift_stream.tasks import alongside, stop_signal
 
 Feed = Callable[[Source], Awaitable[object]]

@@ -15,10 +15,12 @@ from hatesift_models.errors import HatesiftError
 from hatesift_models.labels import LABELS
 from hatesift_models.progress import note, progress
 from hatesift_models.scorer import Scorer
-from hatesift_stream.events.outputs import Event, labeled_event, now
-from hatesift_stream.events.posts import DeadLetter, Item, Post
+from hatesift_stream.events.outputs import labeled_event
+from hatesift_stream.events.posts import DeadLetter, Input, Post
+from hatesift_stream.events.shapes import Labeled, as_event
+from hatesift_stream.events.times import now
 
-Write = Callable[[list[tuple[Post, Event]]], None]
+Write = Callable[[list[tuple[Post, Labeled]]], None]
 _DETAILS = ("reason", "author", "created_at", "lang", "source", "model", "event_id")
 _NOT_WRITTEN = ".xls .xlsm .xlsb .ods .feather .arrow .avro .orc .db .sqlite .zip .bz2 .xz .zst".split()
 
@@ -46,7 +48,7 @@ def writing(path: Path | None, attributes: Sequence[str], passed: Sequence[str])
             yield lambda batch: write_rows([_row(post, event, attributes, passed) for post, event in batch])
 
 
-def write_scores(items: Iterable[Item | None], scorer: Scorer, write: Write, quietly: bool) -> int:
+def write_scores(items: Iterable[Input | None], scorer: Scorer, write: Write, quietly: bool) -> int:
     """Every post, in order. Returns the number of records that could not be read."""
     unreadable = others = 0
 
@@ -79,8 +81,8 @@ def _ending(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def _write_lines(out: BinaryIO, batch: list[tuple[Post, Event]]) -> None:
-    out.write(b"".join([orjson.dumps(event, option=orjson.OPT_APPEND_NEWLINE) for _, event in batch]))
+def _write_lines(out: BinaryIO, batch: list[tuple[Post, Labeled]]) -> None:
+    out.write(b"".join([orjson.dumps(as_event(event), option=orjson.OPT_APPEND_NEWLINE) for _, event in batch]))
     out.flush()
 
 
@@ -97,8 +99,9 @@ def _columns(attributes: Sequence[str], passed: Sequence[str]) -> Columns:
     return columns
 
 
-def _row(post: Post, event: Event, attributes: Sequence[str], passed: Sequence[str]) -> list[object]:
-    found = (event["scores"] or {}) | (event["attributes"] or {})
-    scores = [found.get(name) for name in (*LABELS, *attributes)]
-    details = [*map(event.get, _DETAILS), *map((post.extra or {}).get, passed)]
-    return [post.id, post.text, event["label"], *scores, " ".join(event["targets"]), *details]
+def _row(post: Post, event: Labeled, attributes: Sequence[str], passed: Sequence[str]) -> list[object]:
+    every_score = (event.scores or {}) | (event.attributes or {})
+    scores = [every_score.get(name) for name in (*LABELS, *attributes)]
+    details = [getattr(event, name) or None for name in _DETAILS]
+    extra = [(post.extra or {}).get(path) for path in passed]
+    return [post.id, post.text, event.label, *scores, " ".join(event.targets), *details, *extra]

@@ -7,7 +7,9 @@ from pydantic import SecretStr
 from hatesift_stream.settings.section import Names
 from hatesift_stream.settings.stores import StoreSettings
 
-PostField = Literal["id", "text", "author", "created_at", "lang", "followers", "following", "url", "reply_to", "op"]
+PostField = Literal[
+    "id", "text", "author", "community", "created_at", "lang", "followers", "following", "url", "reply_to", "op"
+]
 
 
 class SourceSettings(StoreSettings):

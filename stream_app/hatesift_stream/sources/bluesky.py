@@ -28,7 +28,7 @@ def read(record: Fields) -> Post | Deletion | None:
         return _commit(required(event.get("did"), "did"), commit)
     # A takedown or a deactivation can be undone, so neither erases anything.
     if kind == "account" and (part(event, "account") or event).get("status") == "deleted":
-        return Deletion(None, required(event.get("did"), "did"), source=SOURCE)
+        return Deletion(id=None, author=required(event.get("did"), "did"), source=SOURCE)
     return None
 
 
@@ -36,19 +36,20 @@ def _commit(did: str, commit: Fields) -> Post | Deletion | None:
     key, operation = required(commit.get("rkey"), "rkey"), commit.get("operation")
     post_id = required(f"at://{did}/{POSTS}/{key}", "id")
     if operation == "delete":
-        return Deletion(post_id, did, source=SOURCE)
+        return Deletion(id=post_id, author=did, source=SOURCE)
     if operation not in ("create", "update"):
         return None
     post = part(commit, "record")
     media, languages = part(post, "embed", "media") or part(post, "embed"), post.get("langs")
     described = [media, *parts(media.get("images")), *parts(media.get("items"))]
     return Post(
-        post_id,
-        text([body(post.get("text")), *[entry.get("alt") for entry in described]]),
-        did,
-        time(post.get("createdAt")),
-        detail(languages[0]) if languages and isinstance(languages, list) else None,
+        id=post_id,
+        text=text([body(post.get("text")), *[entry.get("alt") for entry in described]]),
+        author=did,
+        created_at=time(post.get("createdAt")),
+        lang=detail(languages[0]) if languages and isinstance(languages, list) else None,
         url=link(f"https://bsky.app/profile/{did}/post/{key}"),
         reply_to=detail(part(post, "reply", "parent").get("uri")),
         source=SOURCE,
+        cid=detail(commit.get("cid")),
     )

@@ -14,18 +14,19 @@ from typing import NamedTuple
 
 from aiohttp import ClientConnectorError, ClientError, ClientSession, ClientTimeout, DummyCookieJar
 from aiohttp.http import HttpProcessingError
+from msgspec.structs import replace
 from yarl import URL
 
 from hatesift_files.records import BadRecordError, decode_object
 from hatesift_models.errors import HatesiftError
 from hatesift_stream import metrics
-from hatesift_stream.events.posts import DeadLetter, Item, Post
+from hatesift_stream.events.posts import DeadLetter, Input, Post
 from hatesift_stream.settings import Settings
 from hatesift_stream.sources.addresses import find_service
 from hatesift_stream.sources.plain import Fields
 from hatesift_stream.sources.reader import Reader
 from hatesift_stream.sources.resume import Cursor, Progress, ResumePoint
-from hatesift_stream.sources.services import RATE_LIMITED, Backoff, Service
+from hatesift_stream.sources.services import RATE_LIMITED, Backoff, Mastodon, Service
 from hatesift_stream.sources.wire import DroppedError, RefusedError, raise_refusals
 
 log = logging.getLogger(__name__)
@@ -37,7 +38,7 @@ _PASSING = (408, 425, *RATE_LIMITED)
 
 
 class Chunk(NamedTuple):
-    items: list[Item]
+    items: list[Input]
     cursor: Cursor
 
 
@@ -111,7 +112,7 @@ class _Follower:
         self._warned_of_quiet = self._last_post
         metrics.FEED_QUIET.set_function(lambda: time.monotonic() - self._last_post)
         self.first_position: int | None = None
-        self.items: list[Item] = []
+        self.items: list[Input] = []
         self.has_news, self.has_room = asyncio.Event(), asyncio.Event()
         self.has_room.set()
 
@@ -185,7 +186,9 @@ class _Follower:
         if position is not None and not self._progress.is_new(service.identity(position, item)):
             return False
         if isinstance(item, DeadLetter):
-            item = item._replace(place={"feed": service.name, "record": number})
+            item = replace(item, place={"feed": service.name, "record": number})
+        if isinstance(item, Post) and isinstance(service, Mastodon):
+            item = replace(item, instance=service.url.host)
         self.items.append(item)
         self._bytes += len(frame) + _ENVELOPE_BYTES
         self.has_news.set()

@@ -27,7 +27,7 @@ def is_status(record: Fields) -> bool:
 def read_frame(frame: Fields) -> Post | Deletion | None:
     event, payload = frame.get("event"), frame.get("payload")
     if event == "delete":
-        return Deletion(required(payload, "payload"), source=SOURCE)
+        return Deletion(id=required(payload, "payload"), source=SOURCE)
     if event not in ("update", "status.update"):
         return None
     return read_status(decode_object(payload.encode()) if isinstance(payload, str) else part(payload))
@@ -43,15 +43,15 @@ def read_status(status: Fields) -> Post:
         *[media.get("description") for media in parts(written.get("media_attachments"))],
     ]
     return Post(
-        post_id,
-        text(pieces),
-        detail(account.get("id")),
-        time(status.get("created_at")),
-        detail(written.get("language")),
-        count(account.get("followers_count")),
-        count(account.get("following_count")),
-        link(status.get("url")) or link(written.get("url")) or link(status.get("uri")),
-        detail(status.get("in_reply_to_id")),
-        SOURCE,
+        id=post_id,
+        text=text(pieces),
+        author=detail(account.get("id")),
+        created_at=time(status.get("created_at")),
+        lang=detail(written.get("language")),
+        followers=count(account.get("followers_count")),
+        following=count(account.get("following_count")),
+        url=link(status.get("url")) or link(written.get("url")) or link(status.get("uri")),
+        reply_to=detail(status.get("in_reply_to_id")),
+        source=SOURCE,
         original=detail(original.get("id")),
     )

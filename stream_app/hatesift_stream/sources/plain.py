@@ -1,12 +1,13 @@
 """The plain form. `ingest` writes it with one more field, which holds what the form has no place for."""
 
-from typing import Any, cast
+from typing import Any
 
 import orjson
+from msgspec.structs import asdict, replace
 
 from hatesift_files.records import BadRecordError, read_count
 from hatesift_models.scorer import MAX_TEXT_CHARACTERS
-from hatesift_stream.events.posts import Deletion, Post
+from hatesift_stream.events.posts import PLAIN_FIELDS, Deletion, Post
 from hatesift_stream.events.times import read_time
 
 Fields = dict[str, Any]
@@ -17,10 +18,7 @@ MAX_FIELD_CHARACTERS = 2048
 MAX_REPLACED = 10
 _MAX_EXTRA_BYTES = 64 << 10
 SOURCES = ("plain", "x", "bluesky", "mastodon")
-_DEFAULTS = Post._field_defaults
-_PLAIN, _BEYOND_PLAIN = Post._fields[:9], Post._fields[9:]
-_NOTHING_BEYOND = Post("", "")[9:]
-_new = tuple.__new__  # half the cost of a named tuple's own constructor
+_BEYOND_PLAIN = {field: default for field, default in asdict(Post(id="", text="")).items() if field not in PLAIN_FIELDS}
 
 
 def read(fields: Fields, place: Place) -> Post | Deletion:
@@ -35,41 +33,35 @@ def read(fields: Fields, place: Place) -> Post | Deletion:
         # An account is erased for good, so a deletion whose id merely went astray must not pass for one.
         if post_id is None and (author is None or fields.keys() - {"op", "author", MARK}):
             raise BadRecordError("a deletion needs an id, or an author and no other field")
-        return Deletion(post_id, author)
+        return Deletion(id=post_id, author=author)
     if type(text) is not str or len(text) > MAX_TEXT_CHARACTERS:
         raise bad_text(text) if "text" in fields else BadRecordError("there is no text field")
     if lang is not None and (type(lang) is not str or not 0 < len(lang) <= most):
         lang = _string(lang, "lang")
-    values = (
-        post_id or ":".join(map(str, place)),
-        text,
-        author,
-        None if time is None or time == "" else read_time(time),
-        lang,
-        count(fields["followers"]) if "followers" in fields else None,
-        count(fields["following"]) if "following" in fields else None,
-        _string(fields["url"], "url") if "url" in fields else None,
-        name(fields["reply_to"], "reply_to") if "reply_to" in fields else None,
-        "plain",
-        False,
-        None,
-        None,
-        (),
-        False,
+    return Post(
+        id=post_id or ":".join(map(str, place)),
+        text=text,
+        author=author,
+        community=_community(fields["community"]) if "community" in fields else None,
+        created_at=None if time is None or time == "" else read_time(time),
+        lang=lang,
+        followers=count(fields["followers"]) if "followers" in fields else None,
+        following=count(fields["following"]) if "following" in fields else None,
+        url=_string(fields["url"], "url") if "url" in fields else None,
+        reply_to=name(fields["reply_to"], "reply_to") if "reply_to" in fields else None,
     )
-    return _new(Post, values)
 
 
 def encode(item: Post | Deletion) -> bytes:
     """What goes on the posts topic. Any reader gives the same item back, whatever its settings."""
     if isinstance(item, Deletion):
-        fields: Fields = {"id": item.id, "author": item.author, "op": item.op}
+        fields: Fields = {"id": item.id, "author": item.author, "op": "delete"}
         fields = {field: value for field, value in fields.items() if value}
         fields[MARK] = {} if item.source == "plain" else {"source": item.source}
     else:
-        fields = {field: value for field, value in zip(_PLAIN, item, strict=False) if value is not None}
-        beyond = item[len(_PLAIN) :]
-        fields[MARK] = {} if beyond == _NOTHING_BEYOND else dict(zip(_BEYOND_PLAIN, beyond, strict=True))
+        values = asdict(item)
+        fields = {field: values[field] for field in PLAIN_FIELDS if values[field] is not None}
+        fields[MARK] = {field: values[field] for field, default in _BEYOND_PLAIN.items() if values[field] != default}
     return orjson.dumps(fields)
 
 
@@ -77,17 +69,20 @@ def read_marked(fields: Fields, place: Place) -> Post | Deletion:
     item, beyond = read(fields, place), fields[MARK]
     if beyond == {}:
         return item
-    match _DEFAULTS | beyond if isinstance(beyond, dict) else {}:
+    match _BEYOND_PLAIN | beyond if isinstance(beyond, dict) else {}:
         case {"source": source} if source in SOURCES and isinstance(item, Deletion):
-            return item._replace(source=source)
+            return replace(item, source=source)
         case {"source": source, "extra": dict() | None as extra, "replaces": [*earlier]} if source in SOURCES:
-            return cast(Post, item)._replace(
+            return replace(
+                item,
                 source=source,
                 incomplete=beyond.get("incomplete") is True,
                 extra=portable(extra) if extra else None,
                 original=name(beyond.get("original"), "original"),
                 replaces=tuple(filter(None, (name(value, "replaces") for value in earlier[-MAX_REPLACED:]))),
                 from_file=beyond.get("from_file") is True,
+                cid=_string(beyond.get("cid"), "cid"),
+                instance=_string(beyond.get("instance"), "instance"),
             )
     raise BadRecordError(f"{MARK} is not as Hatesift writes it")
 
@@ -121,6 +116,14 @@ def name(value: object, field: str) -> str | None:
     if type(value) is int or (type(value) is float and value.is_integer() and abs(value) < 2**53):
         value = str(int(value))
     return _string(value, field, "a string or a whole number")
+
+
+def _community(value: object) -> str | None:
+    """Some platforms' posts have a whole object under this name. They are scored, without a community."""
+    try:
+        return name(value, "community")
+    except BadRecordError:
+        return None
 
 
 def _string(value: object, field: str, expected: str = "a string") -> str | None:

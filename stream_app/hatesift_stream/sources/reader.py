@@ -5,10 +5,12 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Self
 
+from msgspec import structs
+
 from hatesift_files.records import BadRecordError, BadRow, decode_object
 from hatesift_files.rows import InputFile
 from hatesift_files.tables import column_name
-from hatesift_stream.events.posts import DeadLetter, Deletion, Item, Post
+from hatesift_stream.events.posts import DeadLetter, Deletion, Input, Post
 from hatesift_stream.sources import bluesky, mastodon, plain, x
 from hatesift_stream.sources.paths import Paths
 from hatesift_stream.sources.plain import MARK, Fields, Place, encode
@@ -38,7 +40,7 @@ class Reader:
     def of(cls, settings: "Settings") -> Self:
         return cls({str(field): path for field, path in settings.fields.items()}, settings.pass_through)
 
-    def record(self, value: bytes | None, topic: str, partition: int, offset: int) -> Item | None:
+    def record(self, value: bytes | None, topic: str, partition: int, offset: int) -> Input | None:
         try:
             if value is None:
                 raise BadRecordError("the record is a tombstone")
@@ -46,18 +48,20 @@ class Reader:
                 return None
             return _read(decode_object(value), value, (topic, partition, offset), self._paths)
         except BadRecordError as error:
-            return DeadLetter(str(error), {"topic": topic, "partition": partition, "offset": offset}, value or b"")
+            return DeadLetter(
+                reason=str(error), place={"topic": topic, "partition": partition, "offset": offset}, raw=value or b""
+            )
 
     def payload(self, fields: Fields, default_id: str) -> Post | Deletion | None:
         """Raises `BadRecordError`."""
         return _read(fields, None, (default_id,), self._paths)
 
-    def file(self, file: InputFile) -> Iterator[Item | None]:
+    def file(self, file: InputFile) -> Iterator[Input | None]:
         """Reads a table's header at once, so that a file of the wrong kind is refused before any output is opened."""
         items = self._rows(file)
         return items if file.is_stdin else chain(list(islice(items, 1)), items)
 
-    def _rows(self, file: InputFile) -> Iterator[Item | None]:
+    def _rows(self, file: InputFile) -> Iterator[Input | None]:
         name, paths = file.name, self._paths
         if paths:
             fields, passed = dict(self._fields), self._passed
@@ -74,7 +78,7 @@ class Reader:
                     raise BadRecordError(row.reason)
                 yield _read(row.fields, row.raw, (name, row.line), paths)
             except BadRecordError as error:
-                yield DeadLetter(str(error), {"file": name, "line": row.line}, row.raw)
+                yield DeadLetter(reason=str(error), place={"file": name, "line": row.line}, raw=row.raw)
 
 
 def _read(record: Fields, raw: bytes | None, place: Place, paths: tuple[Paths, Paths] | None) -> Post | Deletion | None:
@@ -96,7 +100,7 @@ def _by_paths(record: Fields, raw: bytes | None, place: Place, paths: tuple[Path
     is_own = mapped.get("text") is not None or plain.deletes(mapped.get("op"))
     item = plain.read(record | mapped, place) if is_own else _by_shape(record, record | mapped, place)
     extra = {path: value for path, value in passed.items() if value is not None}
-    return item._replace(extra=plain.portable(extra)) if extra and isinstance(item, Post) else item
+    return structs.replace(item, extra=plain.portable(extra)) if extra and isinstance(item, Post) else item
 
 
 def _by_shape(record: Fields, as_plain: Fields, place: Place) -> Post | Deletion | None:

@@ -13,7 +13,7 @@ from pydantic import SecretStr
 from yarl import URL
 
 from hatesift_models.errors import HatesiftError
-from hatesift_stream.events.posts import DeadLetter, Item, Post
+from hatesift_stream.events.posts import DeadLetter, Input, Post
 from hatesift_stream.sources import bluesky, mastodon, native, wire, x
 from hatesift_stream.sources.instance import Instance
 from hatesift_stream.sources.plain import Fields
@@ -60,13 +60,18 @@ class Service(ABC):
     def heed(self, record: Fields) -> None:
         """Logs a notice, or raises if it ends the connection."""
 
-    def position(self, record: Fields, item: Item | None) -> int | None:
+    def position(self, record: Fields, item: Input | None) -> int | None:
         """Where a new connection would go on after this record. None if the service cannot resume."""
         return None
 
-    def identity(self, position: int, item: Item) -> object:
+    def identity(self, position: int, item: Input) -> object:
         """Equal for an event and its replay."""
-        return item.raw if isinstance(item, DeadLetter) else item[:3]
+        # A feed's saved cursor holds hashes of these, so they must stay as they are.
+        if isinstance(item, DeadLetter):
+            return item.raw
+        if isinstance(item, Post):
+            return item.id, item.text, item.author
+        return item.id, item.author, "delete"
 
     def ask_for_less(self, refusal: RefusedError) -> bool:
         """Whether the next request will do without what was refused."""
@@ -114,14 +119,14 @@ class Jetstream(Service):
         if (notice := native.part(record, "payload")).get("$type") == f"{bluesky.V2_METHOD}#info":
             log.warning("jetstream: %s", self.quote(f"{_words(notice.get('name'))}: {_words(notice.get('message'))}"))
 
-    def position(self, record: Fields, item: Item | None) -> int | None:
+    def position(self, record: Fields, item: Input | None) -> int | None:
         position = record.get("time_us") or native.part(record, "payload").get("seq")
         if type(position) is not int or not 0 < position < 2**63:
             return None
         self._too_old = 0
         return position
 
-    def identity(self, position: int, item: Item) -> object:
+    def identity(self, position: int, item: Input) -> object:
         return position, super().identity(position, item)  # an edit may bring back an earlier text
 
     def ask_for_less(self, refusal: RefusedError) -> bool:
@@ -179,7 +184,7 @@ class X(Service):
             if title:
                 log.warning("x: %s", self.quote(title))
 
-    def position(self, record: Fields, item: Item | None) -> int | None:
+    def position(self, record: Fields, item: Input | None) -> int | None:
         """The post's own time, in seconds: it may have waited in a buffer, or be part of a backfill."""
         if isinstance(item, Post) and item.created_at:
             return int(min(datetime.fromisoformat(item.created_at).timestamp(), time.time()))

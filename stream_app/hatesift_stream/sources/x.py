@@ -43,16 +43,16 @@ def read_v1_post(tweet: Fields) -> Post:
     written = original or tweet
     whole = part(written, "extended_tweet").get("full_text") or written.get("full_text")
     return Post(
-        post_id,
-        _text(written.get("text") if whole is None else whole),
-        detail(user["id_str"]),
-        _v1_time(tweet.get("created_at")),
-        _language(written.get("lang")),
-        count(user.get("followers_count")),
-        count(user.get("friends_count")),
-        _link(post_id),
-        detail(tweet.get("in_reply_to_status_id_str")),
-        SOURCE,
+        id=post_id,
+        text=_text(written.get("text") if whole is None else whole),
+        author=detail(user["id_str"]),
+        created_at=_v1_time(tweet.get("created_at")),
+        lang=_language(written.get("lang")),
+        followers=count(user.get("followers_count")),
+        following=count(user.get("friends_count")),
+        url=_link(post_id),
+        reply_to=detail(tweet.get("in_reply_to_status_id_str")),
+        source=SOURCE,
         incomplete=whole is None and written.get("truncated") is True,
         original=detail(original.get("id_str")),
         replaces=_earlier(part(tweet, "edit_history").get("edit_tweet_ids"), post_id),
@@ -62,7 +62,9 @@ def read_v1_post(tweet: Fields) -> Post:
 def read_v1_notice(record: Fields) -> Deletion | None:
     if not (status := part(record, "delete", "status")):
         return None
-    return Deletion(required(status.get("id_str"), "id_str"), detail(status.get("user_id_str")), source=SOURCE)
+    return Deletion(
+        id=required(status.get("id_str"), "id_str"), author=detail(status.get("user_id_str")), source=SOURCE
+    )
 
 
 def read_v2(record: Fields) -> Post | Deletion | None:
@@ -71,9 +73,9 @@ def read_v2(record: Fields) -> Post | Deletion | None:
         return _v2_post(data, part(record, "includes"))
     if "delete" in data:
         tweet = part(_spelled(data["delete"], "{}"))
-        return Deletion(required(tweet.get("id"), "id"), detail(tweet.get("author_id")), source=SOURCE)
+        return Deletion(id=required(tweet.get("id"), "id"), author=detail(tweet.get("author_id")), source=SOURCE)
     if "user_delete" in data:
-        return Deletion(None, required(part(data, "user_delete", "user").get("id"), "id"), source=SOURCE)
+        return Deletion(id=None, author=required(part(data, "user_delete", "user").get("id"), "id"), source=SOURCE)
     return None
 
 
@@ -84,16 +86,16 @@ def _v2_post(tweet: Fields, includes: Fields) -> Post:
     written = original if "text" in original else tweet
     counts = part(_included(includes.get("users"), author), "public_metrics")
     return Post(
-        post_id,
-        _text(part(_spelled(written, "note_{}")).get("text") or written["text"]),
-        author,
-        time(tweet.get("created_at")),
-        _language(written.get("lang") or tweet.get("lang")),
-        count(counts.get("followers_count")),
-        count(counts.get("following_count")),
-        _link(post_id),
-        references.get("replied_to"),
-        SOURCE,
+        id=post_id,
+        text=_text(part(_spelled(written, "note_{}")).get("text") or written["text"]),
+        author=author,
+        created_at=time(tweet.get("created_at")),
+        lang=_language(written.get("lang") or tweet.get("lang")),
+        followers=count(counts.get("followers_count")),
+        following=count(counts.get("following_count")),
+        url=_link(post_id),
+        reply_to=references.get("replied_to"),
+        source=SOURCE,
         incomplete="retweeted" in references and written is tweet,
         original=references.get("retweeted"),
         replaces=_earlier(_spelled(tweet, "edit_history_{}_ids"), post_id),

@@ -10,9 +10,10 @@ from hatesift_stream.db.clock import is_pending, running_time, wall_time
 from hatesift_stream.db.database import chunks, insert_new, writing
 from hatesift_stream.db.drops import Drop, count_drops
 from hatesift_stream.db.schema import deliveries, hooks, refusals
-from hatesift_stream.events.outputs import Event, digest
-from hatesift_stream.events.reading import Alert, read_events
+from hatesift_stream.events.hashing import stable_hash
+from hatesift_stream.events.reading import read_events
 from hatesift_stream.events.routing import Topic
+from hatesift_stream.events.shapes import Alert, Event
 from hatesift_stream.review.erasure import Traces, admit
 from hatesift_stream.review.links import web_link
 from hatesift_stream.review.outbox import with_reasons
@@ -34,7 +35,7 @@ class Parcel(NamedTuple):
 
 
 def hook_key(url: str) -> str:
-    return digest("hook", url)
+    return stable_hash("hook", url)
 
 
 def take(engine: Engine, settings: Settings, topic: Topic, events: list[Event]) -> None:
@@ -43,7 +44,7 @@ def take(engine: Engine, settings: Settings, topic: Topic, events: list[Event]) 
     if not targets:
         return
     alerts = [] if topic == Topic.VERDICTS else read_events(Alert, events)
-    arrivals = {digest(event["event_id"]): _to_keep(topic, event) for event in events}
+    arrivals = {stable_hash(event["event_id"]): _to_keep(topic, event) for event in events}
     with writing(engine) as connection:
         admitted = set(arrivals) if topic == Topic.VERDICTS else admit(connection, list(map(Traces.of, alerts)))
         known = _known(connection, topic, admitted)

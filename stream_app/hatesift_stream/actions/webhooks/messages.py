@@ -9,8 +9,8 @@ from collections.abc import Sequence
 import orjson
 
 from hatesift_models.labels import ATTRIBUTES
-from hatesift_stream.events.outputs import Event
 from hatesift_stream.events.routing import Topic
+from hatesift_stream.events.shapes import Event
 
 BODY_BYTES = 20_000  # as Standard Webhooks advises
 _LINK_BYTES = 1000  # left free for the link to the desk

@@ -9,15 +9,16 @@ import orjson
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 
 from hatesift_files.records import BadRecordError, decode_object
-from hatesift_stream.events.outputs import Event
-from hatesift_stream.events.posts import DeadLetter, Item
+from hatesift_stream.events.posts import DeadLetter, Input
 from hatesift_stream.events.reading import SHAPES, read_event
-from hatesift_stream.events.routing import Message, Topic, route_input
+from hatesift_stream.events.routing import Message, Topic
+from hatesift_stream.events.shapes import Event
 from hatesift_stream.kafka.clients import consuming
 from hatesift_stream.kafka.publisher import Publisher
 from hatesift_stream.kafka.topics import group_name, partitions_of
 from hatesift_stream.settings import Settings
 from hatesift_stream.sources.reader import Reader
+from hatesift_stream.sources.routing import route_input
 
 Records = list[ConsumerRecord[bytes, bytes]]
 
@@ -81,7 +82,7 @@ def _event_again(topic: Topic, value: bytes) -> Message:
     return Message(topic, str(key).encode(), value)
 
 
-async def _reread(settings: Settings, letter: Event) -> Item | None:
+async def _reread(settings: Settings, letter: Event) -> Input | None:
     fields = decode_object(await _whole(settings, letter))
     # The place gives a post without an id the one that it would have had.
     return Reader.of(settings).payload(fields, ":".join(map(str, letter["place"].values())))

@@ -1,0 +1,63 @@
+"""What is counted beside the way of a post: metrics, the tally and drift. No post waits for any of it."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Executor
+from functools import partial
+
+import prometheus_client
+from redis import Redis
+
+from hatesift_stream import metrics
+from hatesift_stream.db.redis_client import BestEffort
+from hatesift_stream.drift.observer import Observer
+from hatesift_stream.events.decisions import Decided
+from hatesift_stream.policy.decide import AlertPolicy
+from hatesift_stream.review.tally import Tally
+from hatesift_stream.settings import Settings
+
+
+class Bookkeeper:
+    """Under a review budget, it moves the policy's floor to where all workers' posts meet that budget."""
+
+    def __init__(self, settings: Settings, redis: Redis, policy: AlertPolicy, threads: Executor) -> None:
+        self._budget = settings.review_budget
+        self._policy = policy
+        self._threads = threads
+        self._tally = Tally(redis, settings.topic_prefix)
+        self._observer = Observer(redis, settings)
+        self._best_effort = BestEffort("the tally and drift")
+        self._reporting = asyncio.Lock()
+
+    def add(self, decided: Sequence[Decided]) -> None:
+        if not decided:
+            return
+        scores = [each.score for each in decided]
+        self._tally.add(scores, decided[-1].at)
+        self._observer.add(decided)
+        _count(metrics.POSTS, [score.label for score in scores])
+        _count(metrics.ATTRIBUTES, [name for score in scores for name in score.attributes or () if score.has(name)])
+        _count(metrics.ALERTS, [each.decision.reason for each in decided if each.decision.reason])
+
+    async def report(self) -> None:
+        """Tells Redis what was scored since the last time, and learns what the budget allows."""
+        async with self._reporting:
+            counts = self._tally.take()
+            if counts:
+                send = partial(self._send, counts)
+                await asyncio.get_running_loop().run_in_executor(self._threads, self._best_effort, send)
+
+    def _send(self, counts: dict[int, Counter[str]]) -> None:
+        self._tally.send(counts)
+        with metrics.timed("drift"):
+            self._observer.send()
+        if self._budget:
+            self._policy.floor = self._tally.floor(self._budget)
+            metrics.REVIEW_THRESHOLD.set(self._policy.floor or 0)
+
+
+def _count(counter: prometheus_client.Counter, names: Iterable[str]) -> None:
+    """Once for each name and not for each post, since a counter takes a lock."""
+    for name, count in Counter(names).items():
+        counter.labels(name).inc(count)
