@@ -36,6 +36,10 @@ T = TypeVar("T")
 Findings = dict[str, Any]  # a `Score`'s fields by name, but for the manifest
 
 
+class InAnyLanguage(str):
+    """A text whose caller vouches for its language, so that it is never `unscored` for that."""
+
+
 class Score(NamedTuple):
     """`label` is `unscored`, with a `reason` and nothing else, when the text cannot be judged."""
 
@@ -146,6 +150,8 @@ class Scorer:
     def _reason_to_skip(self, text: str, typed: str) -> str | None:
         if not text:
             return "empty"
+        if isinstance(typed, InAnyLanguage):
+            return None
         return "language" if is_foreign(text, self.manifest.languages, typed) else None
 
     def _compute(self, texts: Sequence[str]) -> list[Findings]:
