@@ -9,6 +9,7 @@ from functools import partial
 import prometheus_client
 from redis import Redis
 
+from hatesift_models.scorer import Score
 from hatesift_stream import metrics
 from hatesift_stream.db.redis_client import BestEffort
 from hatesift_stream.drift.observer import Observer
@@ -37,7 +38,7 @@ class Bookkeeper:
         self._tally.add(scores, decided[-1].at)
         self._observer.add(decided)
         _count(metrics.POSTS, [score.label for score in scores])
-        _count(metrics.ATTRIBUTES, [name for score in scores for name in score.attributes or () if score.has(name)])
+        _count(metrics.ATTRIBUTES, _found_attributes(scores))
         _count(metrics.ALERTS, [each.decision.reason for each in decided if each.decision.reason])
 
     async def report(self) -> None:
@@ -55,6 +56,18 @@ class Bookkeeper:
         if self._budget:
             self._policy.floor = self._tally.floor(self._budget)
             metrics.REVIEW_THRESHOLD.set(self._policy.floor or 0)
+
+
+def _found_attributes(scores: Iterable[Score]) -> list[str]:
+    """The same as asking `Score.has` of each attribute, without a call for each."""
+    found = []
+    for score in scores:
+        if score.attributes:
+            thresholds = score.manifest.attributes
+            for name, value in score.attributes.items():
+                if value >= thresholds[name]:
+                    found.append(name)
+    return found
 
 
 def _count(counter: prometheus_client.Counter, names: Iterable[str]) -> None:

@@ -1,7 +1,7 @@
 """Other records pass a costly post, unless the order matters: its edits and deletions, and its author's deletion."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
@@ -37,8 +37,11 @@ class Holds:
     def __init__(self) -> None:
         self._held: dict[Subject, set[asyncio.Event]] = {}
 
-    def split(self, parsed: Iterable[Parsed], is_costly: Callable[[str], bool]) -> list[Group]:
+    def split(self, parsed: list[Parsed], is_costly: Callable[[str], bool]) -> list[Group]:
         """First the records that wait for nothing. Then a group for each costly post, and for each that follows one."""
+        texts = [each.item.text for each in parsed if isinstance(each.item, Post)]
+        if not self._held and not any(map(is_costly, texts)):
+            return [Group(parsed)]
         prompt = []
         held = []
         for each in parsed:

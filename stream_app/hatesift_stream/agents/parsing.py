@@ -38,7 +38,7 @@ class Parser:
             else:
                 items = self._read_all(records)
         metrics.RECORDS.inc(len(items))
-        metrics.SKIPPED.inc(sum(item is None for item in items))
+        metrics.SKIPPED.inc(items.count(None))
         times = record_times(records, items, time.time())
         return [Parsed(record=record, item=item, at=at) for record, item, at in zip(records, items, times, strict=True)]
 

@@ -6,7 +6,7 @@ import msgspec
 
 from hatesift_models.scorer import MAX_TEXT_CHARACTERS
 from hatesift_stream.events.posts import PLAIN_FIELDS
-from hatesift_stream.events.shapes import Labeled, Shape
+from hatesift_stream.events.shapes import Labeled, Shape, omissible_fields
 from hatesift_stream.settings import Settings
 
 Schema = dict[str, Any]
@@ -50,7 +50,7 @@ def _nullable(schema: Schema) -> Schema:
 def _of_event(shape: type[Shape]) -> Schema:
     """As Hatesift writes it, which is with every field but those whose default is `UNSET`."""
     schema: Schema = msgspec.json.schema(shape)["$defs"][shape.__name__]
-    always = [field.name for field in msgspec.structs.fields(shape) if field.default is not msgspec.UNSET]
+    always = [name for name in schema["properties"] if name not in omissible_fields(shape)]
     return schema | {"required": always}
 
 

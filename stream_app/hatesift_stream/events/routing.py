@@ -5,12 +5,11 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, NamedTuple
 
 import orjson
-from msgspec import to_builtins
 
 from hatesift_stream.events.decisions import Decided
 from hatesift_stream.events.outputs import alert_event, dead_letter_event
 from hatesift_stream.events.posts import DeadLetter
-from hatesift_stream.events.shapes import DeletionEvent, Event, Shape
+from hatesift_stream.events.shapes import DeletionEvent, Event, Shape, written_fields
 
 if TYPE_CHECKING:
     from aiokafka import ConsumerRecord
@@ -44,7 +43,9 @@ Publish = Callable[[Sequence[Message]], Awaitable[None]]  # returns once the bro
 
 
 def message(topic: Topic, key: str, event: Shape | Event) -> Message:
-    return Message(topic, key.encode(), orjson.dumps(event, default=to_builtins))
+    written = orjson.dumps(event, default=written_fields)
+    # orjson's result holds on to its whole buffer of some KiB. A batch of tight copies takes less memory and time.
+    return Message(topic, key.encode(), bytes(memoryview(written)))
 
 
 def route_alert(decided: Decided, priority: float) -> Message:

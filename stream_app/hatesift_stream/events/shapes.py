@@ -9,9 +9,10 @@ A field with a default may be missing when an event is read, as it is from the e
 
 import re
 import time
+from functools import cache
 from typing import Annotated, Any
 
-from msgspec import UNSET, Meta, Struct, UnsetType, to_builtins
+from msgspec import UNSET, Meta, Struct, UnsetType, structs, to_builtins
 
 from hatesift_models.labels import ATTRIBUTES, LABELS, TARGETS
 from hatesift_stream.events.decisions import Reason
@@ -39,13 +40,27 @@ Stage = Annotated[str, _documented(enum=["screen", "ensemble"])]
 WhyUnscored = Annotated[str, _documented(enum=["empty", "language", "error"])]
 
 
-class Shape(Struct, kw_only=True):
+class Shape(Struct, kw_only=True, gc=False):
     schema: int = SCHEMA
 
 
 def as_event(shape: Shape) -> Event:
     event: Event = to_builtins(shape)
     return event
+
+
+def written_fields(struct: Struct) -> Event:
+    """What orjson is to write for a struct. Unlike `as_event` it copies none of the values, which saves time."""
+    fields = structs.asdict(struct)
+    for name in omissible_fields(type(struct)):
+        if fields[name] is UNSET:
+            del fields[name]
+    return fields
+
+
+@cache
+def omissible_fields(shape: type[Struct]) -> list[str]:
+    return [field.name for field in structs.fields(shape) if field.default is UNSET]
 
 
 class Stamped:

@@ -17,7 +17,7 @@ from hatesift_models.progress import note, progress
 from hatesift_models.scorer import Scorer
 from hatesift_stream.events.outputs import labeled_event
 from hatesift_stream.events.posts import DeadLetter, Input, Post
-from hatesift_stream.events.shapes import Labeled, as_event
+from hatesift_stream.events.shapes import Labeled, written_fields
 from hatesift_stream.events.times import now
 
 Write = Callable[[list[tuple[Post, Labeled]]], None]
@@ -82,7 +82,7 @@ def _ending(path: Path) -> str:
 
 
 def _write_lines(out: BinaryIO, batch: list[tuple[Post, Labeled]]) -> None:
-    out.write(b"".join([orjson.dumps(as_event(event), option=orjson.OPT_APPEND_NEWLINE) for _, event in batch]))
+    out.write(b"".join([orjson.dumps(event, written_fields, option=orjson.OPT_APPEND_NEWLINE) for _, event in batch]))
     out.flush()
 
 
