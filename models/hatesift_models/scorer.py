@@ -87,7 +87,10 @@ def turn_tokens(batch_tokens: int) -> int:
 
 
 class Scorer:
-    """Safe to call from several threads. `timer` gives a context to time each stage in."""
+    """Safe to call from several threads. `timer` gives a context to time each stage in.
+
+    `hate_threshold` takes the place of the bundle's own for the label. It changes no score.
+    """
 
     def __init__(
         self,
@@ -95,12 +98,14 @@ class Scorer:
         engine: Engine,
         cache: Cache | None = None,
         timer: Callable[[str], AbstractContextManager[object]] = nullcontext,
+        hate_threshold: float | None = None,
     ) -> None:
         self.bundle = bundle
         self.manifest = bundle.manifest
         self.engine = engine
         self._cache = cache
         self._timer = timer
+        self._hate_threshold = self.manifest.thresholds.hate if hate_threshold is None else hate_threshold
         self._normalise = self.manifest.reading.normalise
         self._windower = self.manifest.reading.windower(engine.tokenizer, self.manifest.window)
         self._stack = Stack.from_arrays(bundle.arrays("stack"), engine.place)
@@ -240,6 +245,6 @@ class Scorer:
         ]
 
     def _label(self, hate: float, offensive: float, normal: float) -> str:
-        if hate >= self.manifest.thresholds.hate:
+        if hate >= self._hate_threshold:
             return "hate"
         return "offensive" if offensive >= normal else "normal"

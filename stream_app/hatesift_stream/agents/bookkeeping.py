@@ -32,14 +32,19 @@ class Bookkeeper:
         self._reporting = asyncio.Lock()
 
     def add(self, decided: Sequence[Decided]) -> None:
-        if not decided:
+        _count(metrics.ALERTS, [each.decision.reason for each in decided if each.decision.reason])
+        # A report is about a post that was counted when it came, and many reports would look like drift.
+        posts = [each for each in decided if each.post.report is None]
+        if not posts:
             return
-        scores = [each.score for each in decided]
-        self._tally.add(scores, decided[-1].at)
-        self._observer.add(decided)
+        scores = [each.score for each in posts]
+        over_budget = sum(map(self._policy.is_over_budget, posts)) if self._policy.floor else 0
+        self._tally.add(posts, over_budget)
+        self._observer.add(posts)
+        metrics.OVER_BUDGET.inc(over_budget)
         _count(metrics.POSTS, [score.label for score in scores])
         _count(metrics.ATTRIBUTES, _found_attributes(scores))
-        _count(metrics.ALERTS, [each.decision.reason for each in decided if each.decision.reason])
+        _count(metrics.RULES, [each.decision.rule for each in posts if each.decision.rule])
 
     async def report(self) -> None:
         """Tells Redis what was scored since the last time, and learns what the budget allows."""

@@ -20,7 +20,7 @@ from hatesift_stream.events.posts import Deletion, Post
 from hatesift_stream.events.routing import Message, dead_letter
 from hatesift_stream.events.times import now
 from hatesift_stream.kafka.ledger import Batch, Record
-from hatesift_stream.policy.decide import AlertPolicy
+from hatesift_stream.policy.reloading import LivePolicy
 from hatesift_stream.review.authors import AuthorRecords
 from hatesift_stream.scoring.batcher import Batcher
 from hatesift_stream.scoring.service import FAILED
@@ -42,7 +42,9 @@ class Labeller:
         self._holds = Holds()
         self._parser = Parser(Reader.of(settings), deaths, threads)
         self._batcher = batcher
-        self._policy = AlertPolicy.of(settings)
+        self._threads = threads
+        self._live = LivePolicy(settings)
+        self._policy = self._live.policy
         self._alerter = Alerter(AuthorRecords(stores.impatient_redis, settings), threads)
         self._bookkeeper = Bookkeeper(settings, stores.redis, self._policy, threads)
 
@@ -104,7 +106,8 @@ class Labeller:
         return Decided(post=post, score=score, decision=decision, event_id=event_id, at=parsed.at, scored_at=scored_at)
 
     async def report(self) -> None:
-        """To be called every `REPORT_SECONDS`."""
+        """To be called every `REPORT_SECONDS`. It also takes up a change of the policy file."""
+        await asyncio.get_running_loop().run_in_executor(self._threads, self._live.reload)
         await self._bookkeeper.report()
 
     async def _rehearse(self, record: Record) -> None:

@@ -18,11 +18,13 @@ Result = Decided | DeletionEvent | DeadLetter  # what one record comes to
 
 
 def record_messages(results: Sequence[Result]) -> list[Message]:
-    """Every record's own event, in the records' order."""
+    """Every record's own event, in the records' order. A report has none: its post was labeled when it came."""
     messages = []
     for result in results:
         if isinstance(result, Decided):
             post = result.post
+            if post.report:
+                continue
             labeled = labeled_event(post, result.score, result.scored_at, result.event_id)
             messages.append(message(Topic.LABELED, post.id, labeled))
             if post.replaces:

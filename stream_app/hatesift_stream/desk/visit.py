@@ -35,6 +35,7 @@ KIND_TITLES = {
     "language": "Other language",
     "drift": "Drift",
     "report": "Reported",
+    "rule": "By a rule",
 }
 ATTRIBUTE_TITLES = {
     "threat": "Threatening",

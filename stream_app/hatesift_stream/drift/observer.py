@@ -12,7 +12,7 @@ from redis import Redis
 from hatesift_models.network.weights import Array
 from hatesift_stream.drift.samples import KEPT_SECONDS, Sample, Samples
 from hatesift_stream.drift.summary import summarise
-from hatesift_stream.events.decisions import Decided, Decision
+from hatesift_stream.events.decisions import PASS, Decided, Decision
 from hatesift_stream.events.outputs import alert_event
 from hatesift_stream.events.shapes import Event
 from hatesift_stream.policy.decide import priority
@@ -73,7 +73,7 @@ class Observer:
                 self._send(part)
 
     def _send(self, posts: list[Decided]) -> None:
-        unasked = [each for each in posts if each.score.sketch and each.decision.outcome == "pass"]
+        unasked = [each for each in posts if each.score.sketch and each.decision == PASS]
         self._samples.add(list(map(_sample, random.Random(0).sample(unasked, min(_SAMPLED, len(unasked))))))
         manifest, key = posts[-1].score.manifest, parts_key(self._prefix)
         about = {"at": posts[-1].at, "model": manifest.version, "aspects": manifest.aspects}

@@ -8,6 +8,7 @@ from hatesift_models.scorer import Score
 from hatesift_stream.events.posts import Post
 
 Outcome = Literal["pass", "review", "alert"]
+RuleAction = Literal["label", "hide", "report"]
 Reason = Literal[
     "threat",
     "confident",
@@ -18,6 +19,7 @@ Reason = Literal[
     "language",
     "drift",
     "report",
+    "rule",
 ]
 REASONS: tuple[Reason, ...] = get_args(Reason)
 
@@ -28,6 +30,8 @@ class Decision(Struct, frozen=True, kw_only=True):
     outcome: Outcome
     reason: Reason | None = None
     rule: str | None = None  # the name of the rule that decided, unless the defaults did
+    action: RuleAction | None = None  # what that rule asks the platform to do
+    action_label: str | None = None
 
 
 PASS = Decision(outcome="pass")

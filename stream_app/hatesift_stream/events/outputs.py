@@ -54,6 +54,9 @@ def alert_event(decided: Decided, priority: float) -> Alert:
     return Alert(
         **asdict(labeled) | {"reason": decided.decision.reason},
         rule=decided.decision.rule,
+        action=decided.decision.action,
+        action_label=decided.decision.action_label,
+        report=post.report,
         priority=priority,
         at=stamp(decided.at),
         text=post.text,

@@ -15,8 +15,9 @@ from typing import Annotated, Any
 from msgspec import UNSET, Meta, Struct, UnsetType, structs, to_builtins
 
 from hatesift_models.labels import ATTRIBUTES, LABELS, TARGETS
-from hatesift_stream.events.decisions import Reason
+from hatesift_stream.events.decisions import Reason, RuleAction
 from hatesift_stream.events.hashing import stable_hash
+from hatesift_stream.events.posts import Report
 from hatesift_stream.events.times import CLOCK_SKEW, EARLIEST_STAMP, seconds_of
 
 SCHEMA = 1
@@ -128,6 +129,9 @@ class Alert(Labeled, Stamped, kw_only=True):
     instance: str | None = None
     at: str | None = None
     rule: str | None = None
+    action: RuleAction | None = None
+    action_label: str | None = None
+    report: Report | None = None
     priority: float
 
     count: int | UnsetType | None = UNSET

@@ -16,7 +16,7 @@ from hatesift_stream.events.reading import read_as
 from hatesift_stream.events.shapes import Alert
 
 # A reply that was drawn at random, or that the model could not read, is no part of a pile-on.
-_FLAGGED = ("threat", "confident", "uncertain", "disagreement")
+_FLAGGED = ("threat", "confident", "uncertain", "disagreement", "rule")
 
 
 class View(NamedTuple):

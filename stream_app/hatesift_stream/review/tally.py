@@ -13,7 +13,7 @@ from typing import NamedTuple
 from redis import Redis
 
 from hatesift_models.labels import LABELS
-from hatesift_models.scorer import Score
+from hatesift_stream.events.decisions import Decided
 
 PERIOD_SECONDS = 600
 _A_DAY = 144
@@ -27,6 +27,7 @@ class Period(NamedTuple):
     labels: dict[str, int]
     lag_seconds: float
     threats: int = 0
+    over_budget: int = 0  # posts that passed only because the budget had raised the review threshold
 
 
 class Tally:
@@ -35,22 +36,28 @@ class Tally:
         self._unsent: defaultdict[int, Counter[str]] = defaultdict(Counter)
         self._latest = 0
 
-    def add(self, scores: Sequence[Score], at: float) -> None:
+    def add(self, posts: Sequence[Decided], over_budget: int = 0) -> None:
         now = time.time()
+        at = posts[-1].at
         overview = self._unsent[int(now // PERIOD_SECONDS)]
-        overview.update([score.label for score in scores])
-        overview["threats"] += sum(score.has("threat") for score in scores)
-        overview["lag_ms"] += int(max(now - at, 0) * 1000) * len(scores)
+        overview.update([each.score.label for each in posts])
+        overview["threats"] += sum(each.score.has("threat") for each in posts)
+        overview["over_budget"] += over_budget
+        overview["lag_ms"] += int(max(now - at, 0) * 1000) * len(posts)
 
         self._latest = int(at // PERIOD_SECONDS)
         budget = self._unsent[self._latest]
-        optional = [score for score in scores if score.label != "hate" and not score.has("threat")]
-        budget["alerted"] += len(scores) - len(optional)
-        unsure = (score.scores["hate"] for score in optional if score.scores)
-        budget.update([str(step) for hate in unsure if (step := int(hate * _STEPS)) >= _LOWEST_STEP])
+        budget["alerted"] += 0  # a period counts as soon as it has traffic
+        for each in posts:
+            score = each.score
+            if each.decision.rule or each.decision.reason == "threat" or score.label == "hate":
+                budget["alerted"] += each.decision.outcome != "pass"  # wherever the review threshold stands
+            elif score.scores and score.scores["hate"] * _STEPS >= _LOWEST_STEP:
+                budget[str(int(score.scores["hate"] * _STEPS))] += 1
 
     def take(self) -> dict[int, Counter[str]]:
-        unsent, self._unsent = self._unsent, defaultdict(Counter)
+        unsent = self._unsent
+        self._unsent = defaultdict(Counter)
         return unsent
 
     def send(self, periods: dict[int, Counter[str]]) -> None:
@@ -69,7 +76,8 @@ class Tally:
         counts = sum(periods.values(), Counter[str]())
         room = budget * (self._latest - min(periods) + 1) / _A_DAY - counts["alerted"]
         for step in range(_STEPS - 1, _LOWEST_STEP - 1, -1):
-            if (room := room - counts[str(step)]) < 0:
+            room -= counts[str(step)]
+            if room < 0:
                 return (step + 1) / _STEPS
         return _LOWEST_STEP / _STEPS
 
@@ -82,7 +90,8 @@ def read_tally(redis: Redis, prefix: str, hours: float) -> list[Period]:
         labels = {label: counts[label] for label in (*LABELS, "unscored")}
         start = datetime.fromtimestamp(period * PERIOD_SECONDS, UTC)
         if any(labels.values()):
-            found.append(Period(start, labels, counts["lag_ms"] / 1000 / sum(labels.values()), counts["threats"]))
+            lag_seconds = counts["lag_ms"] / 1000 / sum(labels.values())
+            found.append(Period(start, labels, lag_seconds, counts["threats"], counts["over_budget"]))
     return found
 
 

@@ -8,7 +8,7 @@ from hatesift_stream.settings.kafka import KafkaSettings
 # A setting that is not named here is at its default in the demo, so a new one cannot lead it to a real system.
 _KEPT_IN_THE_DEMO = (
     *("model", "device", "threads", "batch_tokens", "batch_wait_ms", "cache_size", "cache_dir"),
-    *("alert_threshold", "review_threshold", "review_budget", "review_sample"),
+    *("policy", "hate_threshold", "alert_threshold", "review_threshold", "review_budget", "review_sample"),
     *("author_limit", "author_window_hours", "second_review"),
     *("host", "port", "token", "stall_seconds"),
     *KafkaSettings.model_fields,  # On a real broker, the demo has topics of its own.

@@ -11,8 +11,9 @@ def load_scorer(settings: Settings, *, cached: bool = False) -> Scorer:
     bundle = Registry(settings.registry_url, settings.cache_dir).find(settings.model)
     engine = load_engine(bundle, settings.device, settings.threads, settings.cache_dir)
     engine.batch_tokens = settings.batch_tokens or engine.batch_tokens
-    cache = _cache(settings, bundle.checksum + engine.name) if cached and settings.cache_size else None
-    return Scorer(bundle, engine, cache, metrics.timed)
+    model = f"{bundle.checksum} {engine.name} {settings.hate_threshold}"  # the cache holds labels too
+    cache = _cache(settings, model) if cached and settings.cache_size else None
+    return Scorer(bundle, engine, cache, metrics.timed, settings.hate_threshold)
 
 
 def _cache(settings: Settings, model: str) -> Cache:

@@ -2,10 +2,11 @@
 
 from pydantic import Field
 
-from hatesift_stream.settings.section import Probability, Section
+from hatesift_stream.settings.section import LocalPath, Probability, Section
 
 
 class PolicySettings(Section):
+    policy: LocalPath | None = None
     alert_threshold: Probability | None = None
     review_threshold: Probability | None = None
     review_budget: int | None = Field(None, ge=1)

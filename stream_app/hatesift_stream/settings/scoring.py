@@ -3,11 +3,13 @@
 from pydantic import Field
 
 from hatesift_models.network.engine import Device
+from hatesift_stream.settings.section import Probability
 from hatesift_stream.settings.stores import StoreSettings
 
 
 class ScoringSettings(StoreSettings):
     model: str | None = None
+    hate_threshold: Probability | None = None
     device: Device = "auto"
     threads: int | None = Field(None, ge=1)
     batch_tokens: int | None = Field(None, ge=1)

@@ -18,7 +18,9 @@ MAX_FIELD_CHARACTERS = 2048
 MAX_REPLACED = 10
 _MAX_EXTRA_BYTES = 64 << 10
 SOURCES = ("plain", "x", "bluesky", "mastodon")
-_BEYOND_PLAIN = {field: default for field, default in asdict(Post(id="", text="")).items() if field not in PLAIN_FIELDS}
+_BEYOND_PLAIN = {
+    field: default for field, default in asdict(Post(id="", text="")).items() if field not in (*PLAIN_FIELDS, "report")
+}
 
 
 def read(fields: Fields, place: Place) -> Post | Deletion:
@@ -62,6 +64,8 @@ def encode(item: Post | Deletion) -> bytes:
         values = asdict(item)
         fields = {field: values[field] for field in PLAIN_FIELDS if values[field] is not None}
         fields[MARK] = {field: values[field] for field, default in _BEYOND_PLAIN.items() if values[field] != default}
+        if item.report:
+            fields |= {"op": "report", **asdict(item.report)}
     return orjson.dumps(fields)
 
 

@@ -11,7 +11,7 @@ from hatesift_files.records import BadRecordError, BadRow, decode_object
 from hatesift_files.rows import InputFile
 from hatesift_files.tables import column_name
 from hatesift_stream.events.posts import DeadLetter, Deletion, Input, Post
-from hatesift_stream.sources import bluesky, mastodon, plain, x
+from hatesift_stream.sources import bluesky, mastodon, plain, reports, x
 from hatesift_stream.sources.paths import Paths
 from hatesift_stream.sources.plain import MARK, Fields, Place, encode
 
@@ -84,6 +84,8 @@ class Reader:
 def _read(record: Fields, raw: bytes | None, place: Place, paths: tuple[Paths, Paths] | None) -> Post | Deletion | None:
     """Reading depends on nothing but the record. So whatever it raises is bad input, and would be raised again."""
     try:
+        if "op" in record and reports.is_report(record):
+            return reports.reported(_read(reports.post_of(record), raw, reports.NO_PLACE, paths), record)
         if MARK in record:
             return plain.read_marked(record, place)
         if paths is None:

@@ -1,0 +1,54 @@
+"""Following the policy file while it is edited."""
+
+import logging
+from pathlib import Path
+
+from hatesift_models.errors import HatesiftError
+from hatesift_stream import metrics
+from hatesift_stream.policy.decide import AlertPolicy
+from hatesift_stream.policy.matching import Matcher
+from hatesift_stream.settings.policy import PolicySettings
+
+log = logging.getLogger(__name__)
+
+
+class LivePolicy:
+    """`policy` always has the last good rules. A file that is broken from the start raises `HatesiftError`."""
+
+    def __init__(self, settings: PolicySettings) -> None:
+        self._path = settings.policy
+        self._last_seen = _state(self._path)
+        self._last_read = self._last_seen
+        self.policy = AlertPolicy.of(settings)
+        self._announce()
+
+    def reload(self) -> None:
+        """Reads a change once the file has stayed the same from one call to the next, so not while it is written."""
+        state = _state(self._path)
+        has_settled = state == self._last_seen
+        self._last_seen = state
+        if self._path is None or state == self._last_read or not has_settled:
+            return
+        self._last_read = state
+        try:
+            self.policy.rules = Matcher.read(self._path)
+        except HatesiftError as error:
+            metrics.POLICY_REFUSED.set(1)
+            log.error("%s The last good policy stays in force.", error)
+        else:
+            self._announce()
+            log.info("The changed policy %s is now in force.", self._path)
+
+    def _announce(self) -> None:
+        metrics.POLICY_REFUSED.set(0)
+        for rule in self.policy.rules.rules if self.policy.rules else ():
+            metrics.RULES.labels(rule.name)  # a rule that has decided nothing shows as 0
+
+
+def _state(path: Path | None) -> tuple[int, ...] | None:
+    """It follows links, by which Kubernetes swaps a ConfigMap."""
+    try:
+        status = path.stat() if path else None
+    except OSError:
+        return None
+    return status and (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
