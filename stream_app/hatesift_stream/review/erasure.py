@@ -13,6 +13,7 @@ from hatesift_stream.db.schema import deliveries, erasures, handles, labels, pos
 from hatesift_stream.events.hashing import stable_hash
 from hatesift_stream.events.shapes import Alert
 from hatesift_stream.events.times import CLOCK_SKEW, DAY, seconds_of
+from hatesift_stream.review.action_expiry import erase_actions
 from hatesift_stream.review.items import withdraw
 
 # Most deletions in a feed are of posts that never raised an alert. They are remembered for four times as long as
@@ -146,6 +147,7 @@ def _remove(connection: Connection, events: set[str]) -> Erased:
             waiting = [~deliveries.c.sent] if table is deliveries else []
             counts[table] += connection.execute(delete(table).where(table.c.event.in_(chunk), *waiting)).rowcount
         connection.execute(update(verdicts).where(verdicts.c.event.in_(chunk)).values(reason=None))
+        erase_actions(connection, chunk)
         connection.execute(delete(handles).where(handles.c.event.in_(chunk)))
     return Erased(*counts.values())
 

@@ -24,6 +24,7 @@ from hatesift_stream.db.schema import (
     stops,
     verdicts,
 )
+from hatesift_stream.review.action_expiry import expire_actions, give_up_actions
 from hatesift_stream.review.items import withdraw
 from hatesift_stream.settings import Settings
 
@@ -115,6 +116,7 @@ def _expire_handles(cutoff: float, connection: Connection) -> int:
         select(own.c.event).join(other, other.c.key == own.c.key).where(own.c.event.in_(old), own.c.own, is_judged)
     )
     connection.execute(delete(handles).where(handles.c.event.in_(old), ~is_stored, handles.c.event.not_in(leading)))
+    expire_actions(connection, old)
     connection.execute(update(handles).where(handles.c.event.in_(old)).values(at=None))
     return len(old)
 
@@ -124,6 +126,7 @@ def _expire_deliveries(cutoff: float, connection: Connection) -> int:
         select(deliveries.c.id, deliveries.c.sent).where(deliveries.c.at < cutoff).limit(_STEP)
     ).all()
     _count_expired(connection, "webhooks", sum(not row.sent for row in old))
+    give_up_actions(connection, [row.id for row in old if not row.sent])
     return connection.execute(delete(deliveries).where(deliveries.c.id.in_([row.id for row in old]))).rowcount
 
 

@@ -1,0 +1,55 @@
+"""One thing to do on a platform, as the log holds it."""
+
+from typing import Any, Self
+
+from msgspec import Struct, convert
+from sqlalchemy import Row
+
+from hatesift_stream.db.action_tables import State
+
+_TITLES = {
+    "label": "label the post",
+    "hide": "hide the post",
+    "report": "report the post",
+    "warn": "warn the account",
+    "sensitive": "mark the account as sensitive",
+    "disable": "freeze the account",
+    "silence": "limit the account",
+    "suspend": "suspend the account",
+}
+
+
+class Action(Struct, kw_only=True):
+    """`db/action_tables.py` explains the fields."""
+
+    id: int = 0
+    key: str
+    sink: str
+    name: str
+    label: str | None = None
+    is_undo: bool = False
+    event: str
+    target: str
+    post: dict[str, Any]
+    details: dict[str, Any] | None
+    rule: str | None = None
+    verdict: str | None = None
+    moderator: str | None = None
+    stands: bool = True
+    state: State
+    in_doubt: bool = False
+    note: str | None = None
+    at: float
+
+    @classmethod
+    def of(cls, row: Row[Any]) -> Self:
+        return convert(row._asdict(), cls)
+
+    @property
+    def title(self) -> str:
+        what = f"{_TITLES[self.name]} as {self.label}" if self.label else _TITLES[self.name]
+        return f"Take back: {what}" if self.is_undo else what[0].upper() + what[1:]
+
+    def detail(self, name: str) -> Any:
+        """Every detail is None once the post has been erased."""
+        return (self.details or {}).get(name)

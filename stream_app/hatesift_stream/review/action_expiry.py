@@ -1,0 +1,36 @@
+"""What an erasure and expiry do to the log of actions."""
+
+from collections.abc import Collection
+
+from sqlalchemy import ColumnElement, Connection, delete, exists, select, update
+
+from hatesift_stream.db.action_tables import State, actions
+from hatesift_stream.db.schema import deliveries, handles
+
+
+def erase_actions(connection: Connection, events: Collection[str]) -> None:
+    """The log keeps what was done, but not to whom. An action that has not begun is cancelled."""
+    _forget(connection, actions.c.event.in_(events), "The post was erased first.")
+
+
+def expire_actions(connection: Connection, events: Collection[str]) -> None:
+    """Once an event has no handles, no erasure could find its actions' details. So they go at the same time."""
+    is_findable = exists().where(handles.c.event == actions.c.event)
+    _forget(connection, actions.c.event.in_(events) & ~is_findable, "The post expired first.")
+
+
+def give_up_actions(connection: Connection, expired_deliveries: Collection[int]) -> None:
+    keys = select(deliveries.c.event).where(deliveries.c.id.in_(expired_deliveries))
+    waiting = update(actions).where(actions.c.key.in_(keys), actions.c.state == State.WAITING)
+    connection.execute(waiting.values(state=State.FAILED, note="It could not be sent within keep_text_days."))
+
+
+def _forget(connection: Connection, which: ColumnElement[bool], why: str) -> None:
+    connection.execute(update(actions).where(which).values(details=None))
+    quotes_an_answer = actions.c.state.in_([State.WAITING, State.FAILED, State.SETTLED])
+    connection.execute(update(actions).where(which, quotes_an_answer).values(note=None))
+
+    is_unsent = actions.c.state.in_([State.WAITING, State.HELD, State.FAILED]) & ~actions.c.in_doubt
+    cancelled = which & is_unsent & ~actions.c.is_undo
+    connection.execute(delete(deliveries).where(deliveries.c.event.in_(select(actions.c.key).where(cancelled))))
+    connection.execute(update(actions).where(cancelled).values(state=State.CANCELLED, note=why))
