@@ -3,6 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --python $(BIN)/python --editable
 # XGBoost on macOS needs an OpenMP library, and torch ships one. Linux ignores the variable.
 OPENMP := DYLD_FALLBACK_LIBRARY_PATH="$$(echo .venv/lib/python*/site-packages/torch/lib)"
+BENCH := $(BIN)/python -m benchmarks
 PYTEST := $(OPENMP) OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 .PHONY: demo test test-services lint chaos bench bench-gpu starter
@@ -27,13 +28,18 @@ lint: .venv/installed
 chaos: .venv/installed .services/kafka
 	$(OPENMP) $(BIN)/pytest -m services --long-chaos --capture=no tests/services/test_chaos.py
 
-# make bench POSTS=tweets.csv. Needs Java 17, Maven and Redis.
+# make bench DATA=folder, laid out as docs/starter.md says, or POSTS=file. Needs Java 17, Maven and Redis.
+# `python -m benchmarks --help` lists these parts and the others.
+POSTS ?= $(DATA)/real_feed/real_feed.csv.gz
+HARD_POSTS ?= $(if $(DATA),$(DATA)/davidson2017/labeled_data.csv.gz)
 bench: .venv/installed .services/kafka .services/quix/installed
-	$(BIN)/python -m benchmarks "$(POSTS)"
+	$(BENCH) peers "$(POSTS)" $(if $(HARD_POSTS),"$(HARD_POSTS)")
+	for part in run worker api transport host gpu; do $(BENCH) $$part "$(POSTS)" || exit; done
 
 # The CUDA path alone, which needs no server.
 bench-gpu: .venv/installed
-	$(BIN)/python -m benchmarks "$(POSTS)" --only host gpu
+	$(BENCH) host "$(POSTS)"
+	$(BENCH) gpu "$(POSTS)"
 
 # make starter DATA=folder, laid out as docs/starter.md says
 starter: .venv/installed

@@ -1,48 +1,43 @@
-"""Hatesift beside its peers, in one run, on the same distinct posts, with the cache off: `make bench POSTS=…`"""
+"""Hatesift's benchmarks. `python -m benchmarks PART --help` gives a part's options."""
 
 import argparse
-import tempfile
-from contextlib import ExitStack
-from functools import cache
-from pathlib import Path
+import importlib
+import sys
 
-from benchmarks import api, gpu, throughput, transport, worker
-from benchmarks.measuring import HATESIFT, distinct_texts, extended, measure
-from hatesift_models.network.engine import resolve_device, usable_cores
-from tests.services import servers
-
-PARTS = ("peers", "run", "worker", "api", "transport", "host", "gpu")
+# Each part is a module with a `main`, which is imported only when it is chosen.
+PARTS = {
+    "peers": ("peers", "`score` beside other models"),
+    "run": ("run", "`run` beside `score`, and the time to start"),
+    "worker": ("worker", "a worker on Kafka and Redis: its rate, memory and latency"),
+    "api": ("api", "/v1/score under load, and a lone request"),
+    "transport": ("transport", "the Kafka driver beside Quix Streams, with no model"),
+    "host": ("host", "the CPU that a post costs outside the network"),
+    "gpu": ("gpu", "the CUDA path"),
+    "sizes": ("sizes", "small and large inputs of several kinds"),
+    "soak": ("soak", "memory over a million posts"),
+    "files": ("files", "the file reader, in each format"),
+    "feeds": ("feeds", "the feed readers, for each platform"),
+    "queue": ("queue_speed", "the desk's pages over a full queue"),
+    "agreement": ("agreement", "the served scores beside those of plain transformers"),
+    "accuracy": ("accuracy", "the model card's figures"),
+    "drift": ("drift", "the drift detector on planted shifts"),
+    "refresh": ("refresh", "refreshes of the starter, with good and bad labels"),
+}
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("posts", type=Path)
-    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--count", type=int, help="use this many posts, fewer or more than the file has")
-    parser.add_argument("--device", help="for the gpu part")
-    arguments = parser.parse_args()
-    texts = distinct_texts(arguments.posts)
-    texts = extended(texts, arguments.count or len(texts))
-    print(f"{len(texts):,} distinct posts, {usable_cores()} cores", flush=True)
-
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        measure(*HATESIFT, "score", "--text", "The first use builds the CPU form.")
-        score = cache(lambda: throughput.label_all("score", texts, folder))
-        broker = cache(lambda: stack.enter_context(servers.kafka(folder)).address())
-        device = arguments.device or (resolve_device("auto") == "cuda" and "cuda")
-        parts = {
-            "peers": lambda: throughput.against_peers(texts, folder, score()),
-            "run": lambda: throughput.run_and_start(texts, folder, score()),
-            "api": lambda: api.api(texts, folder, score()),
-            "host": lambda: gpu.host(texts),
-            "gpu": lambda: gpu.gpu(texts, device) if device else print("\nThere is no GPU: CUDA is not measured."),
-            "worker": lambda: worker.worker(texts, folder, score(), broker()),
-            "transport": lambda: transport.transport(texts, broker()),
-        }
-        for name, part in parts.items():
-            if name in arguments.only:
-                part()
+    parser = argparse.ArgumentParser(
+        prog="python -m benchmarks",
+        description=__doc__,
+        epilog="parts:\n" + "\n".join(f"  {name:12}{subject}" for name, (_, subject) in PARTS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("part", choices=PARTS, metavar="PART")
+    part = parser.parse_args(sys.argv[1:2]).part
+    module, _ = PARTS[part]
+    # The part parses the rest, and its messages name the whole command.
+    sys.argv[:2] = [f"{parser.prog} {part}"]
+    importlib.import_module(f"benchmarks.{module}").main()
 
 
 if __name__ == "__main__":

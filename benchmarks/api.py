@@ -3,22 +3,31 @@
 import asyncio
 import time
 from collections.abc import Iterator
-from pathlib import Path
 
 import aiohttp
 import numpy as np
 import psutil
 
-from benchmarks.measuring import Usage, as_post, cpu_seconds, started, table
+from benchmarks.measuring import cpu_seconds, label_all, scratch, started, table
+from benchmarks.posts import announced_texts, as_post, posts_parser
 from tests.services.servers import free_port
 
-CLIENTS, POSTS, LONE = 64, 12_800, 300
+CLIENTS = 64
+LONE_REQUESTS = 300
 
 
-def api(texts: list[str], folder: Path, score: Usage) -> None:
+def main() -> None:
+    parser = posts_parser(__doc__)
+    parser.set_defaults(count=12_800)
+    arguments = parser.parse_args()
+    texts = announced_texts(arguments.posts, arguments.count)
+    baseline = len(texts) / label_all("score", texts).cpu_seconds
     port = free_port()
-    with started("serve", "--port", port, cache_size=0, database=f"sqlite:///{folder}/api.db") as server:
-        rows = asyncio.run(load(f"http://127.0.0.1:{port}", server, texts[:POSTS], len(texts) / score.cpu_seconds))
+    with (
+        scratch() as folder,
+        started("serve", "--port", port, cache_size=0, database=f"sqlite:///{folder}/api.db") as server,
+    ):
+        rows = asyncio.run(load(f"http://127.0.0.1:{port}", server, texts, baseline))
     table(["`/v1/score`", ""], *rows)
 
 
@@ -44,5 +53,6 @@ async def load(address: str, server: psutil.Process, texts: list[str], baseline:
             await asyncio.gather(*(client(batches) for _ in range(CLIENTS)))
             rate = len(texts) / (cpu_seconds(server) - before)
             rows.append((f"{CLIENTS} clients, posts a request: {size}. Against `score`", f"{rate / baseline:.0%}"))
-        waits = np.percentile([await ask([text]) for text in texts[:LONE]], [50, 95]) * 1000
-    return [*rows, ("A lone request: median; p95", "{:.1f} ms; {:.1f} ms".format(*waits))]
+        waits = [await ask([text]) for text in texts[:LONE_REQUESTS]]
+    median, slow = np.percentile(waits, [50, 95]) * 1000
+    return [*rows, ("A lone request: median; p95", f"{median:.1f} ms; {slow:.1f} ms")]

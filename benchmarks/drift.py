@@ -1,4 +1,4 @@
-"""A seeded replay of real scores through the drift detector: python -m benchmarks.drift DATA
+"""A seeded replay of real scores through the drift detector.
 
 The steady feed is tweeteval_emoji's test split. A window is drawn without replacement, but windows share posts.
 """
@@ -6,12 +6,14 @@ The steady feed is tweeteval_emoji's test split. A window is drawn without repla
 import argparse
 import random
 import time
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import orjson
 
-from benchmarks.measuring import distinct_texts, table
+from benchmarks.measuring import table
+from benchmarks.posts import distinct_texts
 from hatesift_models.scorer import Score
 from hatesift_stream.db.redis_client import connect
 from hatesift_stream.drift.detector import Detector
@@ -24,7 +26,11 @@ from hatesift_stream.events.posts import Post
 from hatesift_stream.scoring.loading import load_scorer
 from hatesift_stream.settings import Settings
 
-WINDOW, STEADY_WINDOWS, BEFORE, AFTER, SEEDS = 2000, 200, 5, 10, 10
+WINDOW = 2000
+STEADY_WINDOWS = 200
+BEFORE = 5  # Windows before a shift.
+AFTER = 10
+SEEDS = 10
 SHARES = (0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2)
 SHIFTS = {
     "COVID-HATE": "covid_hate/annotations.csv",
@@ -52,12 +58,12 @@ def windows(draw: random.Random, count: int, steady: Posts, new: Posts = (), sha
 def through_redis(feed: list[Posts]) -> tuple[list[dict[str, object]], float]:
     """The events, and the CPU seconds a post, with every post counted and Redis in this process."""
     settings = Settings.load(drift_minutes=0).model_copy(update={"redis": None})
-    redis, posts = (
-        connect(settings),
-        [(Post(str(n), text), score) for n, (text, score) in enumerate(p for w in feed for p in w)],
-    )
+    redis = connect(settings)
+    posts = [(Post(id=str(n), text=text), score) for n, (text, score) in enumerate(chain.from_iterable(feed))]
     given = [Decided(post, score, PASS, event_id_of(post), at=0, scored_at="") for post, score in posts]
-    observer, closer, start = Observer(redis, settings), Windows(redis, settings.topic_prefix), time.process_time()
+    observer = Observer(redis, settings)
+    closer = Windows(redis, settings.topic_prefix)
+    start = time.process_time()
     for first in range(0, len(given), 500):
         observer.add(given[first : first + 500])
         observer.send()
@@ -73,12 +79,14 @@ def main() -> None:
     parser.add_argument("--pool", type=int, default=30_000)
     arguments = parser.parse_args()
     texts = distinct_texts(arguments.data / "tweeteval_emoji/test_text.txt.gz")[: arguments.pool]
-    start, steady = time.process_time(), scored(texts)
+    start = time.process_time()
+    steady = scored(texts)
     scoring = (time.process_time() - start) / len(texts)
 
     rows = []
     for name, path in SHIFTS.items():
-        new, found = scored(distinct_texts(arguments.data / path)[:2000]), {}
+        new = scored(distinct_texts(arguments.data / path)[:WINDOW])
+        found = {}
         for share in SHARES:
             draws = [random.Random(seed) for seed in range(SEEDS)]
             found[share] = [
@@ -103,7 +111,3 @@ def main() -> None:
         swapped = scored(texts[:10_000], arguments.swap_to)
         feed = windows(draw, BEFORE, steady) + windows(draw, 1, steady, swapped, 0.5) + windows(draw, AFTER, swapped)
         print(f"Alarms across a swap: {len(alarms(feed))}")
-
-
-if __name__ == "__main__":
-    main()

@@ -1,4 +1,4 @@
-"""The CUDA path, and what the host could feed it. `--device cpu` tries the script itself where there is no card."""
+"""The CUDA path. `--device cpu` tries the benchmark itself where there is no card."""
 
 import multiprocessing
 import os
@@ -8,23 +8,19 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ProcessPoolExecutor, wait
 from functools import partial
-from pathlib import Path
 from threading import Barrier
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from benchmarks.measuring import extended, table
+from benchmarks.host import text_to_event
+from benchmarks.measuring import median_seconds, table
+from benchmarks.posts import announced_texts, extended, posts_parser
 from hatesift_models.bundle import Bundle
-from hatesift_models.network.engine import Engine, usable_cores
+from hatesift_models.network.engine import resolve_device, usable_cores
 from hatesift_models.registry import STARTER
 from hatesift_models.scorer import Scorer
 from hatesift_models.text.normalise import normalise
-from hatesift_models.text.windows import Windower
-from hatesift_stream.events.posts import Post
-from hatesift_stream.scoring.files import write_scores, writing
-from hatesift_stream.scoring.loading import load_scorer
-from hatesift_stream.settings import Settings
 
 if TYPE_CHECKING:
     from hatesift_models.network.torch_engine import TorchEngine
@@ -32,43 +28,31 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 R = TypeVar("R")
 _TIMINGS = 31
+_POSTS = {"cuda": 200_000, "cpu": 200}
+_BATCHES = 25  # The network is timed on batches so large that this many would hold all the posts.
 
 
-class NoNetwork:
-    """Answers at once, with vectors as varied as real ones."""
-
-    name, is_coarse, batch_tokens, place = "none", False, 65_536, staticmethod(np.asarray)
-
-    def __init__(self) -> None:
-        real = load_scorer(Settings.load(model=str(STARTER), device="cpu")).engine
-        self.tokenizer = real.tokenizer
-        self._answers = real(np.random.default_rng(0).integers(1000, 9000, (64, 12)).tolist())
-
-    def __call__(self, windows: Sequence[Sequence[int]], exact: bool = False) -> tuple[np.ndarray, ...]:
-        return tuple(answer[np.arange(len(windows)) % 64] for answer in self._answers)
+def main() -> None:
+    parser = posts_parser(__doc__)
+    parser.add_argument("--device", choices=_POSTS)
+    arguments = parser.parse_args()
+    if arguments.device is None and resolve_device("auto") == "cpu":
+        print("\nThere is no GPU, so CUDA is not measured.")
+    else:
+        measure_device(announced_texts(arguments.posts, arguments.count), arguments.device or "cuda")
 
 
-def host(texts: list[str]) -> None:
-    engine, texts = NoNetwork(), extended(texts, 100_000)
-    before = time.process_time()
-    start, end = _label(engine, texts)
-    cost = (time.process_time() - before) / len(texts) * 1e6
-    table(
-        ["", "Posts a second", "CPU µs a post"],
-        ("Text to event, all but the network", len(texts) / (end - start), cost),
-    )
-
-
-def gpu(texts: list[str], device: str) -> None:
+def measure_device(texts: list[str], device: str) -> None:
     import torch
 
-    posts, processes = (200_000, max(usable_cores() - 2, 1)) if device == "cuda" else (200, 2)
+    posts = _POSTS[device]
+    processes = max(usable_cores() - 2, 1) if device == "cuda" else 2
     engine = _engine(device)
-    windows = [
-        window.ids for window in Windower(engine.tokenizer, 96).first(list(map(normalise, texts[: posts // 25])))
-    ]
+    cut = Scorer(Bundle.open(STARTER), engine).windows([normalise(text) for text in texts[: posts // _BATCHES]])
+    windows = [post[0].ids for post in cut]
     network_rate = _network_rate(engine, windows)
-    start, end = _label(engine, extended(texts, posts))
+    one_post = median_seconds(lambda: engine(windows[:1]), _TIMINGS, time.perf_counter)
+    start, end = text_to_event(engine, extended(texts, posts))
     many = extended(texts, posts * processes // 2)
     spans = together(partial(_label_with_others, device), [many[n::processes] for n in range(processes)])
     table(
@@ -76,7 +60,7 @@ def gpu(texts: list[str], device: str) -> None:
         ("Trunk and members, ids on the card, every batch of a new shape: posts a second", network_rate),
         ("Text to event, one process", posts / (end - start)),
         (f"Text to event, {processes} processes", len(many) / float(np.ptp(spans))),
-        ("One post through the model", f"{_median(lambda: engine(windows[:1])) * 1000:.2f} ms"),
+        ("One post through the model", f"{one_post * 1000:.2f} ms"),
     )
 
 
@@ -118,25 +102,6 @@ def _engine(device: str) -> "TorchEngine":
     return TorchEngine(load_tuned(Bundle.open(STARTER)), device, torch.float16 if device == "cuda" else torch.float32)
 
 
-def _label(engine: Engine, texts: list[str], before_start: Callable[[], object] = lambda: None) -> tuple[float, float]:
-    scorer = Scorer(Bundle.open(STARTER), engine)
-    assert scorer.is_sound()
-    before_start()
-    start = time.time()
-    with writing(Path(os.devnull), (), ()) as write:
-        write_scores((Post(str(n), text) for n, text in enumerate(texts)), scorer, write, quietly=True)
-    return start, time.time()
-
-
 def _label_with_others(device: str, texts: list[str], barrier: Barrier) -> tuple[float, float]:
     os.environ["TOKENIZERS_PARALLELISM"] = "false"
-    return _label(_engine(device), texts, barrier.wait)
-
-
-def _median(work: Callable[[], object]) -> float:
-    def seconds() -> float:
-        start = time.perf_counter()
-        work()
-        return time.perf_counter() - start
-
-    return statistics.median(seconds() for _ in range(_TIMINGS))
+    return text_to_event(_engine(device), texts, barrier.wait)

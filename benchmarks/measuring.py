@@ -1,23 +1,22 @@
-"""What the benchmarks share: distinct posts, a stopwatch for processes, and tables."""
+"""What the benchmarks share: stopwatches for processes and functions, and tables."""
 
-import html
 import os
-import random
+import statistics
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Iterable, Iterator
+import timeit
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-import orjson
 import psutil
+from confluent_kafka import Producer
 
-from hatesift_files.rows import InputFile
-from hatesift_models.text.normalise import normalise
-from hatesift_stream.events.posts import Post
-from hatesift_stream.sources.reader import Reader
+from benchmarks.posts import write_posts
 
 HATESIFT = [sys.executable, "-m", "hatesift_stream"]
 
@@ -25,59 +24,57 @@ HATESIFT = [sys.executable, "-m", "hatesift_stream"]
 class Usage(NamedTuple):
     seconds: float
     cpu_seconds: float
-    megabytes: float
+    peak_bytes: int
     printed: str
 
 
-def distinct_texts(path: Path) -> list[str]:
-    """In a seeded order, and distinct as the model sees them, so that nothing can be looked up.
-
-    Entities are decoded, since a peer would otherwise pay for tokens that Hatesift never sees.
-    """
-    posts = (item for item in Reader().file(InputFile(path)) if isinstance(item, Post))
-    texts = list({normalise(post.text): html.unescape(post.text) for post in posts}.values())
-    random.Random(0).shuffle(texts)
-    return texts
+@contextmanager
+def scratch() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder)
 
 
-def extended(texts: list[str], count: int) -> list[str]:
-    """Where the real posts run out, one's first half is joined to another's second."""
-    draw, more = random.Random(0), dict.fromkeys(texts[:count])
-    while len(more) < count:
-        first, second = (text.split() for text in draw.sample(texts, 2))
-        more[" ".join(first[: len(first) // 2] + second[len(second) // 2 :])] = None
-    return list(more)
+def environment(**settings: object) -> dict[str, str]:
+    return os.environ | {f"HATESIFT_{name.upper()}": str(value) for name, value in settings.items()}
 
 
-def as_post(n: int, text: str) -> dict[str, str]:
-    return {"id": str(10**18 + n), "text": text, "author": str(n % 9973), "lang": "en"}
-
-
-def write_posts(path: Path, texts: Iterable[str]) -> Path:
-    path.write_bytes(b"".join(orjson.dumps(as_post(n, text)) + b"\n" for n, text in enumerate(texts)))
-    return path
-
-
-def measure(*command: object) -> Usage:
-    """From start to exit. The memory is the peak of the process and its children."""
-    start, before, peak = time.perf_counter(), os.times(), 0
-    with psutil.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as process:
-        while process.poll() is None:
-            with suppress(psutil.Error):
-                peak = max(peak, sum(p.memory_info().rss for p in (process, *process.children(recursive=True))))
-            with suppress(psutil.TimeoutExpired):
-                process.wait(0.2)
+def measure(*command: object, **settings: object) -> Usage:
+    """From start to exit. The memory is the peak of the process and its children together."""
+    start = time.perf_counter()
+    cpu_before = _children_cpu_seconds()
+    peak = 0
+    with tempfile.TemporaryFile("w+") as printed:
+        with psutil.Popen(list(map(str, command)), stdout=printed, env=environment(**settings)) as process:
+            while process.poll() is None:
+                with suppress(psutil.Error):
+                    family = [process, *process.children(recursive=True)]
+                    peak = max(peak, sum(member.memory_info().rss for member in family))
+                with suppress(psutil.TimeoutExpired):
+                    process.wait(0.2)
         if process.returncode:
             sys.exit(f"Failed: {command}")
-        seconds, after = time.perf_counter() - start, os.times()
-        cpu = after.children_user + after.children_system - before.children_user - before.children_system
-        return Usage(seconds, cpu, peak / 1e6, process.stdout.read())
+        seconds = time.perf_counter() - start
+        printed.seek(0)
+        return Usage(seconds, _children_cpu_seconds() - cpu_before, peak, printed.read())
+
+
+def label_all(command: str, texts: list[str]) -> Usage:
+    """`hatesift score` or `hatesift run` on the texts, with the cache off."""
+    _prepare_the_model()
+    with scratch() as folder:
+        posts = write_posts(folder / "posts.jsonl", texts)
+        labeled = folder / "labeled.jsonl"
+        usage = measure(*HATESIFT, command, posts, "--out", labeled if command == "score" else folder, cache_size=0)
+        if labeled.read_bytes().count(b"\n") != len(texts):
+            sys.exit(f"hatesift {command} did not label every post once")
+    return usage
 
 
 @contextmanager
 def started(*arguments: object, **settings: object) -> Iterator[psutil.Popen]:
-    own = {f"HATESIFT_{name.upper()}": str(value) for name, value in settings.items()}
-    with psutil.Popen([*HATESIFT, *map(str, arguments)], env=os.environ | own, stderr=subprocess.DEVNULL) as process:
+    """A command of Hatesift's that runs until the block ends."""
+    command = [*HATESIFT, *map(str, arguments)]
+    with psutil.Popen(command, env=environment(**settings), stderr=subprocess.DEVNULL) as process:
         try:
             yield process
         finally:
@@ -85,11 +82,40 @@ def started(*arguments: object, **settings: object) -> Iterator[psutil.Popen]:
                 process.terminate()
 
 
+def producer(broker: str, linger_ms: int = 5) -> Producer:
+    """It holds any number of posts."""
+    options = {"log_level": 0, "linger.ms": linger_ms, "queue.buffering.max.messages": 0}
+    return Producer({"bootstrap.servers": broker, **options})
+
+
 def cpu_seconds(process: psutil.Process) -> float:
-    return sum(process.cpu_times()[:2])
+    times = process.cpu_times()
+    return times.user + times.system
+
+
+def median_seconds(work: Callable[[], object], runs: int, clock: Callable[[], float] = time.process_time) -> float:
+    return statistics.median(timeit.repeat(work, timer=clock, number=1, repeat=runs))
+
+
+def megabytes(size: int) -> str:
+    return f"{size / 1e6:,.0f} MB"
 
 
 def table(header: Iterable[str], *rows: Iterable[object]) -> None:
-    lines = [list(header), *([f"{cell:,.1f}" if isinstance(cell, float) else cell for cell in row] for row in rows)]
-    lines.insert(1, ["---", *["---:"] * (len(lines[0]) - 1)])
-    print("", *(f"| {' | '.join(map(str, line))} |" for line in lines), sep="\n", flush=True)
+    """In Markdown, as the manual has them."""
+    titles = list(header)
+    alignment = ["---", *["---:"] * (len(titles) - 1)]
+    print()
+    for row in (titles, alignment, *rows):
+        cells = (f"{cell:,.1f}" if isinstance(cell, float) else str(cell) for cell in row)
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+
+@cache
+def _prepare_the_model() -> None:
+    measure(*HATESIFT, "score", "--text", "A model's first use builds its CPU form, which is not to be timed.")
+
+
+def _children_cpu_seconds() -> float:
+    times = os.times()
+    return times.children_user + times.children_system

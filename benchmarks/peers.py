@@ -1,107 +1,40 @@
-"""One peer on every core: python -m benchmarks.peers NAME POSTS. Prints its posts a second, not counting the load.
+"""`hatesift score` beside other models, on each file. Name a real feed first, and abusive tweets as the hard case.
 
-What the DistilBERTs have learnt makes no difference to their speed, so their heads are random.
+Every peer gets the same random sample of the same clean text. Hatesift gets all the posts, since it is timed from start
+to exit. The peers are timed without their start.
 """
 
 import sys
-import tempfile
-import time
-import warnings
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from itertools import groupby
-from pathlib import Path
 
-import numpy as np
-import onnxruntime
-import orjson
-import torch
-import transformers
+from benchmarks.measuring import label_all, measure, megabytes, scratch, table
+from benchmarks.posts import announced_texts, describe, posts_parser, write_posts
 
-from hatesift_models.bundle import Bundle
-from hatesift_models.network.engine import usable_cores
-from hatesift_models.registry import STARTER
-from hatesift_models.stack import Stack
-
-DETOXIFY, DISTILBERT = "unitary/toxic-bert", "distilbert/distilbert-base-uncased"
-SENTENCE_ENCODER = "sentence-transformers/distiluse-base-multilingual-cased-v2"
-BATCH = 32
-DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-
-Predict = Callable[[list[str]], object]
+PEERS = {
+    "detoxify": "Detoxify's model, as Detoxify runs it",
+    "papers": "Five DistilBERTs and the stack, in `transformers`",
+    "distilbert_int8": "One DistilBERT, ONNX Runtime int8",
+}
 
 
-def in_batches(texts: list[str]) -> Iterator[list[str]]:
-    return (texts[first : first + BATCH] for first in range(0, len(texts), BATCH))
+def main() -> None:
+    parser = posts_parser(__doc__, several=True)
+    parser.add_argument("--only", nargs="+", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--sample", type=int, default=640, help="how many of the posts each peer gets")
+    arguments = parser.parse_args()
+    for path in arguments.posts:
+        compare(announced_texts(path, arguments.count), arguments.only, arguments.sample)
 
 
-def plain(name: str, kind: type = transformers.AutoModelForSequenceClassification) -> Predict:
-    tokenizer, model = transformers.AutoTokenizer.from_pretrained(name), kind.from_pretrained(name).to(DEVICE).eval()
-    return lambda batch: model(**tokenizer(batch, return_tensors="pt", truncation=True, padding=True).to(DEVICE))[
-        0
-    ].cpu()
-
-
-def detoxify() -> Predict:
-    """As Detoxify runs it: fp32, each batch padded to its longest text."""
-    model = plain(DETOXIFY)
-    return lambda texts: [model(batch).sigmoid() for batch in in_batches(texts)]
-
-
-def papers() -> Predict:
-    """Five DistilBERTs, and the stack with its sentence encoder. Sorting by length spares them most padding."""
-    members, encoder = [plain(DISTILBERT) for _ in range(5)], plain(SENTENCE_ENCODER, transformers.AutoModel)
-    stack, tokenizer = (
-        Stack.from_arrays(Bundle.open(STARTER).arrays("stack")),
-        transformers.AutoTokenizer.from_pretrained(DISTILBERT),
-    )
-
-    def predict(texts: list[str]) -> None:
-        lengths = dict(zip(texts, map(len, tokenizer(texts).input_ids), strict=True))
-        for batch in in_batches(sorted(texts, key=lengths.get)):
-            torch.stack([member(batch).softmax(-1) for member in members]).mean(0)
-            stack.predict(batch, encoder(batch).mean(1).numpy()[:, : stack.sentence_width])
-
-    return predict
-
-
-def distilbert_int8() -> Predict:
-    """Fused and quantised by ONNX Runtime's own tools, and fed as our engine is: no padding, a block per core."""
-    from onnxruntime.quantization import quantize_dynamic
-    from onnxruntime.transformers.optimizer import optimize_model
-
-    tokenizer = transformers.AutoTokenizer.from_pretrained(DISTILBERT)
-    model = transformers.AutoModelForSequenceClassification.from_pretrained(DISTILBERT, attn_implementation="eager")
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    with tempfile.TemporaryDirectory() as folder:
-        exported, fused, small = (f"{folder}/{stage}.onnx" for stage in ("exported", "fused", "int8"))
-        example, axes = (torch.ones(2, 9, dtype=torch.int64),), {"ids": {0: "posts", 1: "length"}}
-        torch.onnx.export(model.eval(), example, exported, input_names=["ids"], dynamic_axes=axes, dynamo=False)
-        optimize_model(exported, "bert", 12, 768).save_model_to_file(fused)
-        quantize_dynamic(
-            fused, small, op_types_to_quantize=["MatMul", "Attention"], extra_options={"DefaultTensorType": 1}
-        )
-        session = onnxruntime.InferenceSession(small, options)
-
-    def blocks(texts: list[str]) -> Iterator[np.ndarray]:
-        for _, run in groupby(sorted(tokenizer(texts, truncation=True).input_ids, key=len), len):
-            ids = np.array(list(run))
-            yield from np.array_split(ids, -(-ids.size // 512))
-
-    return lambda texts: list(
-        ThreadPoolExecutor(usable_cores()).map(lambda ids: session.run(None, {"ids": ids}), blocks(texts))
-    )
-
-
-if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    texts = [orjson.loads(line)["text"] for line in Path(sys.argv[2]).read_bytes().splitlines()]
-    predict = {peer.__name__: peer for peer in (detoxify, papers, distilbert_int8)}[sys.argv[1]]()
-    with torch.inference_mode():
-        predict(texts[:8])
-        start = time.perf_counter()
-        predict(texts)
-        print(len(texts) / (time.perf_counter() - start))
+def compare(texts: list[str], peers: list[str], sample_size: int) -> None:
+    sample = texts[:sample_size]
+    print(f"The peers' sample: {describe(sample)}", flush=True)
+    score = label_all("score", texts)
+    our_rate = len(texts) / score.seconds
+    rows = [("`hatesift score`", our_rate, "", megabytes(score.peak_bytes))]
+    with scratch() as folder:
+        posts = write_posts(folder / "sample.jsonl", sample)
+        for peer in peers:
+            usage = measure(sys.executable, "-m", "benchmarks.peer_models", peer, posts)
+            rate = float(usage.printed.split()[-1])
+            rows.append((PEERS[peer], rate, f"{our_rate / rate:.1f}×", megabytes(usage.peak_bytes)))
+    table(["", "Posts a second", "Hatesift's lead", "Peak memory"], *rows)

@@ -1,19 +1,18 @@
-"""The desk's pages over a full queue, under every filter: python -m benchmarks.queue_speed [--postgres]"""
+"""The desk's pages over a full queue, under every filter."""
 
 import argparse
 import os
 import random
 import re
 import statistics
-import tempfile
 import time
 from contextlib import ExitStack
 from itertools import product
-from pathlib import Path
 
 import httpx
 from sqlalchemy import Engine
 
+from benchmarks.measuring import scratch
 from hatesift_models.labels import TARGETS
 from hatesift_stream.db.database import using_database, writing
 from hatesift_stream.desk.access import one_time_link
@@ -34,7 +33,7 @@ def main() -> None:
     parser.add_argument("--postgres", action="store_true", help="start a PostgreSQL server instead of using SQLite")
     arguments = parser.parse_args()
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        folder = stack.enter_context(scratch())
         url = str(stack.enter_context(postgres(folder))) if arguments.postgres else None
         settings = Settings(home=folder, database=url)
         store = Store(stack.enter_context(using_database(settings)), settings)
@@ -61,16 +60,19 @@ def take(store: Store, numbers: range) -> str:
         )
         for n in numbers
     ]
-    start, cpu = time.perf_counter(), time.process_time()
+    start = time.perf_counter()
+    cpu = time.process_time()
     for first in range(0, len(alerts), 500):
         store.take(*alerts[first : first + 500])
-    rate, each = len(alerts) / (time.perf_counter() - start), 1000 * (time.process_time() - cpu) / len(alerts)
+    rate = len(alerts) / (time.perf_counter() - start)
+    each = 1000 * (time.process_time() - cpu) / len(alerts)
     return f"Alerts taken in batches of 500: {rate:,.0f} a second, {each:.2f} ms of this process's CPU each"
 
 
 def multiply(engine: Engine, times: int) -> None:
     """Copies the rows that real alerts made, under new keys: far quicker than taking a million."""
-    item, seed = f"item + n * {SEED_ITEMS}", f"<= {SEED_ITEMS}"
+    item = f"item + n * {SEED_ITEMS}"
+    seed = f"<= {SEED_ITEMS}"
     statements = [
         f"items (id, size, priority) SELECT id + n * {SEED_ITEMS}, size, priority FROM copy, items WHERE id {seed}",
         f"listings SELECT {item}, view, rank FROM copy, listings WHERE item {seed} ORDER BY 1, 2",
@@ -103,7 +105,8 @@ def measure(client: httpx.Client) -> None:
         [timed("GET", "/desk/?kind={}&target={}&lang={}".format(*view))[1] for view in views] for _ in range(2)
     )
     csrf = re.findall(r'name="csrf" value="(\w+)"', client.get("/desk/").text)[0]
-    page, verdicts = client.post("/desk/next", data={"csrf": csrf}), []
+    page = client.post("/desk/next", data={"csrf": csrf})
+    verdicts = []
     for _ in range(100):
         form = {"csrf": csrf, "label": "hate", "text": re.findall(r'name="text" value="(\w+)"', page.text)}
         page, took = timed("POST", f"{page.url.path}/verdict", data=form)
@@ -112,7 +115,3 @@ def measure(client: httpx.Client) -> None:
     for name, times in results.items():
         cuts = statistics.quantiles(times, n=100, method="inclusive")
         print(f"{name}: median {cuts[49]:.0f} ms, 99% {cuts[98]:.0f} ms, slowest {max(times):.0f} ms", flush=True)
-
-
-if __name__ == "__main__":
-    main()

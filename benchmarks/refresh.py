@@ -1,14 +1,9 @@
-"""A refresh of the starter, as a user runs it: python benchmarks/refresh.py DATA_FOLDER [CASE ...]
+"""A refresh of the starter, as a user runs it.
 
 A case is SET[:SEED[:FAULT]], such as covid:0:shuffled. HateCheck is a test set: choose nothing by these figures.
 """
 
 import argparse
-import resource
-import subprocess
-import sys
-import tempfile
-import time
 from collections.abc import Sequence
 from pathlib import Path
 from random import Random
@@ -17,6 +12,7 @@ import numpy as np
 import orjson
 from sklearn.metrics import f1_score
 
+from benchmarks.measuring import HATESIFT, measure, megabytes, scratch
 from hatesift_models.gate_report import GateReport
 from hatesift_models.scorer import Score, Scorer
 from hatesift_models.text.normalise import normalise
@@ -27,7 +23,8 @@ from hatesift_offline.reports.report import Cell, Table
 from hatesift_stream.scoring.loading import load_scorer
 from hatesift_stream.settings import Settings
 
-LABELS, MOST_OTHERS = 1000, 2000
+LABELS = 1000
+MOST_OTHERS = 2000
 CASES = ["covid:0", "covid:2", "covid:0:shuffled", "covid:0:noisy", "sexism"]
 # Each set's file, the labels that are hate, and those that are left out.
 SETS = {
@@ -43,7 +40,8 @@ def draw(data: Path, name: str, seed: int, fault: str) -> tuple[list[Example], l
     rows = (row for row in read_fields(data / file) if row["label"] not in left_out)
     examples = (Example(row["text"], "hate" if row["label"] in hate else "not_hate") for row in rows)
     posts = list({fingerprint(normalise(example.text)): example for example in examples}.values())
-    (random := Random(seed)).shuffle(posts)
+    random = Random(seed)
+    random.shuffle(posts)
     labels = [post.label for post in posts[:LABELS]]
     if fault == "shuffled":
         random.shuffle(labels)
@@ -54,24 +52,15 @@ def draw(data: Path, name: str, seed: int, fault: str) -> tuple[list[Example], l
 
 def refresh(labels: Sequence[Example], home: Path, full: bool) -> tuple[GateReport, dict[str, Cell]]:
     """From an empty home and an empty cache."""
-
-    def hatesift(*arguments: str) -> bytes:
-        places = [f"HATESIFT_HOME={home}", f"HATESIFT_CACHE_DIR={home / 'cache'}"]
-        return subprocess.check_output(["env", *places, sys.executable, "-m", "hatesift_stream", *arguments])
-
-    def cpu_seconds() -> float:
-        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
+    places = {"home": home, "cache_dir": home / "cache"}
     file = home / "labels.json"
     file.write_bytes(orjson.dumps([{"text": label.text, "label": label.label} for label in labels]))
-    started, used = time.monotonic(), cpu_seconds()
-    hatesift("labels", "import", str(file))
-    report = GateReport.model_validate_json(hatesift("refresh", "--json", *(["--full"] if full else [])))
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // (2**20 if sys.platform == "darwin" else 2**10)
-    return report, {
-        "seconds": round(time.monotonic() - started),
-        "CPU seconds": round(cpu_seconds() - used),
-        "most MB yet": peak,
+    imported = measure(*HATESIFT, "labels", "import", file, **places)
+    refreshed = measure(*HATESIFT, "refresh", "--json", *(["--full"] if full else []), **places)
+    return GateReport.model_validate_json(refreshed.printed), {
+        "seconds": round(imported.seconds + refreshed.seconds),
+        "CPU seconds": round(imported.cpu_seconds + refreshed.cpu_seconds),
+        "peak memory": megabytes(refreshed.peak_bytes),
     }
 
 
@@ -107,8 +96,8 @@ def main() -> None:
     for case in arguments.cases:
         name, seed, fault, *_ = *case.split(":"), "", ""
         labels, others = draw(arguments.data, name, int(seed or 0), fault)
-        with tempfile.TemporaryDirectory() as folder:
-            report, costs = refresh(labels, home := Path(folder), arguments.full)
+        with scratch() as home:
+            report, costs = refresh(labels, home, arguments.full)
             checks = Table(f"{case}: {report.reason}", [check.model_dump() for check in report.checks])
             row = {"case": case, "outcome": report.outcome, **costs}
             row["F1 before"] = f1_score(*outcomes(starter, others), average="macro")
@@ -118,12 +107,5 @@ def main() -> None:
                 row |= {"members": len(scorer.manifest.aspects), **old_skills(scorer, arguments.data)}
         rows.append(row)
         print(checks.text(), Table("", [row]).text(), sep="\n", end="\n\n", flush=True)
-    print(
-        Table(
-            "Macro F1 is on the set's other posts", [*rows, {"case": "starter", **old_skills(starter, arguments.data)}]
-        ).text()
-    )
-
-
-if __name__ == "__main__":
-    main()
+    rows.append({"case": "starter", **old_skills(starter, arguments.data)})
+    print(Table("Macro F1 is on the set's other posts", rows).text())

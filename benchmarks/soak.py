@@ -1,24 +1,36 @@
-"""Memory over a million distinct posts through `hatesift run`, with the cache on: python -m benchmarks.soak MODEL"""
+"""Memory over many distinct posts through `hatesift run`, with the cache on. A tiny model makes it quick."""
 
+import argparse
 import sys
-import tempfile
 import time
-from pathlib import Path
 
-from benchmarks.measuring import started, table, write_posts
+from benchmarks.measuring import megabytes, scratch, started, table
+from benchmarks.posts import write_posts
 
-POSTS, STEPS = 1_000_000, 5
+READINGS = 5
+LAST_READING = 0.99  # The share of the posts at which it is taken, since the process ends with the last one.
 
-with tempfile.TemporaryDirectory() as name:
-    folder, seen, memory = Path(name), 0, []
-    posts = write_posts(folder / "in.jsonl", (f"{'well ' * (n % 7)}the garden {n:x}" for n in range(POSTS)))
-    (labeled := folder / "labeled.jsonl").touch()
-    with labeled.open("rb") as output, started("run", posts, "--out", folder, model=sys.argv[1]) as process:
-        while process.poll() is None:
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model")
+    parser.add_argument("--count", type=int, default=1_000_000)
+    arguments = parser.parse_args()
+    texts = (f"{'well ' * (n % 7)}the garden {n:x}" for n in range(arguments.count))
+    step = arguments.count * LAST_READING / READINGS
+    seen = 0
+    rows = []
+    with scratch() as folder:
+        posts = write_posts(folder / "in.jsonl", texts)
+        labeled = folder / "labeled.jsonl"
+        labeled.touch()
+        with labeled.open("rb") as output, started("run", posts, "--out", folder, model=arguments.model) as process:
+            while process.poll() is None:
+                seen += output.read().count(b"\n")
+                if seen >= step * (len(rows) + 1):
+                    rows.append((f"{seen:,}", megabytes(process.memory_info().rss)))
+                time.sleep(0.2)
             seen += output.read().count(b"\n")
-            if len(memory) < STEPS and seen >= POSTS * (len(memory) + 1) / STEPS - 10_000:
-                memory.append((f"{seen:,}", f"{process.memory_info().rss / 1e6:,.0f} MB"))
-            time.sleep(0.2)
-        if seen + output.read().count(b"\n") != POSTS:
-            sys.exit("hatesift run did not label every post once")
-table(["Posts", "Memory"], *memory)
+    if seen != arguments.count:
+        sys.exit("hatesift run did not label every post once")
+    table(["Posts", "Memory"], *rows)

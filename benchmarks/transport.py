@@ -11,9 +11,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import orjson
-from confluent_kafka import Producer
 
-from benchmarks.measuring import as_post, extended, measure, table
+from benchmarks.measuring import measure, producer, scratch, table
+from benchmarks.posts import announced_texts, as_post, extended, posts_parser
 from hatesift_stream.agents.agent import Agent, Part
 from hatesift_stream.agents.faust_app import running
 from hatesift_stream.events.routing import Message, Topic
@@ -21,19 +21,32 @@ from hatesift_stream.kafka.ledger import Batch, Record
 from hatesift_stream.kafka.publisher import Publisher
 from hatesift_stream.kafka.topics import create_topics
 from hatesift_stream.settings import Settings
+from tests.services import servers
 
-POSTS, ROUNDS = 200_000, 3
+POSTS = 200_000
+ROUNDS = 3
 PREFIX = "transport."
 QUIX = Path(__file__).parents[1] / ".services" / "quix" / "bin" / "python"  # it pins other versions of our libraries
 
 
-def transport(texts: list[str], broker: str) -> None:
+def main() -> None:
+    arguments = posts_parser(__doc__).parse_args()
+    texts = extended(announced_texts(arguments.posts, arguments.count), arguments.count or POSTS)
+    with scratch() as folder, servers.kafka(folder) as cluster:
+        fill(cluster.address(), texts)
+        compare(cluster.address(), len(texts))
+
+
+def fill(broker: str, texts: list[str]) -> None:
     asyncio.run(create_topics(Settings.load(broker=broker, topic_prefix=PREFIX)))
-    producer = Producer({"bootstrap.servers": broker, "log_level": 0, "queue.buffering.max.messages": 0})
-    for n, text in enumerate(extended(texts, POSTS)):
+    platform = producer(broker)
+    for n, text in enumerate(texts):
         post = as_post(n, text)
-        producer.produce(f"{PREFIX}posts", orjson.dumps(post), post["id"])
-    producer.flush()
+        platform.produce(f"{PREFIX}posts", orjson.dumps(post), post["id"])
+    platform.flush()
+
+
+def compare(broker: str, posts: int) -> None:
     commands = {
         "Hatesift": [sys.executable, "-m", __name__],
         "Quix Streams": [QUIX, Path(__file__).with_name("quix.py")],
@@ -41,7 +54,8 @@ def transport(texts: list[str], broker: str) -> None:
     costs: dict[str, list[float]] = {name: [] for name in commands}
     for turn in range(ROUNDS):
         for n, (name, command) in enumerate(commands.items()):
-            costs[name].append(float(measure(*command, broker, PREFIX, f"group-{turn}-{n}", POSTS).printed) * 1e6)
+            usage = measure(*command, broker, PREFIX, f"group-{turn}-{n}", posts)
+            costs[name].append(float(usage.printed) * 1e6)
     ours, theirs = map(statistics.median, costs.values())
     table(
         ["", "CPU µs a post", "Hatesift's lead"],
@@ -51,7 +65,8 @@ def transport(texts: list[str], broker: str) -> None:
 
 
 async def copy(settings: Settings, posts: int) -> float:
-    marks: list[tuple[float, int]] = []
+    """Hatesift's side, which runs in a process of its own. Gives its CPU seconds a post."""
+    marks: list[tuple[float, int]] = []  # The CPU time, and the posts that were delivered by then.
     ended = asyncio.Event()
 
     async def start(batch: Batch) -> list[Part]:

@@ -3,67 +3,90 @@
 import asyncio
 import random
 import time
-from pathlib import Path
 
 import numpy as np
 import orjson
-from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka import Consumer, TopicPartition
 
-from benchmarks.measuring import Usage, as_post, cpu_seconds, started, table
+from benchmarks.measuring import cpu_seconds, label_all, megabytes, producer, scratch, started, table
+from benchmarks.posts import FIRST_ID, announced_texts, as_post, posts_parser
 from hatesift_stream.kafka.topics import create_topics
 from hatesift_stream.settings import Settings
 from tests.services import servers
 
 LATENCY_SECONDS = 30
+REST_SECONDS = 3  # The other roles finish the backlog before latency is measured.
 
 
-def worker(texts: list[str], folder: Path, score: Usage, broker: str) -> None:
-    settings = Settings.load(broker=broker)
-    asyncio.run(create_topics(settings))
-    producer = Producer(
-        {"bootstrap.servers": broker, "log_level": 0, "linger.ms": 0, "queue.buffering.max.messages": 0}
-    )
-    consumer = Consumer(
-        {"bootstrap.servers": broker, "log_level": 0, "group.id": "benchmark", "fetch.wait.max.ms": 100}
-    )
-    consumer.assign([TopicPartition("hatesift.labeled", n, 0) for n in range(settings.partitions)])
+class Platform:
+    """It writes posts for the worker, and reads their events."""
 
-    def send(n: int, text: str) -> None:
-        post = as_post(n, text)
-        producer.produce("hatesift.posts", orjson.dumps(post), post["id"])
+    def __init__(self, broker: str, partitions: int) -> None:
+        self._sent = 0
+        self._producer = producer(broker, linger_ms=0)
+        self._consumer = Consumer(
+            {"bootstrap.servers": broker, "log_level": 0, "group.id": "benchmark", "fetch.wait.max.ms": 100}
+        )
+        self._consumer.assign([TopicPartition("hatesift.labeled", n, 0) for n in range(partitions)])
 
-    def take(count: int) -> None:
+    def send_all(self, texts: list[str]) -> None:
+        for text in texts:
+            self._send(text)
+        self._producer.flush()
+
+    def take(self, count: int) -> None:
         while count:
-            count -= len(consumer.consume(min(count, 100), 0.5))
+            count -= len(self._consumer.consume(min(count, 100), 0.5))
 
-    for n, text in enumerate(texts):
-        send(n, text)
-    producer.flush()
-    own = {"broker": broker, "home": folder / "worker", "registry": settings.registry_url, "metrics_port": 0}
-    with servers.redis(folder) as (redis, _), started("worker", cache_size=0, redis=redis, **own) as process:
-        take(tenth := len(texts) // 10)
-        start, early = time.perf_counter(), process.memory_info().rss
-        take(len(texts) - tenth)
-        capacity = (len(texts) - tenth) / (time.perf_counter() - start)
-        share, late = score.cpu_seconds / cpu_seconds(process), process.memory_info().rss
+    def waits(self, texts: list[str], rate: float) -> list[float]:
+        """The seconds from when each post is due until its event is read. Arrivals are random, as a feed's are."""
+        draw = random.Random(0)
+        first_id = FIRST_ID + self._sent
+        due = time.perf_counter() + REST_SECONDS
+        times = []
+        waits = []
+        while len(waits) < len(texts):
+            while len(times) < len(texts) and due <= time.perf_counter():
+                self._send(texts[len(times)])
+                times.append(due)
+                due += draw.expovariate(rate)
+            event = self._consumer.poll(0.002)
+            if event is not None:
+                waits.append(time.perf_counter() - times[int(event.key()) - first_id])
+        return waits
 
-        # Arrivals are random, as a feed's are.
-        draw, due, sent, waits = random.Random(0), time.perf_counter() + 3, [], []
-        total = min(int(capacity / 2 * LATENCY_SECONDS), len(texts))
-        while len(waits) < total:
-            while len(sent) < total and due <= time.perf_counter():
-                send(len(texts) + len(sent), texts[len(sent)])
-                sent.append(due)
-                due += draw.expovariate(capacity / 2)
-            if message := consumer.poll(0.002):
-                waits.append(time.perf_counter() - sent[int(message.key()) % 10**18 - len(texts)])
+    def _send(self, text: str) -> None:
+        post = as_post(self._sent, text)
+        self._producer.produce("hatesift.posts", orjson.dumps(post), post["id"])
+        self._sent += 1
+
+
+def main() -> None:
+    arguments = posts_parser(__doc__).parse_args()
+    texts = announced_texts(arguments.posts, arguments.count)
+    score = label_all("score", texts)
+    tenth = len(texts) // 10
+    with scratch() as folder, servers.kafka(folder) as cluster, servers.redis(folder) as (redis, _):
+        broker = cluster.address()
+        settings = Settings.load(broker=broker)
+        asyncio.run(create_topics(settings))
+        platform = Platform(broker, settings.partitions)
+        platform.send_all(texts)
+        places = {"broker": broker, "redis": redis, "home": folder / "worker", "registry": settings.registry_url}
+        with started("worker", cache_size=0, metrics_port=0, **places) as process:
+            platform.take(tenth)
+            start = time.perf_counter()
+            early_memory = megabytes(process.memory_info().rss)
+            platform.take(len(texts) - tenth)
+            capacity = (len(texts) - tenth) / (time.perf_counter() - start)
+            late_memory = megabytes(process.memory_info().rss)
+            share = score.cpu_seconds / cpu_seconds(process)
+            waits = platform.waits(texts[: int(capacity / 2 * LATENCY_SECONDS)], capacity / 2)
+    median, slow = np.percentile(waits, [50, 99]) * 1000
     table(
         ["`hatesift worker`", ""],
         ("Posts a second", capacity),
         ("Against `score`, per CPU-second", f"{share:.0%}"),
-        (f"Memory after {tenth:,} posts; after {len(texts):,}", f"{early / 1e6:,.0f} MB; {late / 1e6:,.0f} MB"),
-        (
-            "Produced to readable at half that rate: median; p99",
-            "{:.0f} ms; {:.0f} ms".format(*np.percentile(waits, [50, 99]) * 1000),
-        ),
+        (f"Memory after {tenth:,} posts; after {len(texts):,}", f"{early_memory}; {late_memory}"),
+        ("Produced to readable at half that rate: median; p99", f"{median:.0f} ms; {slow:.0f} ms"),
     )

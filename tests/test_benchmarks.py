@@ -1,19 +1,29 @@
-import importlib
+import sys
 from concurrent.futures.process import BrokenProcessPool
-from pathlib import Path
 
 import pytest
 
+from benchmarks import __main__ as command
 from benchmarks.gpu import together
+from benchmarks.posts import distinct_texts
 from tests.children import meet
-
-RUN_ON_IMPORT = ("quix", "soak", "toxicity")
-NAMES = sorted(path.stem for path in (Path(__file__).parents[1] / "benchmarks").glob("*.py"))
+from tests.command import write_posts
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if name not in RUN_ON_IMPORT])
-def test_a_benchmark_still_finds_what_it_imports(name):
-    assert importlib.import_module(f"benchmarks.{name}").__doc__
+@pytest.mark.parametrize("part", command.PARTS)
+def test_a_part_finds_what_it_imports_and_explains_its_options(part, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["benchmarks", part, "--help"])
+    with pytest.raises(SystemExit, match="0"):
+        command.main()
+    assert f"benchmarks {part} [-h]" in capsys.readouterr().out
+
+
+def test_peers_get_a_random_sample_of_clean_distinct_texts(tmp_path):
+    clean = [f"bread & butter {n}" for n in range(50)]
+    posts = [{"text": text.replace("&", "&amp;")} for text in clean * 2]
+    texts = distinct_texts(write_posts(tmp_path / "posts.jsonl", posts))
+    assert sorted(texts) == sorted(clean)
+    assert texts[:10] != clean[:10]
 
 
 def test_processes_that_start_together_do_not_wait_for_one_that_failed():
