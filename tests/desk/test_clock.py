@@ -5,7 +5,9 @@ import time
 import pytest
 from pydantic import SecretStr
 
-from hatesift_stream.actions.webhooks import deliveries
+from hatesift_stream.actions import outbox as deliveries
+from hatesift_stream.actions import webhooks
+from hatesift_stream.actions.webhooks.webhook import Webhook
 from hatesift_stream.db import clock, leases
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.events.times import DAY
@@ -15,7 +17,6 @@ from tests.desk.making import ago, alert
 
 HOUR = 3600
 URL = "http://127.0.0.1:1/hook"
-HOOK = deliveries.hook_key(URL)
 
 
 class Host:
@@ -51,9 +52,13 @@ def host(store, monkeypatch):
     return host
 
 
+def hook(store):
+    return Webhook(store.settings, 1, URL)
+
+
 def receive(store, *alerts):
     store.take(*alerts)
-    deliveries.take(store.engine, store.settings, Topic.HATE, list(alerts))
+    webhooks.take(store.engine, store.settings, Topic.HATE, list(alerts))
 
 
 @pytest.mark.parametrize("at", [ago(8 * DAY), "1970-01-21T19:00:00Z"], ids=["8 days ago", "in seconds"])
@@ -62,7 +67,7 @@ def test_text_expires_by_when_it_was_received(store, host, at):
     store.run_for(days=6.9)
     store.tidy()
     assert store.ids() == ["1"]
-    assert [event["id"] for _, event in deliveries.claim(store.engine, HOOK).events] == ["1"]
+    assert [event["id"] for _, event in deliveries.claim(store.engine, hook(store)).parcels[0].content] == ["1"]
 
     store.run_for(days=0.2)
     store.tidy()
@@ -127,11 +132,11 @@ def test_a_clock_that_goes_back_holds_up_no_webhook_verdict_or_item(store, host)
     store.take(alert(4, priority=0.9))
     reviewing.claim_next(store.engine, ana.id, View())
     assert outbox._claim(store.engine)  # by a relay that then dies
-    deliveries.settle(store.engine, HOOK, deliveries.claim(store.engine, HOOK), False, 300)
-    assert (deliveries.claim(store.engine, HOOK), store.published(), store.ids(bo)) == (None, [], ["3"])
+    deliveries.settle(store.engine, hook(store), [], 300, failures=1)
+    assert (deliveries.claim(store.engine, hook(store)), store.published(), store.ids(bo)) == (None, [], ["3"])
 
     host.wall -= HOUR
-    assert deliveries.claim(store.engine, HOOK).failures == 1
+    assert deliveries.claim(store.engine, hook(store)).failures == 1
     assert [event["id"] for event in store.published()] == ["1"]
     assert store.ids(bo) == ["4", "2", "3"]
 

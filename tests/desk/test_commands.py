@@ -5,15 +5,12 @@ import stat
 import pytest
 from confluent_kafka import Consumer, TopicPartition
 
-from hatesift_stream.actions.webhooks import deliveries
 from hatesift_stream.db.redis_client import connect
 from hatesift_stream.drift.samples import Sample, Samples
 from hatesift_stream.events.reading import read_as
-from hatesift_stream.events.routing import Topic
 from hatesift_stream.events.shapes import Alert
 from hatesift_stream.kafka.embedded import EmbeddedBroker
 from hatesift_stream.review import erasing, labels
-from hatesift_stream.settings import Settings
 from tests.command import events, hatesift, write_posts
 from tests.desk.making import alert
 from tests.services.servers import free_port
@@ -111,19 +108,3 @@ def test_drops_are_listed_with_their_reasons(sqlite_store):
     sqlite_store.delete("2")
     lines = hatesift("drops").stdout.splitlines()
     assert [line.split("\t")[:3] for line in lines] == [["queue", "erased", "1"], ["queue", "repeat", "2"]]
-
-
-def test_a_webhooks_refusals_are_listed_and_retried(sqlite_store, monkeypatch):
-    url = f"http://127.0.0.1:{free_port()}/hidden"
-    monkeypatch.setenv("HATESIFT_WEBHOOKS", url)
-    engine, hook = sqlite_store.engine, deliveries.hook_key(url)
-    deliveries.take(engine, Settings.load(), Topic.HATE, [alert(1), alert(2)])
-    parcel = deliveries.claim(engine, hook)
-    deliveries.set_aside(engine, hook, parcel, 410, "archived\x1b[2J", 0)
-    deliveries.disable(engine, hook)
-    assert hatesift("webhooks", "list").stdout.splitlines() == [
-        "Webhook 1: disabled, 1 waiting, 1 set aside",
-        f"  {parcel.id}  HTTP 410  'archived\\x1b[2J'",
-    ]
-    assert "sent again: 1" in hatesift("webhooks", "retry").stderr
-    assert deliveries.claim(engine, hook).events == parcel.events

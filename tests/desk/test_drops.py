@@ -7,7 +7,7 @@ import pytest
 from prometheus_client import REGISTRY
 from pydantic import SecretStr
 
-from hatesift_stream.actions.webhooks import deliveries
+from hatesift_stream.actions import webhooks
 from hatesift_stream.db.database import writing
 from hatesift_stream.db.drops import Drop, count_drops
 from hatesift_stream.events.routing import Topic
@@ -29,7 +29,7 @@ def test_every_alert_is_stored_or_counted(store, seed):
         posts = draw.choices(range(80), k=8)
         alerts = [alert(n, author=f"author {n % 20}", at=ago(draw.uniform(-9, 1e6))) for n in posts]
         store.take(*alerts)
-        deliveries.take(store.engine, store.settings, Topic.HATE, alerts)
+        webhooks.take(store.engine, store.settings, Topic.HATE, alerts)
         came_in += len(alerts)
         store.delete(*draw.choice([(str(draw.randrange(80)),), (None, f"author {draw.randrange(40)}")]))
         store.run_for(days=1)

@@ -11,12 +11,15 @@ from aiohttp.test_utils import TestServer as Server
 from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import SecretStr
+from sqlalchemy import event as engine_events
 
 from hatesift_models.errors import HatesiftError
-from hatesift_stream.actions import webhooks
-from hatesift_stream.actions.webhooks import deliveries, messages, sender, signing, standing
+from hatesift_stream.actions import outbox, sender, webhooks
+from hatesift_stream.actions.requests import Reply, Result, asked_wait
+from hatesift_stream.actions.webhooks import messages, signing, standing, webhook
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.review.links import web_link
+from tests.command import hatesift
 from tests.desk.making import alert, author_alert, until
 from tests.services.servers import free_port
 
@@ -25,8 +28,10 @@ from tests.services.servers import free_port
 async def receiver(store, monkeypatch):
     """Answers with its `answers` in turn, and then with 200."""
     monkeypatch.setenv("no_proxy", "*")
-    for pause in ("POLL_SECONDS", "PACE_SECONDS", "DIGEST_SECONDS"):
+    for pause in ("POLL_SECONDS", "FIRST_BACK_OFF"):
         monkeypatch.setattr(sender, pause, 0.01)
+    for pause in ("PACE_SECONDS", "DIGEST_SECONDS"):
+        monkeypatch.setattr(webhook, pause, 0.01)
 
     async def receive(request):
         server.requests.append((request.path, request.headers, await request.read()))
@@ -169,7 +174,7 @@ def test_an_event_that_is_too_large_keeps_its_small_fields():
 
 
 def how_it_stands(store):
-    return standing.standing_of(store.engine, deliveries.hook_key(store.settings.webhooks[0].get_secret_value()))
+    return standing.standing_of(store.engine, webhook.hook_key(store.settings.webhooks[0].get_secret_value()))
 
 
 @pytest.mark.parametrize("status", [400, 404, 413])
@@ -190,7 +195,7 @@ async def test_a_refused_body_is_set_aside_with_its_reason_and_holds_up_nothing(
 
 
 async def test_410_disables_a_hook_until_it_is_retried_and_nothing_is_lost(store, receiver):
-    hook = deliveries.hook_key(store.settings.webhooks[0].get_secret_value())
+    hook = webhook.hook_key(store.settings.webhooks[0].get_secret_value())
     receiver.answers.append(web.Response(status=410))
     take(store, alert(1), alert(2))
     async with sending(store):
@@ -270,7 +275,65 @@ def test_only_plain_web_links_are_kept(url):
     assert web_link(good := "https://example.org/@mo/1?a=b&c#d") == good
 
 
-def test_retry_after_is_seconds_or_a_date():
-    assert [sender.retry_after(value) for value in ("7", "soon", "", "-1", "9" * 400)] == [7, 0, 0, 0, 3600]
-    assert 80 < sender.retry_after(formatdate(time.time() + 100, usegmt=True)) <= 100
-    assert sender.retry_after(formatdate(2e9 + 9, usegmt=True), sent=formatdate(2e9, usegmt=True)) == 9
+def test_a_wait_is_asked_for_in_seconds_or_as_a_date():
+    values = ("7", "soon", "", "-1", "9" * 400)
+    assert [asked_wait(503, {"Retry-After": value}) for value in values] == [7, 0, 0, 0, 3600]
+    assert 80 < asked_wait(503, {"Retry-After": formatdate(time.time() + 100, usegmt=True)}) <= 100
+    sent = {"Date": formatdate(2e9, usegmt=True)}
+    assert asked_wait(503, sent | {"Retry-After": formatdate(2e9 + 9, usegmt=True)}) == 9
+    for reset in ({"RateLimit-Reset": "2000000008"}, {"X-RateLimit-Reset": "2033-05-18T03:33:28.000000Z"}):
+        assert (asked_wait(429, sent | reset), asked_wait(500, sent | reset)) == (8, 0)
+
+
+async def test_a_backlog_goes_to_a_program_without_pauses_and_in_few_transactions(store, receiver, monkeypatch):
+    monkeypatch.setattr(sender, "_ROUND_SECONDS", 20)
+    take(store, *map(alert, range(1000)))
+    commits = []
+    engine_events.listen(store.engine, "commit", commits.append)
+    (hook,) = webhook.webhooks_of(store.settings)
+    async with sender.open_session() as session:
+        pauses = [await sender.send_once(store.engine, session, hook) for _ in range(2)]
+    ids = [each["data"]["id"] for body in receiver.bodies() for each in body["data"]["events"]]
+    assert (pauses, len(commits)) == ([0, 0], 4)
+    assert len(ids) >= 800
+    assert ids == [str(n) for n in range(len(ids))]
+
+
+@pytest.mark.parametrize("path", ["/hooks/" + "a1" * 13, "/api/webhooks/1/a/slack"])
+def test_a_chat_gets_one_digest_a_second(sqlite_store, path):
+    sqlite_store.settings = sqlite_store.settings.changed(webhooks=[f"http://127.0.0.1:1{path}"])
+    take(sqlite_store, *map(alert, range(300)))
+    (parcel,) = outbox.claim(sqlite_store.engine, *webhook.webhooks_of(sqlite_store.settings)).parcels
+    assert parcel.pause == 1
+
+
+async def test_a_verdict_has_its_posts_details_until_the_post_is_erased(store, receiver):
+    ana = store.hire("ana")
+    store.take(alert(1, author="private name"), alert(2, community="kids", extra={"room": 7}))
+    store.judge(ana, "hate")
+    store.judge(ana, "hate")
+    take(store, *store.published(), topic=Topic.VERDICTS)
+    store.delete("1")
+    assert not store.holds("private name")
+    async with sending(store):
+        await until(lambda: len(receiver.requests) == 2)
+    details = [[body["data"][name] for name in ("author", "community", "extra")] for body in receiver.bodies()]
+    assert details == [[None, None, None], ["author-2", "kids", {"room": 7}]]
+
+
+def test_a_webhooks_refusals_are_listed_and_retried(sqlite_store, monkeypatch):
+    url = f"http://127.0.0.1:{free_port()}/hidden"
+    monkeypatch.setenv("HATESIFT_WEBHOOKS", url)
+    monkeypatch.setenv("HATESIFT_HOME", str(sqlite_store.settings.home))
+    sqlite_store.settings = sqlite_store.settings.changed(webhooks=[url])
+    engine = sqlite_store.engine
+    (hook,) = webhook.webhooks_of(sqlite_store.settings)
+    take(sqlite_store, alert(1), alert(2))
+    (parcel,) = outbox.claim(engine, hook).parcels
+    outbox.settle(engine, hook, [(parcel, Reply(Result.REFUSED, "HTTP 410", 410, "archived\x1b[2J"))], 0)
+    assert hatesift("webhooks", "list").stdout.splitlines() == [
+        "Webhook 1: disabled, 1 waiting, 1 set aside",
+        f"  {parcel.id}  HTTP 410  'archived\\x1b[2J'",
+    ]
+    assert "sent again: 1" in hatesift("webhooks", "retry").stderr
+    assert outbox.claim(engine, hook).parcels == [parcel]

@@ -13,7 +13,9 @@ import pytest
 from aiokafka import ConsumerRecord
 
 from hatesift_models.registry import Registry
-from hatesift_stream.actions.webhooks import deliveries
+from hatesift_stream.actions import outbox
+from hatesift_stream.actions.requests import DELIVERED
+from hatesift_stream.actions.webhooks.webhook import Webhook
 from hatesift_stream.db.database import open_database
 from hatesift_stream.db.stores import Stores
 from hatesift_stream.desk.access import sign_in, signed_in
@@ -104,10 +106,11 @@ def test_moderators_stay_signed_in_and_keep_their_tokens(store):
 
 def test_what_was_still_owed_goes_out(store):
     assert [(event["id"], event["reason"]) for event in store.published()] == [("ann-2", "still in the outbox")]
-    hook, sent = deliveries.hook_key(FACTS["webhook"]), 0
-    while parcel := deliveries.claim(store.engine, hook):
-        deliveries.settle(store.engine, hook, parcel, True, 0)
-        sent += len(parcel.events)
+    hook = Webhook(store.settings, 1, FACTS["webhook"])
+    sent = 0
+    while claim := outbox.claim(store.engine, hook):
+        outbox.settle(store.engine, hook, [(parcel, DELIVERED) for parcel in claim.parcels], 0)
+        sent += sum(len(parcel.content) for parcel in claim.parcels)
     assert sent == FACTS["rows"]["deliveries"]
 
 

@@ -1,11 +1,13 @@
 """One thing to do on a platform, as the log holds it."""
 
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 from msgspec import Struct, convert
 from sqlalchemy import Row
 
 from hatesift_stream.db.action_tables import State
+from hatesift_stream.settings.actions import AccountAction
+from hatesift_stream.sources.mastodon_admin import OWN_COMMENT
 
 _TITLES = {
     "label": "label the post",
@@ -49,6 +51,21 @@ class Action(Struct, kw_only=True):
     def title(self) -> str:
         what = f"{_TITLES[self.name]} as {self.label}" if self.label else _TITLES[self.name]
         return f"Take back: {what}" if self.is_undo else what[0].upper() + what[1:]
+
+    @property
+    def is_on_account(self) -> bool:
+        return self.name in get_args(AccountAction)
+
+    @property
+    def comment(self) -> str:
+        """What the platform's staff read. It names no moderator and no reporter."""
+        if self.is_undo:
+            why = "a moderator has taken this back"
+        elif self.rule:
+            why = f"the rule {self.rule[:200]} matched this post"
+        else:
+            why = "a moderator has judged this post"
+        return f"{OWN_COMMENT}{why}. Reference: {self.key}"
 
     def detail(self, name: str) -> Any:
         """Every detail is None once the post has been erased."""

@@ -9,6 +9,7 @@ from starlette.types import ASGIApp
 from hatesift_stream.api.errors import explain_errors
 from hatesift_stream.api.guard import Guard
 from hatesift_stream.api.health import Health, health_routes
+from hatesift_stream.api.mastodon import mastodon_routes
 from hatesift_stream.api.openapi import SECURITY
 from hatesift_stream.api.perspective import perspective_routes
 from hatesift_stream.api.posts import Enqueue, post_routes
@@ -20,6 +21,7 @@ def create_app(settings: Settings, batcher: Batcher, health: Health, enqueue: En
     app = FastAPIOffline(title="Hatesift", version=version("hatesift"), redoc_url=None)
     app.include_router(post_routes(settings, batcher, enqueue))
     app.include_router(perspective_routes(settings, batcher))
+    app.include_router(mastodon_routes(settings, enqueue))
     app.include_router(health_routes(settings, health))
     app.add_route("/", lambda _: RedirectResponse("/desk/"), include_in_schema=False)
     app.mount("/desk", desk)

@@ -20,7 +20,7 @@ _OPEN_BYTES, _OPEN_REQUESTS = 8 * MAX_BODY_BYTES, 2048
 _BODY_SECONDS = 30
 _PUBLIC_BODY_BYTES = 2 << 20  # room for the desk's largest form
 _PROBES = ("/healthz", "/readyz")
-_PUBLIC_PATHS = re.compile(r"/(|docs|openapi\.json|static-offline-docs/.*|desk|desk/.*)")
+_PUBLIC_PATHS = re.compile(r"/(|docs|openapi\.json|static-offline-docs/.*|desk|desk/.*|v1/webhooks/mastodon)")
 _PERSPECTIVE = ("/v1alpha1/", "/$discovery/")
 _HOST = re.compile(r"\[(.*)\](?::\d*)?|([^:]*)(?::\d*)?")
 
@@ -43,7 +43,7 @@ class Guard:
             await self._serve_api(scope, receive, send)
 
     async def _serve_public(self, scope: Scope, receive: Receive, send: Send) -> None:
-        """The desk has a sign-in of its own. It gets a request only once the whole body is here."""
+        """The desk has a sign-in, and Mastodon a signature. They get a request only once the whole body is here."""
         try:
             with self._public_capacity.admit(receive) as metered:
                 body = await read_body(Request(scope, metered), _PUBLIC_BODY_BYTES)

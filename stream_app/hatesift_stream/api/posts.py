@@ -49,15 +49,19 @@ def post_routes(settings: Settings, batcher: Batcher, enqueue: Enqueue | None) -
     async def posts(request: Request) -> Response:
         """Puts posts and deletions on the posts topic, and answers once the broker has them all."""
         items = await _read(request, reader)
-        if enqueue is None:
-            raise ApiError(503, "There is no broker: set HATESIFT_BROKER, or use /v1/score.")
-        try:
-            await asyncio.wait_for(enqueue([item for item in items if item]), _ENQUEUE_SECONDS)
-        except (HatesiftError, TimeoutError):
-            raise ApiError(503, "The broker did not take the posts. Send them again.") from None
+        await put_on_topic(enqueue, [item for item in items if item])
         return json_response({"ids": [item and item.id for item in items]}, 202)
 
     return router
+
+
+async def put_on_topic(enqueue: Enqueue | None, items: list[Post | Deletion]) -> None:
+    if enqueue is None:
+        raise ApiError(503, "There is no broker: set HATESIFT_BROKER, or use /v1/score.")
+    try:
+        await asyncio.wait_for(enqueue(items), _ENQUEUE_SECONDS)
+    except (HatesiftError, TimeoutError):
+        raise ApiError(503, "The broker did not take the posts. Send them again.") from None
 
 
 async def _unless_abandoned(request: Request, work: Coroutine[Any, Any, T]) -> T:

@@ -1,4 +1,4 @@
-"""Commands on the store behind the desk: labels, erasure, moderators, drops and webhooks."""
+"""Commands on the store behind the desk: labels, erasure, moderators and drops."""
 
 import os
 import stat
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 labels = Typer(help="Import and export labelled posts.", no_args_is_help=True)
 moderators = Typer(help="Manage who may sign in to the desk.", no_args_is_help=True)
-webhooks = Typer(help="See what webhooks have refused, and send it again.", no_args_is_help=True)
 
 Name = Annotated[str, Argument(help="The moderator's name, as their verdicts show it.")]
 
@@ -159,44 +158,6 @@ def drops() -> None:
         print(f"{role}\t{reason}\t{count}\t{EXPLANATIONS[reason]}")
     if not counts:
         note("No event has been dropped.")
-
-
-@webhooks.command("list")
-def list_webhooks() -> None:
-    """Show what waits for each webhook, and its latest refusals."""
-    from hatesift_stream.actions.webhooks.deliveries import hook_key
-    from hatesift_stream.actions.webhooks.standing import standing_of
-
-    with _database() as engine:
-        for number, url in _numbered_webhooks():
-            standing = standing_of(engine, hook_key(url))
-            state = "disabled" if standing.is_disabled else "enabled"
-            print(f"Webhook {number}: {state}, {standing.waiting:,} waiting, {standing.set_aside:,} set aside")
-            for refusal in standing.refusals:
-                # `repr` escapes whatever could steer a terminal.
-                answer = "(erased)" if refusal.answer is None else repr(refusal.answer)
-                print(f"  {refusal.message}  HTTP {refusal.status}  {answer}")
-
-
-@webhooks.command("retry")
-def retry_webhooks() -> None:
-    """Send again what was set aside, and enable the webhooks that were disabled."""
-    from hatesift_models.progress import note
-    from hatesift_stream.actions.webhooks.deliveries import hook_key
-    from hatesift_stream.actions.webhooks.standing import retry
-
-    with _database() as engine:
-        for number, url in _numbered_webhooks():
-            note(f"Webhook {number} is enabled. Events to be sent again: {retry(engine, hook_key(url)):,}.")
-
-
-def _numbered_webhooks() -> list[tuple[int, str]]:
-    from hatesift_stream.actions.webhooks.sender import webhook_urls
-
-    urls = webhook_urls(options.settings())
-    if not urls:
-        raise HatesiftError("No webhook is set. Give this command the same HATESIFT_WEBHOOKS as the workers.")
-    return list(enumerate(urls, 1))
 
 
 def _open_privately(path: Path) -> BinaryIO:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from typer import Typer
 
-from hatesift_stream.cli import desk, models, posts, registry, services, upkeep
+from hatesift_stream.cli import actions, desk, models, posts, registry, services, upkeep
 from hatesift_stream.cli.process import plain_errors
 
 _COMMANDS: list[Callable[..., None]] = [services.demo, posts.score, posts.run, services.up, services.serve]
@@ -31,7 +31,8 @@ app.add_typer(dead_letters, name="dead-letters")
 app.add_typer(registry.models, name="models")
 app.add_typer(desk.labels, name="labels")
 app.add_typer(desk.moderators, name="moderators")
-app.add_typer(desk.webhooks, name="webhooks")
+app.add_typer(actions.actions, name="actions")
+app.add_typer(actions.webhooks, name="webhooks")
 
 
 def main() -> None:

@@ -75,7 +75,9 @@ def serve(
 
 
 def worker(
-    roles: Annotated[str | None, Option(help="Some of score,queue,authors,drift,webhooks. Default: all.")] = None,
+    roles: Annotated[
+        str | None, Option(help="Some of score,queue,authors,drift,webhooks,actions. Default: all.")
+    ] = None,
     processes: Annotated[int | None, Option(help="Workers to start on this host. Default: 1.")] = None,
     model: options.Model = None,
     device: options.Device = None,

@@ -15,7 +15,7 @@ from starlette.exceptions import HTTPException
 
 from hatesift_models.errors import HatesiftError
 from hatesift_stream.db.database import OUTAGES, describe_outage
-from hatesift_stream.desk import door, models, overview, review, team
+from hatesift_stream.desk import actions, door, models, overview, review, team
 from hatesift_stream.desk.visit import Desk, ScoreTexts, SignInError, Visit, go
 from hatesift_stream.review.reviewing import ConflictError
 from hatesift_stream.scoring.batcher import OverloadedError
@@ -37,7 +37,7 @@ log = logging.getLogger(__name__)
 def create_desk(settings: Settings, engine: Engine, score: ScoreTexts, redis: Redis) -> FastAPI:
     app = FastAPI(openapi_url=None)
     app.state.desk = Desk(settings, engine, score, redis)
-    for pages in (door, review, team, overview, models):
+    for pages in (door, review, team, overview, models, actions):
         app.include_router(pages.router)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
     app.middleware("http")(_protect)

@@ -18,6 +18,7 @@ from starlette.datastructures import QueryParams
 
 from hatesift_models.labels import LABELS
 from hatesift_models.scorer import MAX_TEXT_CHARACTERS, Score
+from hatesift_stream.actions.log import Attention, attention
 from hatesift_stream.desk import access
 from hatesift_stream.events.hashing import stable_hash
 from hatesift_stream.review.links import web_link
@@ -72,6 +73,7 @@ class Visit:
     secret: str
     form: QueryParams = field(default_factory=QueryParams)
     moderator: Moderator | None = None
+    open_actions: Attention | None = None  # for a lead
 
     @classmethod
     def of(cls, request: Request) -> "Visit":
@@ -99,7 +101,7 @@ class Visit:
         return label, reason or None
 
     def page(self, name: str, status: int = 200, **values: Any) -> HTMLResponse:
-        shared = {"me": self.moderator, "csrf": self.csrf, "page": name}
+        shared = {"me": self.moderator, "csrf": self.csrf, "page": name, "open_actions": self.open_actions}
         return HTMLResponse(_TEMPLATES.get_template(f"{name}.html").render(shared | values), status)
 
     def keep_cookie(self, response: Response) -> Response:
@@ -135,6 +137,8 @@ Anyone = Annotated[Visit, Depends(_anyone)]
 async def _signed_in(visit: Anyone) -> Visit:
     if visit.moderator is None:
         raise SignInError
+    if visit.moderator.lead and visit.request.method == "GET":
+        visit.open_actions = await run_in_threadpool(attention, visit.engine)
     return visit
 
 

@@ -29,6 +29,8 @@ def _forget(connection: Connection, which: ColumnElement[bool], why: str) -> Non
     connection.execute(update(actions).where(which).values(details=None))
     quotes_an_answer = actions.c.state.in_([State.WAITING, State.FAILED, State.SETTLED])
     connection.execute(update(actions).where(which, quotes_an_answer).values(note=None))
+    failed_undos = update(actions).where(which, actions.c.is_undo, actions.c.state == State.FAILED)
+    connection.execute(failed_undos.values(note="The post is gone. Take the action back on the platform itself."))
 
     is_unsent = actions.c.state.in_([State.WAITING, State.HELD, State.FAILED]) & ~actions.c.in_doubt
     cancelled = which & is_unsent & ~actions.c.is_undo

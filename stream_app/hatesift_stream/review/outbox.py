@@ -63,7 +63,7 @@ def with_reasons(connection: Connection, events: Sequence[Event]) -> list[Event]
     return [event | {"reason": reasons.get(event["event_id"], event.get("reason"))} for event in events]
 
 
-def _with_post_details(connection: Connection, events: Sequence[Event]) -> list[Event]:
+def with_post_details(connection: Connection, events: Sequence[Event]) -> list[Event]:
     """These too are looked up only now, so that they are null once the post is erased."""
     keys = [stable_hash(event.get("post_event_id")) for event in events]
     rows = connection.execute(select(posts.c.event, posts.c.alert).where(posts.c.event.in_(keys)))
@@ -93,7 +93,7 @@ def _is_free(connection: Connection) -> bool:
 def _next_batch(connection: Connection) -> dict[int, Message]:
     rows = connection.execute(select(outbox).order_by(outbox.c.id).limit(_BATCH)).all()
     events = with_reasons(connection, [row.event for row in rows])
-    events = _with_post_details(connection, events)
+    events = with_post_details(connection, events)
     batch = {}
     size = 0
     for row, event in zip(rows, events, strict=True):

@@ -116,6 +116,28 @@ class Webhooks(DatabaseRole):
         return [self._with_database(webhooks.send, self.settings)]
 
 
+class Actions(DatabaseRole):
+    name = "actions"
+    topics = (Topic.HATE, Topic.REVIEW, Topic.VERDICTS)
+
+    @classmethod
+    def is_wanted(cls, settings: Settings) -> bool:
+        from hatesift_stream.actions.platforms import platforms_of
+
+        return bool(platforms_of(settings))
+
+    def take(self, topic: Topic, events: list[Event]) -> list[Message]:
+        from hatesift_stream.actions.planner import Planner
+
+        Planner(self.settings).take(self.stores.database, topic, events)
+        return []
+
+    def chores(self) -> list[Chore]:
+        from hatesift_stream.actions.work import carry_out
+
+        return [self._with_database(carry_out, self.settings)]
+
+
 class Authors(RedisRole):
     name, topics = "authors", (Topic.HATE, Topic.REVIEW, Topic.DELETIONS, Topic.VERDICTS)
 
@@ -161,6 +183,8 @@ class Drift(RedisRole):
 
 def chosen_roles(settings: Settings, stores: Stores, publish: Publish) -> Sequence[Role]:
     kinds = (Queue, Authors, Drift, *([Webhooks] if settings.webhooks else []))
+    if Actions.name in settings.roles and Actions.is_wanted(settings):
+        kinds = (*kinds, Actions)
     return [kind(settings, stores, publish) for kind in kinds if kind.name in settings.roles]
 
 

@@ -7,7 +7,7 @@ from pydantic_settings import NoDecode
 
 from hatesift_stream.settings.section import COMMA_LIST, Section
 
-RoleName = Literal["score", "queue", "authors", "drift", "webhooks"]
+RoleName = Literal["score", "queue", "authors", "drift", "webhooks", "actions"]
 
 
 class WorkerSettings(Section):

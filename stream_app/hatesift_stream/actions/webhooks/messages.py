@@ -12,12 +12,19 @@ from hatesift_models.labels import ATTRIBUTES
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.events.shapes import Event
 
+PAUSED = "actions.paused"  # The type of the notice that automatic actions are paused.
 BODY_BYTES = 20_000  # as Standard Webhooks advises
 _LINK_BYTES = 1000  # left free for the link to the desk
 _EVENT_BYTES = 14_000  # which leaves room for the longest line of `text`
 _LONGEST_ESCAPE = 6  # of one character in JSON
 _QUOTED = 5
-_TITLES = {Topic.HATE: "hate", Topic.REVIEW: "for review", Topic.AUTHOR: "repeat authors", Topic.VERDICTS: "verdicts"}
+_TITLES = {
+    Topic.HATE: "hate",
+    Topic.REVIEW: "for review",
+    Topic.AUTHOR: "repeat authors",
+    Topic.VERDICTS: "verdicts",
+    PAUSED: "about paused actions",
+}
 _DOMAIN_DOT = re.compile(r"(?<=\w)[.。](?=\w)")
 # Slack reads & < > as markup. Chats that accept Slack's format also read @everyone and [words](links).
 _INERT = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "＠", "`": "'"})
@@ -86,6 +93,10 @@ def _line(topic: str, event: Event) -> str:
     def show(field: str, limit: int = 80) -> str:
         return harmless(event.get(field), limit)
 
+    if topic == PAUSED:
+        return (
+            f"Rules asked for more than {show('limit')} actions in an hour. They are paused until a lead resumes them."
+        )
     post = f"{show('source')} post {show('id')}"
     if topic == Topic.VERDICTS:
         what = f"marked {post} as {show('label')}" if event.get("label") else f"took back their verdict on {post}"

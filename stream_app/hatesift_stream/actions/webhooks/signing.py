@@ -1,12 +1,25 @@
-"""The headers of Standard Webhooks."""
+"""Requests as Standard Webhooks has them."""
 
 import base64
 import hmac
+import time
 from collections.abc import Sequence
 
+from aiohttp import ClientSession
+
 from hatesift_models.errors import HatesiftError
+from hatesift_stream.actions.requests import Reply, request
+from hatesift_stream.settings.actions import ActionSettings
 
 _PREFIX = "whsec_"
+
+
+async def post_signed(session: ClientSession, url: str, message: str, content: bytes, keys: Sequence[bytes]) -> Reply:
+    return await request(session, "POST", url, data=content, headers=headers(message, int(time.time()), content, keys))
+
+
+def keys_of(settings: ActionSettings) -> list[bytes]:
+    return signing_keys(settings.webhook_secret.get_secret_value()) if settings.webhook_secret else []
 
 
 def signing_keys(secret: str) -> list[bytes]:

@@ -1,10 +1,13 @@
 """How each webhook stands, for its operator, and a second chance for what it refused."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import Engine, delete, func, select, update
+from sqlalchemy import Connection, Engine, delete, func, select, update
 
-from hatesift_stream.db.database import writing
+from hatesift_stream.actions.requests import Reply
+from hatesift_stream.actions.sink import Parcel
+from hatesift_stream.db.clock import running_time
+from hatesift_stream.db.database import insert_new, writing
 from hatesift_stream.db.schema import deliveries, hooks, refusals
 
 REFUSALS_SHOWN = 10
@@ -34,6 +37,20 @@ def standing_of(engine: Engine, hook: str) -> Standing:
             set_aside=connection.execute(unsent.where(deliveries.c.refused)).scalar_one(),
             refusals=[Refusal(*row) for row in connection.execute(latest)],
         )
+
+
+def note_refusal(connection: Connection, hook: str, parcel: Parcel[Any], reply: Reply) -> None:
+    remaining = connection.scalar(select(func.count()).where(deliveries.c.id.in_(parcel.rows)))
+    if not remaining:
+        return
+    # The answer may quote a post that was erased while the request was under way.
+    answer = reply.answer if remaining == len(parcel.rows) else None
+    refusal = {"message": parcel.id, "hook": hook, "status": reply.status, "answer": answer}
+    insert_new(connection, refusals, [refusal | {"at": running_time(connection)}])
+
+
+def disable(connection: Connection, hook: str) -> None:
+    connection.execute(update(hooks).where(hooks.c.key == hook).values(disabled=True))
 
 
 def retry(engine: Engine, hook: str) -> int:
