@@ -46,7 +46,7 @@ class Agent:
 
         A failure crashes the app. Left to Faust, the agent would restart with its commits stuck.
         """
-        latest = None
+        latest = None  # the delivery of the last batch's first part
         try:
             async with asyncio.TaskGroup() as tasks:
                 async for event in cast(Stream[Any], stream).noack().events():
@@ -68,7 +68,7 @@ class Agent:
     async def _deliver(self, part: Part, earlier: Awaitable[None] | None) -> None:
         if earlier:
             await earlier  # keeps the order, so a deletion never overtakes its post
-        messages = await part.finish()
+        messages = await part.finish()  # waits for the scores, and decides
         with metrics.timed("publish"):
             await self._publish(messages)
         part.on_delivered()

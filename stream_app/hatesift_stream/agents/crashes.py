@@ -36,7 +36,8 @@ class DeathWatch:
         self._journal = journal
         counts = Counter(mark for marks in deaths for mark in marks)
         alone = Counter(mark for marks in deaths if len(marks) == 1 for mark in marks)
-        self._fatal = {mark for mark in alone if alone[mark] >= _FATAL_DEATHS_ALONE and counts[mark] >= _FATAL_DEATHS}
+        fatal_alone = {mark for mark in alone if alone[mark] >= _FATAL_DEATHS_ALONE}
+        self._fatal = {mark for mark in fatal_alone if counts[mark] >= _FATAL_DEATHS}
         self._suspects = {mark for mark in counts if counts[mark] >= _SUSPECT_DEATHS} - self._fatal
         self._open: list[bytes] = []
         self._nothing_open = asyncio.Event()

@@ -59,13 +59,11 @@ class Holds:
         """Those that the item must not overtake."""
         if not self._held or not isinstance(item, Post | Deletion):
             return set()
-        _, followed = _subjects(item)
-        return {delivered for subject in followed for delivered in self._held.get(subject, ())}
+        return {delivered for subject in _follows(item) for delivered in self._held.get(subject, ())}
 
     def hold(self, item: Post | Deletion) -> asyncio.Event:
         delivered = asyncio.Event()
-        own, _ = _subjects(item)
-        for subject in own:
+        for subject in _is_about(item):
             if subject.kind == "posts by":
                 self._held.setdefault(subject, set()).add(delivered)
             else:
@@ -74,21 +72,33 @@ class Holds:
 
     def release(self, item: Post | Deletion, delivered: asyncio.Event) -> None:
         delivered.set()
-        own, _ = _subjects(item)
-        for subject in own & self._held.keys():
+        for subject in _is_about(item) & self._held.keys():
             self._held[subject].discard(delivered)
             if not self._held[subject]:
                 del self._held[subject]
 
 
-def _subjects(item: Post | Deletion) -> tuple[set[Subject], set[Subject]]:
-    """What the item is about, and what it must follow. Two posts by one author may pass each other."""
-    account = Subject("account", item.source, item.author or "")
-    posts_by = Subject("posts by", item.source, item.author or "")
+def _is_about(item: Post | Deletion) -> set[Subject]:
     if item.id is None:
-        return {account}, {account, posts_by}
-    ids = [item.id, *item.replaces] if isinstance(item, Post) else [item.id]
-    versions = {Subject("post", item.source, each) for each in ids}
-    if item.author is None:
-        return versions, versions
-    return versions | {posts_by}, versions | {account}
+        return {_account(item)}
+    return _versions(item) | ({_posts_by(item)} if item.author else set())
+
+
+def _follows(item: Post | Deletion) -> set[Subject]:
+    """Two posts by one author may pass each other, but neither may pass the deletion of that account."""
+    if item.id is None:
+        return {_account(item), _posts_by(item)}
+    return _versions(item) | ({_account(item)} if item.author else set())
+
+
+def _versions(item: Post | Deletion) -> set[Subject]:
+    earlier = item.replaces if isinstance(item, Post) else ()
+    return {Subject("post", item.source, post) for post in (item.id, *earlier) if post}
+
+
+def _account(item: Post | Deletion) -> Subject:
+    return Subject("account", item.source, item.author or "")
+
+
+def _posts_by(item: Post | Deletion) -> Subject:
+    return Subject("posts by", item.source, item.author or "")

@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hatesift_stream import metrics
 from hatesift_stream.api.errors import OVERLOADED, ApiError
-from hatesift_stream.api.server import is_loopback
+from hatesift_stream.loopback import is_loopback
 from hatesift_stream.settings import Settings
 
 MAX_BODY_BYTES = 16 << 20

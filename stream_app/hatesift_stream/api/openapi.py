@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from hatesift_models.labels import ATTRIBUTES
 from hatesift_models.scorer import MAX_TEXT_CHARACTERS
 from hatesift_stream.events.posts import PLAIN_FIELDS
 from hatesift_stream.events.shapes import Labeled, Shape, omissible_fields
@@ -11,16 +12,9 @@ from hatesift_stream.settings import Settings
 
 Schema = dict[str, Any]
 MAX_POSTS = 1000
-# Perspective's names, and the score that answers each.
-PERSPECTIVE = {
-    "TOXICITY": "toxicity",
-    "SEVERE_TOXICITY": "severe_toxicity",
-    "IDENTITY_ATTACK": "hate",
-    "INSULT": "insult",
-    "PROFANITY": "profanity",
-    "THREAT": "threat",
-    "SEXUALLY_EXPLICIT": "sexual_explicit",
-}
+# Perspective's names, and the score that answers each. Most are the score's own name in capitals.
+_OTHER_NAMES = {"hate": "IDENTITY_ATTACK", "sexual_explicit": "SEXUALLY_EXPLICIT"}
+PERSPECTIVE = {_OTHER_NAMES.get(score, score.upper()): score for score in ("hate", *ATTRIBUTES)}
 SECURITY = {"token": {"type": "http", "scheme": "bearer"}, "key": {"type": "apiKey", "in": "query", "name": "key"}}
 
 _REFUSALS = {

@@ -30,7 +30,8 @@ _large_bodies = ThreadPoolExecutor(1, "bodies")
 
 
 def post_routes(settings: Settings, batcher: Batcher, enqueue: Enqueue | None) -> APIRouter:
-    router, reader = APIRouter(tags=["Posts"]), Reader.of(settings)
+    router = APIRouter(tags=["Posts"])
+    reader = Reader.of(settings)
 
     @router.post("/v1/score", openapi_extra=openapi.operation(settings, openapi.SCORE))
     async def score(request: Request) -> Response:
@@ -103,9 +104,11 @@ def _items(body: bytes, reader: Reader) -> list[Post | Deletion | None]:
         try:
             if not isinstance(record, dict):
                 raise BadRecordError("a post must be a JSON object")
-            items.append(item := reader.payload(record, secrets.token_hex(12)))
-            if item and len(body) > MAX_RECORD_BYTES // 2 and len(encode(item)) > MAX_RECORD_BYTES:
+            item = reader.payload(record, secrets.token_hex(12))
+            may_be_too_large = len(body) > MAX_RECORD_BYTES // 2  # small bodies are spared the encoding
+            if item and may_be_too_large and len(encode(item)) > MAX_RECORD_BYTES:
                 raise BadRecordError(TOO_LARGE)
+            items.append(item)
         except BadRecordError as error:
             raise ApiError(400, f"posts[{n}]: {error}.") from None
     return items

@@ -2,7 +2,6 @@
 
 import asyncio
 import errno
-import ipaddress
 import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
@@ -12,16 +11,10 @@ from starlette.types import ASGIApp
 
 from hatesift_models.errors import HatesiftError
 from hatesift_stream.api.connections import LimitedConnection
+from hatesift_stream.loopback import is_loopback
 from hatesift_stream.settings import Settings
 
 _LAST_REQUESTS_SECONDS = 4
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 def check_exposure(settings: Settings) -> None:

@@ -1,12 +1,12 @@
-"""Window after window to a verdict. It knows neither Redis nor Kafka."""
+"""Judges one window after another. It knows neither Redis nor Kafka."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from hatesift_stream.drift.signals import signals
-from hatesift_stream.drift.summary import Summary, merge, size
+from hatesift_stream.drift.summary import Summary, merge, signal_of, size
 
-_REFERENCE_POSTS = 10_000  # then it stands still, so that a slow change adds up
+_REFERENCE_POSTS = 10_000  # the reference grows to this size and then stands still, so that a slow change adds up
 
 
 class Finding(NamedTuple):
@@ -25,7 +25,8 @@ class Detector:
         """After an alarm the changed feed is the reference, so a lasting change raises only one."""
         measured = signals(self.reference, window)
         over = [name for name, value in measured.items() if value >= 1]
-        finding = Finding(measured, [name for name in over if name in self.suspects], self.reference)
+        confirmed = [name for name in over if name in self.suspects]
+        finding = Finding(signals=measured, confirmed=confirmed, reference=self.reference)
         self.windows += 1
         self.suspects = [] if finding.confirmed else over
         if finding.confirmed:
@@ -36,11 +37,9 @@ class Detector:
 
     def _learn(self, window: Summary) -> None:
         """A signal's table for a new model takes the place of the old model's."""
-        present = {name.partition(":")[0] for name in window}
+        present = {signal_of(name) for name in window}
         kept = {
-            name: table
-            for name, table in self.reference.items()
-            if name in window or name.partition(":")[0] not in present
+            name: table for name, table in self.reference.items() if name in window or signal_of(name) not in present
         }
         growing = {
             name: table

@@ -18,7 +18,8 @@ from hatesift_stream.events.shapes import Event
 from hatesift_stream.policy.decide import priority
 from hatesift_stream.settings import Settings
 
-PART_POSTS, WINDOW_PARTS = 250, 8
+PART_POSTS = 250
+WINDOW_PARTS = 8
 _SAMPLED = 60  # of a part, so that the samples span the two windows that confirm a change
 _WAITING_PARTS = 256
 
@@ -50,7 +51,8 @@ class Observer:
     """
 
     def __init__(self, redis: Redis, settings: Settings) -> None:
-        self._redis, self._prefix = redis, settings.topic_prefix
+        self._redis = redis
+        self._prefix = settings.topic_prefix
         self._slot_seconds = settings.drift_minutes * 60 / WINDOW_PARTS
         self._samples = Samples(redis, settings.topic_prefix)
         self._filling: list[Decided] = []
@@ -60,8 +62,10 @@ class Observer:
     def add(self, posts: Sequence[Decided]) -> None:
         self._filling += posts
         while len(self._filling) >= PART_POSTS:
-            part, self._filling = self._filling[:PART_POSTS], self._filling[PART_POSTS:]
-            if (slot := self._slot(part)) is None or slot not in self._tried:
+            part = self._filling[:PART_POSTS]
+            del self._filling[:PART_POSTS]
+            slot = self._slot(part)
+            if slot is None or slot not in self._tried:
                 self._tried.append(slot)
                 self._ready.append(part)
 
@@ -69,15 +73,22 @@ class Observer:
         while self._ready:
             part = self._ready.popleft()
             slot = self._slot(part)
-            if slot is None or self._redis.set(f"{self._prefix}drift:slot:{slot}", b"", ex=KEPT_SECONDS, nx=True):
+            if slot is None or self._claim(slot):
                 self._send(part)
+
+    def _claim(self, slot: int) -> bool:
+        """Whether this worker is the first with a part for the slot."""
+        return bool(self._redis.set(f"{self._prefix}drift:slot:{slot}", b"", ex=KEPT_SECONDS, nx=True))
 
     def _send(self, posts: list[Decided]) -> None:
         unasked = [each for each in posts if each.score.sketch and each.decision == PASS]
-        self._samples.add(list(map(_sample, random.Random(0).sample(unasked, min(_SAMPLED, len(unasked))))))
-        manifest, key = posts[-1].score.manifest, parts_key(self._prefix)
+        drawn = random.Random(0).sample(unasked, min(_SAMPLED, len(unasked)))
+        self._samples.add([_sample(each) for each in drawn])
+
+        manifest = posts[-1].score.manifest
         about = {"at": posts[-1].at, "model": manifest.version, "aspects": manifest.aspects}
         summary = summarise([each.post.text for each in posts], [each.score for each in posts])
+        key = parts_key(self._prefix)
         commands = self._redis.pipeline()
         commands.rpush(key, pack(about, summary))
         commands.ltrim(key, -_WAITING_PARTS, -1)

@@ -24,12 +24,14 @@ class Samples:
     """Each has a key that expires. The index holds the hashed names under which it can be erased."""
 
     def __init__(self, redis: Redis, prefix: str) -> None:
-        self._redis, self._index = redis, f"{prefix}drift:samples"
+        self._redis = redis
+        self._index = f"{prefix}drift:samples"
         self._tombstones = Tombstones(redis, f"{self._index}:erased")
 
     def add(self, samples: Sequence[Sample]) -> None:
         if not samples:
             return
+        # An entry of the index is the event id and then the names, with spaces between.
         entries = [" ".join([sample.alert.event_id, *_names(sample.alert)]) for sample in samples]
         commands = self._redis.pipeline()
         for entry, sample in zip(entries, samples, strict=True):
@@ -40,7 +42,8 @@ class Samples:
         oldest = commands.execute()[-1]
         # After the write, so that no erasure can fall between the check and the write.
         erased = self._tombstones.among([name for entry in entries for name in entry.split()[1:]])
-        self._drop([*map(bytes.decode, oldest), *(entry for entry in entries if not erased.isdisjoint(entry.split()))])
+        overtaken = [entry for entry in entries if not erased.isdisjoint(entry.split())]
+        self._drop([entry.decode() for entry in oldest] + overtaken)
 
     def all(self) -> list[Sample]:
         keys = [self._key(entry) for entry in self._entries()]

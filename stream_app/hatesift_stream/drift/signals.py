@@ -6,13 +6,14 @@ With thousands of posts every p-value is tiny, so chance is not tested for but s
 import numpy as np
 
 from hatesift_models.network.weights import Array
-from hatesift_stream.drift.summary import Summary, size
+from hatesift_stream.drift.summary import Summary, signal_of, size
 
 _LEAST_POSTS = 200
 _VECTOR_LIMIT = 0.2  # the mean's move, in standard deviations of single posts
 _MIX_LIMIT = 0.06  # Hellinger distance
 _WORD_LIMIT = 0.08  # surging words per post
-_WORD_SHARE, _WORD_SURGE = 0.01, 5
+_WORD_SHARE = 0.01  # a surging word is in at least this share of the posts
+_WORD_SURGE = 5  # and in at least this many times its earlier share
 _VERDICT_LIMIT = 0.25  # rise in the share of verdicts that go against the model
 _RIDGE = 1e-3  # a feed of one text has no spread to measure by
 
@@ -21,17 +22,19 @@ def signals(reference: Summary, window: Summary) -> dict[str, float]:
     """0 for a signal that has no reference yet."""
     found: dict[str, float] = {}
     for name, now in window.items():
-        signal, before = name.partition(":")[0], reference.get(name)
-        measure = {"vectors": _vectors, "words": _words, "moderators": _verdicts}.get(signal, _mix)
-        is_known = before is not None and (signal == "moderators" or min(size(before), size(now)) >= _LEAST_POSTS)
-        found[signal] = max(found.get(signal, 0), round(measure(reference[name], now), 3) if is_known else 0.0)
+        signal = signal_of(name)
+        effect = _measure(signal, reference[name], now) if name in reference else 0.0
+        found[signal] = max(found.get(signal, 0), effect)
     return found
 
 
 def surges(before: Array, now: Array) -> Array:
     """For each word's cell, how much its share of posts rose, if it is now common and was rare."""
-    old, new = shares(before), shares(now)
-    return np.where((new >= _WORD_SHARE) & (new >= _WORD_SURGE * (old + 1 / size(before))), new - old, 0)
+    old = shares(before)
+    new = shares(now)
+    is_common = new >= _WORD_SHARE
+    was_rare = new >= _WORD_SURGE * (old + 1 / size(before))
+    return np.where(is_common & was_rare, new - old, 0)
 
 
 def shares(table: Array) -> Array:
@@ -43,6 +46,15 @@ def direction(before: Array, now: Array) -> Array:
     old = shares(before[0])
     covariance = before[1:, 1:] / size(before) - np.outer(old, old)
     return np.linalg.solve(covariance + _RIDGE * np.eye(len(old)), shares(now[0]) - old)
+
+
+def _measure(signal: str, before: Array, now: Array) -> float:
+    if signal == "moderators":
+        return round(_verdicts(before, now), 3)
+    if min(size(before), size(now)) < _LEAST_POSTS:
+        return 0.0
+    measure = {"vectors": _vectors, "words": _words}.get(signal, _mix)
+    return round(measure(before, now), 3)
 
 
 def _vectors(before: Array, now: Array) -> float:
@@ -64,4 +76,6 @@ def _verdicts(before: Array, now: Array) -> float:
 
 
 def _beyond_chance(squared: float, chance_per_post: float, before: Array, now: Array) -> float:
-    return float(max(squared - chance_per_post * (1 / size(before) + 1 / size(now)), 0) ** 0.5)
+    """A distance from its square, less what two samples of these sizes from one feed would give."""
+    by_chance = chance_per_post * (1 / size(before) + 1 / size(now))
+    return float(max(squared - by_chance, 0) ** 0.5)

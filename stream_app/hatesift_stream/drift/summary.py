@@ -46,8 +46,9 @@ def summarise(texts: Sequence[str], scores: Sequence[Score]) -> Summary:
 
 def merge(summaries: Iterable[Summary]) -> Summary:
     merged: Summary = {}
-    for name, table in (item for summary in summaries for item in summary.items()):
-        merged[name] = merged[name] + table if name in merged else table
+    for summary in summaries:
+        for name, table in summary.items():
+            merged[name] = merged[name] + table if name in merged else table
     return merged
 
 
@@ -55,12 +56,17 @@ def attribute_table(model: str, attribute: str) -> str:
     return f"attributes:{model}:{attribute}"
 
 
+def signal_of(table_name: str) -> str:
+    return table_name.partition(":")[0]
+
+
 def size(table: Array) -> int:
     return int(table.flat[0])
 
 
 def _model_tables(scores: list[Score]) -> Summary:
-    manifest, posts = scores[0].manifest, len(scores)
+    manifest = scores[0].manifest
+    # With a leading 1, the products of the points hold their count, their sums and their sums of squares.
     points = np.array([[1, *(score.sketch or ())] for score in scores], np.float64)
     hate = [score.scores["hate"] for score in scores if score.scores]
     tables = {
@@ -73,7 +79,7 @@ def _model_tables(scores: list[Score]) -> Summary:
         tables[attribute_table(manifest.version, name)] = _histogram(values, _SCORE_EDGES)
     if scores[0].aspect != NO_ASPECT:
         aspects = [score.aspect or 0 for score in scores]
-        tables[f"aspects:{manifest.version}"] = _counts(aspects, len(manifest.aspects), posts)
+        tables[f"aspects:{manifest.version}"] = _counts(aspects, len(manifest.aspects), len(scores))
     return tables
 
 

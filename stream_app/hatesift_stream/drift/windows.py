@@ -1,4 +1,4 @@
-"""The drift role: joins all workers' parts into windows, and gives each one verdict."""
+"""The drift role: joins all workers' parts into windows, and judges each of them once."""
 
 from collections.abc import Callable
 from typing import cast
@@ -29,8 +29,12 @@ class Windows:
     """`disagreement` gives how many of the last verdicts on a model's posts went against it, and how many there are."""
 
     def __init__(self, redis: Redis, prefix: str, disagreement: Disagreement = lambda _: (0, 0)) -> None:
-        self._redis, self._disagreement, self._samples = redis, disagreement, Samples(redis, prefix)
-        self._parts, self._state, self._unsent = parts_key(prefix), f"{prefix}drift:state", f"{prefix}drift:unsent"
+        self._redis = redis
+        self._disagreement = disagreement
+        self._samples = Samples(redis, prefix)
+        self._parts = parts_key(prefix)
+        self._state = f"{prefix}drift:state"
+        self._unsent = f"{prefix}drift:unsent"
 
     def close(self) -> tuple[list[Message], Callable[[], None]]:
         """The events of all full windows, and what to call once the broker has them."""
@@ -40,9 +44,7 @@ class Windows:
         messages = []
         for event, asked in map(orjson.loads, unsent):
             messages.append(message(Topic.DRIFT, "drift", event))
-            # Looked up only now, so that a text lies in one place, where erasure finds it.
-            alerts = [sample.alert for sample in self._samples.all() if sample.alert.event_id in asked] if asked else []
-            messages += [message(Topic.REVIEW, str(alert.id), alert) for alert in alerts]
+            messages += self._alerts_on(asked)
             for signal, value in event["signals"].items():
                 metrics.DRIFT.labels(signal).set(value)
             metrics.DRIFT_WINDOWS.labels("alarm" if event["alarm"] else "quiet").inc()
@@ -53,17 +55,32 @@ class Windows:
 
         return messages, sent
 
+    def _alerts_on(self, event_ids: list[str]) -> list[Message]:
+        """They are looked up only now, so that a text lies in one place, where erasure finds it."""
+        if not event_ids:
+            return []
+        alerts = [sample.alert for sample in self._samples.all() if sample.alert.event_id in event_ids]
+        return [message(Topic.REVIEW, str(alert.id), alert) for alert in alerts]
+
+    def _load_detector(self, commands: Pipeline) -> Detector:
+        state = cast(bytes | None, commands.get(self._state))
+        if not state:
+            return Detector()
+        header, reference = unpack(state)
+        return Detector(**header, reference=reference)
+
     def _close_one(self, commands: Pipeline) -> None:
         """Of several workers that try at once, one succeeds: the others find the state changed, and look again."""
         parts = list(map(unpack, cast(list[bytes], commands.lrange(self._parts, 0, WINDOW_PARTS - 1))))
         if len(parts) < WINDOW_PARTS:
             return
-        header, reference = unpack(state) if (state := cast(bytes | None, commands.get(self._state))) else ({}, {})
-        detector = Detector(**header, reference=reference)
-        about, window = parts[-1][0], merge(summary for _, summary in parts)
+        detector = self._load_detector(commands)
+        window = merge(summary for _, summary in parts)
+        about, _ = parts[-1]  # the last part's time and model stand for the window's
         against, verdicts = self._disagreement(about["model"])
         if verdicts >= VERDICTS:
             window[f"moderators:{about['model']}"] = np.array([verdicts, against])
+
         finding = detector.judge(window)
         event = DriftWindow(
             event_id=stable_hash("drift", detector.windows, about["at"]),
@@ -77,6 +94,7 @@ class Windows:
         asked: list[Sample] = []
         if finding.confirmed:
             event.moved, asked = explain(finding, window, about, self._samples.all())
+
         commands.multi()
         commands.ltrim(self._parts, WINDOW_PARTS, -1)
         state = pack({"windows": detector.windows, "suspects": detector.suspects}, detector.reference)

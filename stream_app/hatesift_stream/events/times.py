@@ -13,7 +13,7 @@ EARLIEST_STAMP = 1e9  # in 2001. A record that was stamped in seconds instead of
 
 _UNREADABLE = "created_at is not a date: write it as 2027-01-31T09:00:00Z"
 _MILLISECONDS = re.compile(r"[0-9]{3}Z")
-_UNIX_TIME = re.compile(r"\d{10}(\d{3})?(?:\.\d+)?")  # seconds or milliseconds, since 2001
+_UNIX_TIME = re.compile(r"\d{10}(?P<milliseconds>\d{3})?(?:\.\d+)?")  # seconds or milliseconds, since 2001
 _ZONE_BEFORE_OFFSET = re.compile(r"(?:GMT|UTC)(?=[+-]\d)| \(.*\)$")  # dateutil reads GMT+2 as two hours behind
 
 
@@ -40,6 +40,7 @@ def seconds_of(text: str) -> float:
 
 
 def read_time(value: object) -> str:
+    """As `iso` would write it. Most times arrive in that form, and are only checked."""
     if type(value) is str and _is_usual(value):
         try:
             datetime.fromisoformat(value)  # refuses 30 February
@@ -54,9 +55,12 @@ def read_time(value: object) -> str:
 
 def _is_usual(text: str) -> bool:
     """Whether it has the separators of what `iso` writes. `fromisoformat` checks the digits, but stops at a NUL."""
+    if "\0" in text:
+        return False
+    separators = text[4:20:3]  # every third character of 2027-01-31T09:00:00Z, from the first dash on
     if len(text) == 20:
-        return text[4::3] == "--T::Z" and "\0" not in text
-    return text[4:20:3] == "--T::." and "\0" not in text and bool(_MILLISECONDS.fullmatch(text, 20))
+        return separators == "--T::Z"
+    return separators == "--T::." and bool(_MILLISECONDS.fullmatch(text, 20))
 
 
 def _parse(value: object) -> datetime:
@@ -65,8 +69,10 @@ def _parse(value: object) -> datetime:
     text = str(value).strip()
     if len(text) > 64:
         raise BadRecordError(_UNREADABLE)
-    if unix := _UNIX_TIME.fullmatch(text):
-        return datetime.fromtimestamp(float(text) / (1000 if unix[1] else 1), UTC)
+    unix = _UNIX_TIME.fullmatch(text)
+    if unix:
+        seconds = float(text) / 1000 if unix["milliseconds"] else float(text)
+        return datetime.fromtimestamp(seconds, UTC)
     text = _ZONE_BEFORE_OFFSET.sub("", text)
     try:
         return datetime.fromisoformat(text)

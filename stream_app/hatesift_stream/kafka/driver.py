@@ -23,9 +23,12 @@ from hatesift_stream.kafka.ledger import Batch, Ledger
 from hatesift_stream.settings import Settings
 
 FAUST_LOG = logging.getLogger("faust.driver")  # mode would file our subclasses' chatter under Hatesift's log
-_LONGEST_BATCH_MS, _REBALANCE_MS = 1_000_000, 60_000  # as in Faust
+# These two are Faust's own defaults.
+_LONGEST_BATCH_MS = 1_000_000
+_REBALANCE_MS = 60_000
 # A fetch costs as much as hundreds of records, so the broker gathers them for a moment.
-_GATHER_MS, _GATHER_BYTES = 20, 64 << 10
+_GATHER_MS = 20
+_GATHER_BYTES = 64 << 10
 _POLL_SECONDS = 0.2  # commits queue behind a poll on the consumer's thread
 
 
@@ -48,7 +51,8 @@ class BatchThread(stock.AIOKafkaConsumerThread):
     async def seek_to_committed(self) -> Mapping[TP, int]:
         """Faust drops what it fetches during a rebalance and seeks back, which aiokafka skips without a commit."""
         offsets = await super().seek_to_committed()
-        if uncommitted := [partition for partition, offset in offsets.items() if not offset or offset < 0]:
+        uncommitted = [partition for partition, offset in offsets.items() if not offset or offset < 0]
+        if uncommitted:
             await self.seek_to_beginning(*uncommitted)
         return offsets
 
@@ -92,7 +96,8 @@ class BatchConsumer(stock.Consumer):
 
     def _to_message(self, tp: TP, record: Batch) -> ConsumerMessage:
         message = super()._to_message(tp, record.records[-1])
-        message.key, message.value = None, record  # type: ignore[assignment]
+        message.key = None
+        message.value = record  # type: ignore[assignment]
         return message
 
     def _filter_tps_with_pending_acks(self, topics: object = None) -> Iterator[TP]:
@@ -104,7 +109,9 @@ class BatchConsumer(stock.Consumer):
         return offset != self._committed_offset[tp]
 
     def _new_offset(self, tp: TP) -> int | None:
-        return None if self.app.crashed else self.ledger.finished().get(tp)  # a crash ends the thread that commits
+        if self.app.crashed:
+            return None  # a crash has ended the thread that commits
+        return self.ledger.finished().get(tp)
 
     async def _add_gap(self, tp: TP, offset_from: int, offset_to: int) -> None:
         """Faust would take the offsets inside a batch for a gap, and count them as finished."""
@@ -130,7 +137,7 @@ class BatchConsumer(stock.Consumer):
             for tp in self.assignment():
                 end = self.highwater(tp) or 0
                 start = finished.get(tp, self._committed_offset[tp])
-                metrics.LAG.labels(*tp).set(0 if start is None else max(end - start, 0))
+                metrics.LAG.labels(tp.topic, tp.partition).set(0 if start is None else max(end - start, 0))
 
 
 class BatchTransport(stock.Transport):

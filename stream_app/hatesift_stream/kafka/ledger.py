@@ -47,7 +47,8 @@ class Ledger:
     def finished(self) -> dict[Partition, int]:
         """For each partition, the offset before which everything is done."""
         while self._open and self._open[0].done:
-            self._finished |= {partition: span.stop for partition, span in self._open.popleft().spans.items()}
+            batch = self._open.popleft()
+            self._finished |= {partition: span.stop for partition, span in batch.spans.items()}
         return dict(self._finished)
 
     def clear(self) -> None:

@@ -18,7 +18,8 @@ from hatesift_stream.kafka.producers import Producers
 from hatesift_stream.settings import Settings
 
 _PATIENCE_SECONDS = 120
-_FORGOTTEN = (OutOfOrderSequenceNumber, UnknownProducerId, ProducerFenced)  # as after a long silence
+# The broker no longer knows the producer, as happens after a long silence.
+_FORGOTTEN = (OutOfOrderSequenceNumber, UnknownProducerId, ProducerFenced)
 
 log = logging.getLogger(__name__)
 
@@ -127,16 +128,17 @@ class _Sender:
             try:
                 await self._send_batch(unsent)
             except _FORGOTTEN:
-                await self._send_batch(unsent)  # by a new producer
+                await self._send_batch(unsent)  # the failed producer has been replaced by now
 
     async def _send_batch(self, unsent: deque[Message]) -> None:
         """Removes as many as fit one batch, once the broker has them. An empty batch takes a message of any size."""
         now = int(time.time() * 1000)
         async with self._producers.borrow() as producer:
             batch = producer.create_batch()
-            for _, key, value in unsent:
-                if batch.append(key=key, value=value, timestamp=now) is None:
+            for message in unsent:
+                if batch.append(key=message.key, value=message.value, timestamp=now) is None:
                     break
-            await (await producer.send_batch(batch, self._place.topic, partition=self._place.partition))
+            acknowledged = await producer.send_batch(batch, self._place.topic, partition=self._place.partition)
+            await acknowledged
         for _ in range(batch.record_count()):
             unsent.popleft()

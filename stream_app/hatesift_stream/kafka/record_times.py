@@ -22,6 +22,7 @@ def record_times(
     deleted = {(item.source, item.author) for item in items if isinstance(item, Deletion) and not item.id}
     if not deleted:
         return times
+    # For each deleted account on each partition, the earliest time that its next record may have.
     earliest_next: dict[tuple[object, ...], float] = {}
     for n, (record, item) in enumerate(zip(records, items, strict=True)):
         if isinstance(item, Post | Deletion) and (item.source, item.author) in deleted:

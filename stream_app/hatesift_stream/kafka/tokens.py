@@ -12,7 +12,7 @@ from aiokafka.errors import KafkaConnectionError
 from yarl import URL
 
 from hatesift_models.errors import HatesiftError
-from hatesift_stream.api.server import is_loopback
+from hatesift_stream.loopback import is_loopback
 from hatesift_stream.settings import Settings
 
 _FETCH_SECONDS = 8  # less than a command waits for the broker, so that it can name this as the cause

@@ -47,9 +47,11 @@ async def create_topics(settings: Settings) -> list[str]:
     async with administering(settings) as admin:
         existing = set(await admin.list_topics())
         own = {settings.topic_prefix + topic: topic for topic in Topic}
-        if absent := set(settings.input_topics) - existing - own.keys():
+        absent = set(settings.input_topics) - existing - own.keys()
+        if absent:
             raise HatesiftError(f"The input topic {min(absent)} does not exist on {settings.broker}.")
-        if looped := [name for name in settings.input_topics if own.get(name, Topic.POSTS) is not Topic.POSTS]:
+        looped = [name for name in settings.input_topics if name in own and own[name] is not Topic.POSTS]
+        if looped:
             raise HatesiftError(f"{looped[0]} is an output topic, so it cannot be an input too.")
         missing = {name: topic for name, topic in own.items() if name not in existing}
         if missing:
@@ -124,7 +126,7 @@ async def _connect(admin: AIOKafkaAdminClient, settings: Settings) -> None:
         try:
             await asyncio.wait_for(admin.start(), _CONNECT_SECONDS)
         except (KafkaError, OSError) as error:
-            cause = complaints[-1].rpartition('": ')[2].partition("\n")[0] if complaints else ""
+            cause = _cause_in(complaints[-1]) if complaints else ""
             raise HatesiftError(
                 f"Cannot reach a Kafka broker at {settings.broker} ({cause or 'no answer'}). "
                 "If it is up, check the settings for TLS and SASL."
@@ -133,6 +135,13 @@ async def _connect(admin: AIOKafkaAdminClient, settings: Settings) -> None:
         raise HatesiftError(
             f"The Kafka broker at {settings.broker} refuses this client. Check its token, TLS and SASL."
         )
+
+
+def _cause_in(complaint: str) -> str:
+    """aiokafka's line names the broker in quotes, and then the cause."""
+    _, _, cause = complaint.rpartition('": ')
+    first_line, _, _ = cause.partition("\n")
+    return first_line
 
 
 @contextmanager

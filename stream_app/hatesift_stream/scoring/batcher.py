@@ -5,18 +5,27 @@ import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
+from typing import NamedTuple
 
 from hatesift_models.scorer import BATCHES_IN_FLIGHT, Score, estimate_tokens, turn_tokens
 from hatesift_stream import metrics
 from hatesift_stream.scoring.lines import Job, Line, Request
 
 _WAITING_BATCHES = 24  # on a CPU, about twenty seconds of work
-_LARGEST_SHARE = 16  # of those, what one request counts for at most: any size can get in, and leaves room for others
+# One request counts for at most this many of them. So a request of any size can get in, and leaves room for others.
+_LARGEST_SHARE = 16
 _COSTLY_LANES = 2  # so that one costly text does not hold up the next either
 
 
 class OverloadedError(Exception):
     pass
+
+
+class _WithModel(NamedTuple):
+    """A batch that is being scored."""
+
+    start: float
+    tokens: int
 
 
 class Batcher:
@@ -34,14 +43,15 @@ class Batcher:
         self._costly = Line()
         self._admitted_tokens = 0
         self._changed = asyncio.Condition()
-        self._scoring: list[tuple[float, int]] = []  # the start and the tokens of each batch that is with the model
+        self._scoring: list[_WithModel] = []
         self._finished = time.monotonic()
 
     @property
     def stuck_seconds(self) -> float:
-        """How long the slowest batch has been with the model. A text that is several batches' work gets as long."""
+        """How long the slowest batch has been with the model. A text that is worth several batches counts slower."""
         now = time.monotonic()
-        return max(((now - start) / max(tokens / self.budget, 1) for start, tokens in self._scoring), default=0)
+        waits = [(now - batch.start) / max(batch.tokens / self.budget, 1) for batch in self._scoring]
+        return max(waits, default=0)
 
     @property
     def idle_seconds(self) -> float:
@@ -65,12 +75,14 @@ class Batcher:
                 await asyncio.gather(*lanes, return_exceptions=True)
 
     async def submit(self, texts: Sequence[str]) -> asyncio.Future[list[Score]]:
-        """Waits for room, which `score`'s callers cannot take up, then returns the future of the texts' scores."""
+        """Waits for room, then returns the future of the texts' scores. Callers of `score` cannot take that room."""
         costs = list(map(estimate_tokens, texts))
         if max(costs, default=0) > self._costly_tokens:
-            line, room = self._costly, _WAITING_BATCHES * self.budget
+            line = self._costly
+            room = _WAITING_BATCHES * self.budget
         else:
-            line, room = self._ordinary, self.budget
+            line = self._ordinary
+            room = self.budget
         async with self._changed:
             await self._changed.wait_for(lambda: not texts or line.patient_tokens < room)
             return self._enqueue(texts, costs, is_patient=True)
@@ -93,10 +105,10 @@ class Batcher:
             self._admitted_tokens -= share
 
     def _enqueue(self, texts: Sequence[str], costs: list[int], is_patient: bool) -> asyncio.Future[list[Score]]:
-        request = Request(len(texts), asyncio.get_running_loop().create_future(), is_patient)
+        request = Request(size=len(texts), answer=asyncio.get_running_loop().create_future(), is_patient=is_patient)
         if not texts:
             request.answer.set_result([])
-        jobs = [Job(request, place, text, costs[place]) for place, text in enumerate(texts)]
+        jobs = [Job(request=request, place=place, text=text, tokens=costs[place]) for place, text in enumerate(texts)]
         self._ordinary.add(request, [job for job in jobs if job.tokens <= self._costly_tokens])
         self._costly.add(request, [job for job in jobs if job.tokens > self._costly_tokens])
         request.answer.add_done_callback(lambda _: self._withdraw(request))
@@ -115,7 +127,7 @@ class Batcher:
             metrics.STAGE_SECONDS.labels("queue").observe(time.monotonic() - batch[0].request.arrived)
             metrics.BATCH_POSTS.observe(len(batch))
             metrics.BATCH_TOKENS.observe(tokens)
-            entry = (time.monotonic(), tokens)
+            entry = _WithModel(start=time.monotonic(), tokens=tokens)
             self._scoring.append(entry)
             await self._answer(batch, pool)
             self._scoring.remove(entry)
@@ -124,8 +136,9 @@ class Batcher:
     async def _answer(self, batch: list[Job], pool: ThreadPoolExecutor) -> None:
         try:
             scores = await asyncio.get_running_loop().run_in_executor(pool, self._score, [job.text for job in batch])
-            for (request, place, _, _), score in zip(batch, scores, strict=True):
-                request.scores[place] = score
+            for job, score in zip(batch, scores, strict=True):
+                request = job.request
+                request.scores[job.place] = score
                 if len(request.scores) == request.size and not request.answer.done():
                     request.answer.set_result([request.scores[n] for n in range(request.size)])
         except asyncio.CancelledError:
@@ -144,7 +157,8 @@ class Batcher:
                     async with asyncio.timeout(delay):
                         await self._changed.wait()
             self._changed.notify_all()
-            return line.take(self.budget if line is self._ordinary else 0)
+            budget = self.budget if line is self._ordinary else 0  # a costly text goes alone
+            return line.take(budget)
 
     def _delay(self, line: Line) -> float | None:
         """Seconds until a batch is due, or None with nothing waiting."""

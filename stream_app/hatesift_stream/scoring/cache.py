@@ -13,31 +13,32 @@ from hatesift_stream.db.redis_client import BestEffort
 KEY = "hatesift:scores"
 _LAYOUT = b"3"  # raise it when `Findings` changes, since workers of two releases may share one Redis
 _IDLE_SECONDS = 24 * 3600
-_DIGEST_BYTES = 16
+_HASH_BYTES = 16
 
 
 class ScoreCache:
     """One Redis hash with a fixed number of slots, so it is bounded whatever the server's eviction policy.
 
-    A slot holds the digest of model and text next to the scores; a newer text in the same slot replaces it.
+    A slot holds the hash of model and text next to the scores; a newer text in the same slot replaces it.
     """
 
     def __init__(self, client: redis.Redis, model: str, slots: int) -> None:
-        self._client, self._slots = client, slots
-        self._model = hashlib.blake2b(model.encode(), digest_size=_DIGEST_BYTES, person=_LAYOUT)
-        self._try = BestEffort("the cache")
+        self._client = client
+        self._slots = slots
+        self._model = hashlib.blake2b(model.encode(), digest_size=_HASH_BYTES, person=_LAYOUT)
+        self._best_effort = BestEffort("the cache")
 
     def get(self, texts: Sequence[str]) -> dict[str, Findings]:
         with metrics.timed("cache"):
-            digests = [self._digest(text) for text in texts]
-            values = self._try(lambda: self._client.hmget(KEY, [self._slot(digest) for digest in digests]))
+            hashes = [self._hash(text) for text in texts]
+            values = self._best_effort(lambda: self._client.hmget(KEY, [self._slot(hashed) for hashed in hashes]))
             if values is None:
                 metrics.CACHE.labels("unavailable").inc(len(texts))
                 return {}
             found = {
-                text: orjson.loads(value[_DIGEST_BYTES:])
-                for text, digest, value in zip(texts, digests, values, strict=True)
-                if isinstance(value, bytes) and value.startswith(digest)
+                text: orjson.loads(value[_HASH_BYTES:])
+                for text, hashed, value in zip(texts, hashes, values, strict=True)
+                if isinstance(value, bytes) and value.startswith(hashed)
             }
         metrics.CACHE.labels("hit").inc(len(found))
         metrics.CACHE.labels("miss").inc(len(texts) - len(found))
@@ -45,16 +46,16 @@ class ScoreCache:
 
     def put(self, scored: dict[str, Findings]) -> None:
         with metrics.timed("cache"):
-            entries = (self._digest(text) + orjson.dumps(findings) for text, findings in scored.items())
+            entries = (self._hash(text) + orjson.dumps(findings) for text, findings in scored.items())
             commands = self._client.pipeline(transaction=False)
             commands.hset(KEY, mapping={self._slot(entry): entry for entry in entries})
             commands.expire(KEY, _IDLE_SECONDS)
-            self._try(commands.execute)
+            self._best_effort(commands.execute)
 
-    def _digest(self, text: str) -> bytes:
-        digest = self._model.copy()
-        digest.update(text.encode())
-        return digest.digest()
+    def _hash(self, text: str) -> bytes:
+        hasher = self._model.copy()
+        hasher.update(text.encode())
+        return hasher.digest()
 
-    def _slot(self, digest: bytes) -> str:
-        return str(int.from_bytes(digest[:8]) % self._slots)
+    def _slot(self, hashed: bytes) -> str:
+        return str(int.from_bytes(hashed[:8]) % self._slots)

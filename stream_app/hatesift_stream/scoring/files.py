@@ -50,7 +50,8 @@ def writing(path: Path | None, attributes: Sequence[str], passed: Sequence[str])
 
 def write_scores(items: Iterable[Input | None], scorer: Scorer, write: Write, quietly: bool) -> int:
     """Every post, in order. Returns the number of records that could not be read."""
-    unreadable = others = 0
+    unreadable = 0
+    others = 0
 
     def posts() -> Iterable[Post]:
         nonlocal unreadable, others

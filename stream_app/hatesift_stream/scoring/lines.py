@@ -4,21 +4,26 @@ import asyncio
 import time
 from collections import deque
 from dataclasses import dataclass, field
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from hatesift_models.scorer import Score
 
 
 @dataclass(eq=False)
 class Request:
+    """One caller's texts."""
+
     size: int
     answer: asyncio.Future[list[Score]]
-    is_patient: bool
+    is_patient: bool  # its caller waits for room, and is never refused
     arrived: float = field(default_factory=time.monotonic)
-    scores: dict[int, Score] = field(default_factory=dict)
+    scores: dict[int, Score] = field(default_factory=dict)  # by the text's place
 
 
-class Job(NamedTuple):
+class Job(Struct, frozen=True):
+    """One text of a request."""
+
     request: Request
     place: int  # among the request's texts
     text: str

@@ -17,7 +17,8 @@ from hatesift_stream.settings import Settings
 from hatesift_stream.tasks import alongside, every
 
 FAILED = "error"  # the reason of a text that makes the model raise
-_POLL_SECONDS, _RETRY_SECONDS = 2, 60
+_POLL_SECONDS = 2
+_RETRY_SECONDS = 60
 
 log = logging.getLogger(__name__)
 
@@ -25,13 +26,14 @@ log = logging.getLogger(__name__)
 class Service:
     def __init__(self, settings: Settings, scorer: Scorer) -> None:
         self._settings = settings
-        self._refused: tuple[str | None, float] = (None, 0)
+        self._refused_version: str | None = None
+        self._refused_until = 0.0
         self.batcher = Batcher(self._score, scorer.engine.batch_tokens, settings.batch_wait_ms / 1000)
         self._serve(scorer)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator["Service"]:
-        """A model that the settings name stays."""
+        """It follows promotions, unless the settings name a model."""
         self.scorer.is_sound()  # warms it up
         gc.freeze()  # a collection would otherwise walk every imported object, and hold up posts meanwhile
         following = [] if self._settings.model else [every(_POLL_SECONDS, self.follow_promotion)]
@@ -55,10 +57,11 @@ class Service:
             if not self._was_just_refused(version):
                 log.error("Model %s serves on: %s", self.scorer.manifest.version, error)
                 metrics.SWAPS.labels("refused").inc()
-                self._refused = version, time.monotonic() + _RETRY_SECONDS
+                self._refused_version = version
+                self._refused_until = time.monotonic() + _RETRY_SECONDS
 
     def _was_just_refused(self, version: str | None) -> bool:
-        return version == self._refused[0] and time.monotonic() < self._refused[1]
+        return version == self._refused_version and time.monotonic() < self._refused_until
 
     def _load(self, version: str | None) -> Scorer:
         scorer = load_scorer(self._settings.model_copy(update={"model": version}), cached=True)
@@ -86,9 +89,9 @@ def score_around_poison(scorer: Scorer, texts: Sequence[str], retries: int = 1) 
         cause = type(error).__name__  # its message may quote the text
     if len(texts) > 1:
         log.warning("Scoring %d texts at once raised %s, so they are tried in halves", len(texts), cause)
-        halves = texts[: len(texts) // 2], texts[len(texts) // 2 :]
-        return [score for half in halves for score in score_around_poison(scorer, half)]
+        middle = len(texts) // 2
+        return score_around_poison(scorer, texts[:middle]) + score_around_poison(scorer, texts[middle:])
     if retries:
         return score_around_poison(scorer, texts, retries - 1)
     log.error("A text of %d characters makes scoring raise %s", len(texts[0]), cause)
-    return [Score("unscored", scorer.manifest, reason=FAILED)]
+    return [Score(label="unscored", manifest=scorer.manifest, reason=FAILED)]
