@@ -9,10 +9,9 @@ from hatesift_models.labels import ATTRIBUTES
 from hatesift_models.network.weights import Array
 from hatesift_models.progress import progress
 from hatesift_models.scorer import Score, Scorer
-from hatesift_offline.data.examples import Example
+from hatesift_offline.data.examples import LIKELY, Example
 
 QUESTIONS = ("hate", *ATTRIBUTES)
-LIKELY = 0.5  # a rating from here up means yes
 
 _IS_TOXIC = {"hate": True, "offensive": True, "toxic": True, "normal": False}
 

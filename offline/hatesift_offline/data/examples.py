@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from hatesift_models.text.normalise import normalise
 
+LIKELY = 0.5  # a rating from here up means yes
 # The classes that a label allows, in the order hate, offensive, normal. Many sets say only "not hate".
 ALLOWED = {
     "hate": (True, False, False),

@@ -15,8 +15,7 @@ from hatesift_models.errors import HatesiftError
 from hatesift_models.labels import TARGETS
 from hatesift_models.scorer import MAX_TEXT_CHARACTERS
 from hatesift_offline.data.attribute_columns import IDENTITY_ATTACK, RATING_COLUMNS, read_ratings
-from hatesift_offline.data.examples import ALLOWED, Example
-from hatesift_offline.questions import LIKELY
+from hatesift_offline.data.examples import ALLOWED, LIKELY, Example
 
 LABEL_COLUMNS = ("label", "label_gold", "class", "category")
 _SPELLINGS = {
