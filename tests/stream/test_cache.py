@@ -22,7 +22,7 @@ def client(server):
 
 @pytest.fixture
 def cached(scorer, settings, client):
-    engine = Mock(wraps=scorer.engine, tokenizer=scorer.engine.tokenizer, is_coarse=False)
+    engine = Mock(wraps=scorer.engine, tokenizer=scorer.engine.tokenizer, is_coarse=False, batch_tokens=4096)
     bundle = Registry(settings.registry_url, settings.cache_dir).find(settings.model)
     return Scorer(bundle, engine, ScoreCache(client, "v1", 1000))
 
