@@ -1,4 +1,4 @@
-"""Text to scores: the model, its bundle format and the reader of users' files."""
+"""Text to scores: the model and its bundle format."""
 
 import os
 

@@ -17,7 +17,8 @@ class _Filling(Generic[T]):
 
 
 def batches(items: Iterable[T], cost: Callable[[T], int], budget: int, idle: float | None = None) -> Iterator[list[T]]:
-    """A batch ends with the item that spends the budget, or when the source pauses. Errors keep their place.
+    """A batch ends with the item that spends the budget, or when the source pauses. An error comes after the items
+    that were read before it.
 
     With `idle`, an empty batch follows that many seconds of silence, so that a caller can give up.
     """
@@ -45,7 +46,9 @@ def batches(items: Iterable[T], cost: Callable[[T], int], budget: int, idle: flo
         with changed:
             changed.wait_for(lambda: batch.items or ended.done(), idle)
             changed.wait_for(lambda: batch.spent >= budget or ended.done(), _PATIENCE_SECONDS)
-            taken, batch.items, batch.spent = batch.items, [], 0
+            taken = batch.items
+            batch.items = []
+            batch.spent = 0
             is_over = not taken and ended.done()
             changed.notify()
         if is_over:

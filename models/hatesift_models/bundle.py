@@ -87,7 +87,7 @@ class Manifest(BaseModel, frozen=True):
 
     @property
     def checksum(self) -> str:
-        """The same with or without a copy of the backbone, which has a checksum of its own."""
+        """It is the same with or without a copy of the backbone, which has a checksum of its own."""
         return _sha256(self.model_dump_json(exclude={"version": True, "checksums": {_BACKBONE}}).encode())
 
 
@@ -122,7 +122,10 @@ class Bundle:
     def write(
         cls, parent: Path, manifest: Manifest, parts: Mapping[str, Weights | Path], name: str | None = None
     ) -> "Bundle":
-        """Into `parent`, under `name` or else its version. A path is copied. A reader never sees half a bundle."""
+        """Writes into `parent`, under `name` or else the version. A reader never sees half a bundle.
+
+        A part that is given as a path is copied.
+        """
         files = {f"{part}.safetensors": _serialise(content) for part, content in parts.items()}
         written = manifest.model_copy(update={"checksums": {file: _sha256(data) for file, data in files.items()}})
         if not manifest.version.endswith(written.checksum[:6]):  # a copy keeps its version

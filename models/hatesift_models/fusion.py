@@ -42,7 +42,8 @@ class Fusion(BaseModel, frozen=True):
         if self.language_biases and len(languages):
             margin += [self.language_biases.get(language or "", 0) for language in languages]
         hate = sigmoid(margin)[:, None]
-        rest = (ensemble[:, [OFFENSIVE, NORMAL]].astype(np.float64) + _EDGE**2) * [np.exp(self.offensive_bias), 1]
+        rest = ensemble[:, [OFFENSIVE, NORMAL]].astype(np.float64) + _EDGE**2
+        rest *= [np.exp(self.offensive_bias), 1]
         return np.hstack([hate, (1 - hate) * rest / rest.sum(1, keepdims=True)])
 
 

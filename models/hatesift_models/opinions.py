@@ -58,9 +58,10 @@ class Opinions(NamedTuple):
 def _make_agree(scores: Array, attributes: Array, names: list[str]) -> None:
     """Heads learn apart, and can contradict each other. The graver opinion wins."""
     not_hate = 1 - scores[:, HATE]
-    for name in filter(names.__contains__, ABUSE):
-        scores[:, OFFENSIVE] = np.maximum(scores[:, OFFENSIVE], not_hate * attributes[:, names.index(name)])
-        scores[:, NORMAL] = not_hate - scores[:, OFFENSIVE]
+    for column, name in enumerate(names):
+        if name in ABUSE:
+            scores[:, OFFENSIVE] = np.maximum(scores[:, OFFENSIVE], not_hate * attributes[:, column])
+            scores[:, NORMAL] = not_hate - scores[:, OFFENSIVE]
     if "toxicity" in names:
         toxicity = names.index("toxicity")
         attributes[:, toxicity] = np.max([attributes[:, toxicity], attributes.max(1) - _LEEWAY, scores[:, HATE]], 0)

@@ -58,7 +58,7 @@ class Registry:
         return _last(self._latest()[1])
 
     def find(self, model: str | None) -> Bundle:
-        """`model` is a bundle's folder or a version. Without one it is the promoted bundle, else the starter."""
+        """`model` is a bundle's folder or a version. The default is the promoted bundle, or else the starter."""
         if model is None:
             return self._open(self.promoted() or _STARTER)
         folder = Path(model).expanduser()
@@ -68,7 +68,8 @@ class Registry:
         """The starter, then the others by date."""
         found = {_starter().version: _starter()}
         for name in self._storage.names(""):
-            if data := self._storage.read(f"{name}/{MANIFEST}"):
+            data = self._storage.read(f"{name}/{MANIFEST}")
+            if data:
                 try:
                     manifest = Manifest.parse(data, name)
                     found[manifest.version] = manifest
@@ -112,12 +113,12 @@ class Registry:
         return _version(earlier[-1])
 
     def add_report(self, report: GateReport) -> None:
-        """Each report of waiting replaces the one before."""
+        """A report that a refresh is waiting for labels replaces the last such report."""
         name = _WAITING if report.outcome == "waiting for labels" else f"{report.when:%Y%m%dT%H%M%S%f}.json"
         self._storage.write(f"reports/{name}", report.model_dump_json(indent=2).encode())
 
     def reports(self) -> list[GateReport]:
-        """Oldest first. Waiting is reported only while it lasts."""
+        """Oldest first. One that waits for labels is given only if it is the latest."""
         reports = []
         for name in self._storage.names("reports"):
             try:
@@ -149,7 +150,7 @@ class Registry:
         log.info("Removed the old version %s", version)
 
     def _prune_downloads(self) -> None:
-        """Those that this registry has removed. Other registries may share the cache."""
+        """Removes only the copies of what this registry has removed, since other registries may share the cache."""
         removed = {report.candidate for report in self.reports()}.difference(self._storage.names(""))
         for folder in self._downloads.iterdir():
             if folder.name in removed:
@@ -159,6 +160,7 @@ class Registry:
         return version in (_STARTER, _starter().version) or self._storage.read(f"{version}/{MANIFEST}") is not None
 
     def _latest(self) -> tuple[int, list[str]]:
+        """The last promotion's number and its versions."""
         names = [name for name in self._storage.names("promotions") if re.fullmatch(r"\d{8}\.json", name)]
         if not names:
             return 0, []
@@ -174,11 +176,13 @@ class Registry:
             raise Conflict
 
     def _verified(self, version: str) -> str:
-        """The name for a record. It checks the copy that other hosts will fetch, not one downloaded earlier."""
+        """Checks the copy that other hosts will fetch, and gives the name that a promotion records for it."""
         return _STARTER if self._open(version, again=True).folder == STARTER else version
 
     def _open(self, version: str, again: bool = False) -> Bundle:
-        if version != _STARTER and re.fullmatch(NAME, version) and (bundle := self._fetch(version, again)):
+        may_be_stored = version != _STARTER and re.fullmatch(NAME, version)
+        bundle = self._fetch(version, again) if may_be_stored else None
+        if bundle:
             return bundle
         if version in (_STARTER, _starter().version):
             return Bundle.open(STARTER)
@@ -198,15 +202,18 @@ class Registry:
                 return Bundle.open(folder)
             except HatesiftError:
                 shutil.rmtree(folder, ignore_errors=True)
-        if (manifest := self._storage.read(f"{version}/{MANIFEST}")) is None:
+        manifest = self._storage.read(f"{version}/{MANIFEST}")
+        if manifest is None:
             return None
         place = f"{self._storage.name}/{version}"
         self._downloads.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".", dir=self._downloads) as scratch:
-            (draft := Path(scratch, version)).mkdir()
+            draft = Path(scratch, version)
+            draft.mkdir()
             (draft / MANIFEST).write_bytes(manifest)
             for name in Manifest.parse(manifest, place).checksums:
-                if (data := self._storage.read(f"{version}/{name}")) is not None:
+                data = self._storage.read(f"{version}/{name}")
+                if data is not None:
                     (draft / name).write_bytes(data)
             bundle = Bundle.open(draft, place)
             with suppress(OSError):  # it is there already, perhaps from another worker

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
-from itertools import pairwise
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -13,7 +12,7 @@ from hatesift_models.batches import batches
 from hatesift_models.bundle import Bundle, Manifest
 from hatesift_models.labels import HATE, LABELS
 from hatesift_models.network.engine import Engine
-from hatesift_models.network.weights import Array, library, to_host
+from hatesift_models.network.weights import Array, equal_spans, library, to_host
 from hatesift_models.opinions import Opinions, probabilities
 from hatesift_models.sketch import Sketcher
 from hatesift_models.stack import Stack
@@ -24,7 +23,8 @@ from hatesift_models.text.windows import Window
 
 MAX_TEXT_CHARACTERS = 100_000
 BATCHES_IN_FLIGHT = 2  # one is prepared in Python while the other is in the network
-_CLOSE_CALL = (0.03, 0.06)  # from a threshold: all fp32 up to the first distance, all int8 from the second
+# Distances from a threshold. A score is all fp32 up to the first, all int8 from the second, and a blend in between.
+_CLOSE_CALL = (0.03, 0.06)
 _DIGITS = 6
 _TURNS_A_BATCH = 8
 _SHORTEST_TURN = 512  # tokens
@@ -75,7 +75,7 @@ class Cache(Protocol):
 
 
 def estimate_tokens(text: str) -> int:
-    """Of the text once it is normalised. By bytes, since a Chinese character costs more than a Latin letter."""
+    """For the text once it is normalised. It counts bytes, since a Chinese character costs more than a letter."""
     if text.isascii():
         return 2 + len(text) // 4
     return 2 + len(text.encode(errors="replace")) // 4 + _GROWTH_TOKENS * len(_GROWING.findall(text))
@@ -183,8 +183,7 @@ class Scorer:
         """An engine serves its callers in order. So a costly text goes to it in parts, and others get in between."""
         ends = np.cumsum([len(window.ids) for window in windows])
         turns = (ends - 1) // (text_count * turn_tokens(self.engine.batch_tokens))
-        edges = [0, *np.flatnonzero(np.diff(turns)) + 1, len(windows)]
-        parts = [self._judge(windows[start:end], languages[start:end]) for start, end in pairwise(edges)]
+        parts = [self._judge(windows[span], languages[span]) for span in equal_spans(turns)]
         if len(parts) == 1:
             return parts[0]
         opinions, vectors = zip(*parts, strict=True)
@@ -218,7 +217,7 @@ class Scorer:
             opinions.move_towards(exact, close, share[close])
 
     def _worst_windows(self, opinions: Opinions, windows: Sequence[Window], posts: Array) -> Array:
-        """Each post's most hateful. Out of its context, an excerpt counts only when it is plainly hateful."""
+        """Each post's most hateful window. An excerpt lacks context, so it counts only when it is plainly hateful."""
         hate = opinions.scores[:, HATE]
         is_excerpt = np.array([window.is_excerpt for window in windows])
         weight = np.where(is_excerpt & (hate < self.manifest.thresholds.alert), -1, hate)

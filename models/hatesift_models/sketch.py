@@ -15,16 +15,16 @@ NO_ASPECT = -1
 @dataclass(frozen=True)
 class Sketcher:
     directions: Array  # [the sketch's random ones, then the aspects' centres; width]
-    offsets: Array
+    offsets: Array  # Half of each centre's squared length. With it, a product with a centre ranks as nearness does.
 
     @classmethod
     def of(cls, bundle: Bundle, width: int, place: Callable[[Array], Array]) -> "Sketcher":
         """The random directions are the same everywhere, so that all workers' sketches can be merged."""
         random = np.random.RandomState(0).normal(0, width**-0.5, (SKETCH_SIZE, width))
         centres = bundle.arrays("aspects")["centres"] if bundle.has("aspects") else np.empty((0, width))
-        return cls(
-            place(np.vstack([random, centres], dtype=np.float32)), np.square(centres, dtype=np.float32).sum(1) / 2
-        )
+        directions = np.vstack([random, centres], dtype=np.float32)
+        offsets = np.square(centres, dtype=np.float32).sum(1) / 2
+        return cls(place(directions), offsets)
 
     def __call__(self, vectors: Array) -> tuple[list[int], list[list[float]]]:
         """Each vector's nearest aspect, and its sketch."""

@@ -36,7 +36,7 @@ class WordVectors:
         self._rows = Memo(lambda piece: tuple(index[stem] for stem in stems(piece) if stem in index))
 
     def rank(self, word: str) -> int | None:
-        """The vocabulary is sorted by frequency."""
+        """A word's place in the vocabulary, which is sorted by frequency."""
         return self.index.get(_stemmer().stemWord(word))
 
     def rows(self, text: str) -> list[int]:
@@ -69,12 +69,15 @@ class BaseLearners:
     children: Array  # [nodes, (below the threshold, not below)]
 
     def predict(self, features: Array) -> Array:
-        xp, (posts, width) = library(features), features.shape
+        xp = library(features)
+        posts, width = features.shape
         starts = xp.arange(0, posts * width, width, device=features.device)[:, None]
-        nodes, previous = self.roots[None], None
+        nodes = self.roots[None]
+        previous = None
         while previous is None or (nodes != previous).any():
             right = features.take(starts + self.feature.take(nodes)) >= self.threshold.take(nodes)
-            nodes, previous = self.children.take(2 * nodes + right), nodes
+            previous = nodes
+            nodes = self.children.take(2 * nodes + right)
         # einsum, unlike @, wakes no BLAS threads to compete with the network.
         linear = xp.einsum("pf,lf->pl", features, self.linear) + self.linear_bias
         return xp.column_stack([linear, self.threshold.take(nodes).sum(1)])  # type: ignore[no-any-return]

@@ -15,7 +15,7 @@ from hatesift_models.exclusive import name_exclusively
 
 
 class Storage(Protocol):
-    name: str  # for messages, so without a password
+    name: str  # It is shown in messages, so it holds no password.
 
     def names(self, folder: str) -> list[str]:
         """Sorted. A folder that does not exist is empty."""
@@ -28,7 +28,7 @@ class Storage(Protocol):
         """False if the file exists. Of several writers at once, one succeeds."""
 
     def remove(self, path: str) -> None:
-        """A file or a whole folder, if it is there."""
+        """Removes a file or a whole folder, if it is there."""
 
 
 def open_storage(url: str) -> Storage:
@@ -38,7 +38,8 @@ def open_storage(url: str) -> Storage:
 
 class Folder:
     def __init__(self, root: Path) -> None:
-        self.root, self.name = root, str(root)
+        self.root = root
+        self.name = str(root)
 
     def names(self, folder: str) -> list[str]:
         try:
@@ -58,9 +59,7 @@ class Folder:
 
     def create(self, path: str, data: bytes) -> bool:
         with self._draft(path, data) as draft:
-            if not name_exclusively(draft, self.root / path):
-                return False
-        return True
+            return name_exclusively(draft, self.root / path)
 
     def remove(self, path: str) -> None:
         with suppress(FileNotFoundError):
@@ -85,7 +84,7 @@ class Folder:
 
 class Remote:
     def __init__(self, url: str) -> None:
-        import fsspec  # a folder starts sooner without it
+        import fsspec  # A registry in a folder starts sooner without this import.
 
         self.name = re.sub(r"(?<=://)[^/]*@|\?.*", "", url)
         with self._named_faults():
@@ -122,7 +121,8 @@ class Remote:
                 self._files.pipe_file(self._path(path), data, mode="create")
             except OSError:
                 # Stores word a lost race differently, and a repeated request can lose to itself.
-                if (found := self.read(path)) is None:
+                found = self.read(path)
+                if found is None:
                     raise
                 return found == data
         return True

@@ -21,14 +21,19 @@ class Buckets:
     def __init__(self, forward: Forward, device: torch.device, longest: int) -> None:
         shapes = {(posts, min(length, longest)) for posts in _POSTS for length in _LENGTHS}
         # During a swap the old model goes on scoring, on streams of normal priority: this one is never among them.
-        capture = (torch.cuda.graph_pool_handle(), torch.cuda.Stream(device, -1)) if device.type == "cuda" else None
-        largest_first = sorted(shapes, key=np.prod, reverse=True)  # so the others fit in the memory that it leaves
+        capture = None
+        if device.type == "cuda":
+            capture = {"pool": torch.cuda.graph_pool_handle(), "stream": torch.cuda.Stream(device, -1)}
+        # The largest is captured first, so that the others fit in the memory that it leaves.
+        largest_first = sorted(shapes, key=np.prod, reverse=True)
         self._buckets = {shape: _Bucket(forward, shape, device, capture) for shape in largest_first}
 
     def fitting(self, windows: Sequence[Sequence[int]]) -> "_Bucket | None":
         """The smallest that holds these windows, which are sorted by length."""
-        fits = (shape for shape in reversed(self._buckets) if len(windows) <= shape[0] and len(windows[-1]) <= shape[1])
-        return next((self._buckets[shape] for shape in fits), None)
+        for (posts, length), bucket in reversed(self._buckets.items()):
+            if len(windows) <= posts and len(windows[-1]) <= length:
+                return bucket
+        return None
 
 
 class _Bucket:
@@ -41,7 +46,7 @@ class _Bucket:
         if capture is not None:
             self._run()  # the libraries set themselves up on a first call, which must not be captured
             self._graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(self._graph, pool=capture[0], stream=capture[1], capture_error_mode="thread_local"):
+            with torch.cuda.graph(self._graph, capture_error_mode="thread_local", **capture):
                 self._run()
 
     def __call__(self, windows: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:

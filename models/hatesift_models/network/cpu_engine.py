@@ -1,9 +1,10 @@
 """The CPU path: int8 in ONNX Runtime, with neither torch nor transformers in the process."""
 
+import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
-from itertools import chain, groupby, pairwise
+from itertools import chain, groupby
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +14,10 @@ from tokenizers import Tokenizer
 from hatesift_models.bundle import Bundle
 from hatesift_models.network.cpu_forms import CpuForm
 from hatesift_models.network.engine import usable_cores
-from hatesift_models.network.weights import Array
+from hatesift_models.network.weights import Array, equal_spans
 from hatesift_models.network.word_table import WordTable
 
-_BLOCK_TOKENS = 512  # keeps a block's activations in the core's cache
+_BLOCK_TOKENS = 512  # A block's activations then stay in the core's cache.
 
 
 class CpuEngine:
@@ -55,9 +56,11 @@ def _session(path: Path) -> onnxruntime.InferenceSession:
 
 
 def graph_inputs(windows: Sequence[Sequence[int]], words: WordTable) -> dict[str, Array]:
-    """A run of windows with equal length is its span of tokens, its span of windows, and its shape."""
+    """A run is neighbouring windows of equal length. Its row holds its span of tokens, of windows, and its shape."""
     lengths = list(map(len, windows))
-    bounds, runs, first = np.cumsum([0, *lengths]), [], 0
+    bounds = np.cumsum([0, *lengths])
+    runs = []
+    first = 0
     for length, run in groupby(lengths):
         last = first + len(list(run))
         runs.append([bounds[first], bounds[last], first, last, last - first, length, -1])
@@ -71,8 +74,7 @@ def graph_inputs(windows: Sequence[Sequence[int]], words: WordTable) -> dict[str
 
 
 def _blocks(windows: Sequence[Sequence[int]]) -> list[Sequence[Sequence[int]]]:
-    """With about as many tokens each."""
+    """Divides the windows into blocks that have about as many tokens each."""
     ends = np.cumsum(list(map(len, windows)))
-    count = -(-ends[-1] // _BLOCK_TOKENS)
-    edges = [0, *np.flatnonzero(np.diff((ends - 1) * count // ends[-1])) + 1, len(windows)]
-    return [windows[start:end] for start, end in pairwise(edges)]
+    count = math.ceil(ends[-1] / _BLOCK_TOKENS)
+    return [windows[span] for span in equal_spans((ends - 1) * count // ends[-1])]

@@ -38,14 +38,16 @@ _CONTRIB_OPS = {"FusedMatMul", "MatMulIntegerToFloat", "MultiHeadAttention"}
 
 
 def save_graph(tuned: Tuned, path: Path, int8: bool) -> None:
-    """The inputs of `cpu_engine.graph_inputs` to logits [windows, members, outputs] and sentence vectors."""
+    """The graph turns `cpu_engine.graph_inputs` into logits [windows, members, outputs] and sentence vectors."""
     builder = _Builder(tuned, int8)
     depths = range(tuned.architecture.trunk_layers)
     shared = builder.layers(builder.embed(0), depths[: tuned.shared_layers])
-    logits, vectors = [], []
+    logits = []
+    vectors = []
     for n, branch in enumerate(tuned.branches):
         builder.weights = branch
-        tokens = builder.layers(shared if tuned.shared_layers else builder.embed(n), depths[tuned.shared_layers :])
+        start = shared if tuned.shared_layers else builder.embed(n)
+        tokens = builder.layers(start, depths[tuned.shared_layers :])
         logits.append(builder.members(tokens))
         vectors.append(builder.by_run(lambda block: builder.op("ReduceMean", block, [1], keepdims=0), [tokens]))
     outputs = [builder.op("Concat", *logits, axis=1), builder.op("Mean", *vectors)]
@@ -92,16 +94,22 @@ class _Builder:
         return name
 
     def by_run(self, compute: Callable[..., str], tokens: Sequence[str], per_window: Sequence[str] = ()) -> str:
-        """`compute` gets a run's share of each: tokens as [windows, length, width]. Its results are joined."""
-        outer, self.nodes = self.nodes, []
+        """A loop over the runs, whose results are joined.
+
+        `compute` gets a run's part of each of `tokens`, as [windows, length, width], and then of each of `per_window`.
+        """
+        outer = self.nodes
+        self.nodes = []
         turn, going, results = (f"loop_{next(self._numbers)}" for _ in range(3))
         run = self.op("Gather", "runs", turn)
         first_token, last_token, first, last = (self.op("Slice", run, [n], [n + 1]) for n in range(4))
         shape = self.op("Slice", run, [4], [7])
         shares = [self.op("Reshape", self.op("Slice", x, first_token, last_token, [1]), shape) for x in tokens]
         shares += [self.op("Slice", x, first, last) for x in per_window]
-        more, still_going = self.op("SequenceInsert", results, compute(*shares)), self.op("Identity", going)
-        scalar, sequence = helper.make_tensor_value_info, helper.make_tensor_sequence_value_info
+        more = self.op("SequenceInsert", results, compute(*shares))
+        still_going = self.op("Identity", going)
+        scalar = helper.make_tensor_value_info
+        sequence = helper.make_tensor_sequence_value_info
         body = helper.make_graph(
             self.nodes,
             turn,
@@ -114,7 +122,8 @@ class _Builder:
         )
         self.nodes = outer
         turns = self.op("Gather", self.op("Shape", "runs"), 0)
-        return self.op("ConcatFromSequence", self.op("Loop", turns, True, self.op("SequenceEmpty"), body=body), axis=0)
+        by_run = self.op("Loop", turns, True, self.op("SequenceEmpty"), body=body)
+        return self.op("ConcatFromSequence", by_run, axis=0)
 
     def embed(self, branch: int) -> str:
         table = self.op("Mod", [branch], self.op("Shape", "words", end=1))  # the first, where there is only one
@@ -127,9 +136,8 @@ class _Builder:
             layer = f"layers.{depth}"
             parts = [f"{layer}.{part}" for part in ("query", "key", "value")]
             bias = np.concatenate([self.weights[f"{part}.bias"] for part in parts])
-            mixed = self.by_run(
-                partial(self.attend, bias), self.products(x, *(self.weights[f"{part}.weight"] for part in parts))
-            )
+            projected = self.products(x, *(self.weights[f"{part}.weight"] for part in parts))
+            mixed = self.by_run(partial(self.attend, bias), projected)
             x = self.finish_layer(layer, x, self.op("Reshape", mixed, [1, -1, self.width]))
         return x
 
@@ -171,7 +179,8 @@ class _Builder:
         return self.op("LayerNormalization", x, weight, bias, epsilon=self.architecture.norm_epsilon)
 
     def linear(self, name: str, x: str) -> str:
-        weight, is_gelu = self.weights[f"{name}.weight"], name.endswith(".down")
+        weight = self.weights[f"{name}.weight"]
+        is_gelu = name.endswith(".down")
         if weight.ndim == 2:
             (product,) = self.products(x, weight, is_gelu=is_gelu)
         else:  # one by one, since only a plain matrix is packed ahead of time
@@ -183,7 +192,7 @@ class _Builder:
         return self.op("Add", product, self.per_member(self.weights[f"{name}.bias"]))
 
     def products(self, x: str, *matrices: Array, is_gelu: bool = False) -> list[str]:
-        """GELU's output is never far below zero, and too wide to pass over twice."""
+        """`x` times each matrix. GELU's output is wide and never far below zero, so its scale needs no `Abs`."""
         if not self.int8:
             return [self.op("MatMul", x, matrix.T) for matrix in matrices]
         peak = self.op("ReduceMax", x if is_gelu else self.op("Abs", x), [-1])

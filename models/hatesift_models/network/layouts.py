@@ -41,7 +41,7 @@ def _for_small_shapes(tensor: Tensor) -> Tensor:
 class Layout:
     """Posts end to end, with no padding. Sort them by length: equal neighbours share a kernel."""
 
-    runs: list[tuple[int, int]]  # (posts, tokens in each)
+    runs: list[tuple[int, int]]  # For each run of equally long posts: their number and their length.
     bounds: Tensor
     positions: Tensor
 

@@ -80,11 +80,13 @@ class PackedNetwork:
         return torch.unflatten(x, -1, (self.architecture.heads, -1))
 
     def _linear(self, name: str, x: Tensor) -> Tensor:
-        weight, bias = self.tensors[f"{name}.weight"], self.tensors[f"{name}.bias"]
+        weight = self.tensors[f"{name}.weight"]
+        bias = self.tensors[f"{name}.bias"]
         return F.linear(x, weight, bias) if weight.ndim == 2 else torch.baddbmm(bias[:, None], x, weight.mT)
 
     def _norm(self, name: str, x: Tensor) -> Tensor:
-        weight, bias = self.tensors[f"{name}.weight"], self.tensors[f"{name}.bias"]
+        weight = self.tensors[f"{name}.weight"]
+        bias = self.tensors[f"{name}.bias"]
         if weight.ndim == 1:
             return F.layer_norm(x, weight.shape, weight, bias, self.architecture.norm_epsilon)
         return F.layer_norm(x, x.shape[-1:], eps=self.architecture.norm_epsilon) * weight[:, None] + bias[:, None]

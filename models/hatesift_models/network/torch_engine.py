@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import cycle, pairwise
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -15,9 +15,9 @@ from hatesift_models.network.backbone import Tuned
 from hatesift_models.network.buckets import Buckets
 from hatesift_models.network.layouts import AnyLayout
 from hatesift_models.network.packed import PackedNetwork
-from hatesift_models.network.weights import Array
+from hatesift_models.network.weights import Array, equal_spans
 
-RECOVERY_BATCHES = 100  # that must go well before a limit set for lack of memory is doubled
+RECOVERY_BATCHES = 100  # After this many good batches, a limit that was set for lack of memory is doubled.
 _STREAMS = 2  # one batch is copied while another is computed
 
 log = logging.getLogger(__name__)
@@ -33,11 +33,14 @@ class Branches:
 
     def forward(self, ids: Tensor, layout: AnyLayout) -> tuple[Tensor, Tensor]:
         """Token ids on the card to logits and sentence vectors there."""
-        first, depth = self._branches[0], self._shared_layers
+        first = self._branches[0]
+        depth = self._shared_layers
         shared = first.layers(first.embed(ids, layout), layout, 0, depth) if depth else None
-        logits, vectors = [], []
+        logits = []
+        vectors = []
         for branch in self._branches:
-            tokens = branch.layers(branch.embed(ids, layout) if shared is None else shared, layout, depth)
+            start = branch.embed(ids, layout) if shared is None else shared
+            tokens = branch.layers(start, layout, depth)
             logits.append(branch.members(tokens, layout))
             vectors.append(layout.mean(tokens))
         return torch.cat(logits, 1), torch.stack(vectors).mean(0)
@@ -56,7 +59,7 @@ class TorchEngine:
             self._buckets = Buckets(self.network.forward, self._device, len(tuned.branches[0]["embeddings.positions"]))
         self._one_bucket = threading.Lock()
         self._streams = cycle([torch.cuda.Stream(self._device) for _ in range(_STREAMS)]) if device == "cuda" else None
-        self._memory_limit: int | None = None  # in tokens, since the card ran out of memory
+        self._memory_limit: int | None = None  # In tokens. It is set when the card runs out of memory.
         self._good_batches = 0
 
     def place(self, array: Array) -> Any:
@@ -86,8 +89,7 @@ class TorchEngine:
         ends = np.cumsum([len(window) for window in windows])
         while True:
             limit = self._memory_limit or self.batch_tokens
-            edges = [0, *np.flatnonzero(np.diff(ends // limit)) + 1, len(windows)]
-            groups = [windows[start:end] for start, end in pairwise(edges)]
+            groups = [windows[span] for span in equal_spans(ends // limit)]
             try:
                 parts = [self.network.forward(*self.network.pack(group)) for group in groups]
             except torch.OutOfMemoryError:

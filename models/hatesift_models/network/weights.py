@@ -5,6 +5,7 @@ leading row per member.
 """
 
 import sys
+from itertools import pairwise
 from types import ModuleType
 from typing import Any
 
@@ -33,6 +34,12 @@ def to_host(array: Array) -> Array:
     return np.asarray(library(array).asarray(array, device="cpu"))
 
 
+def equal_spans(numbers: Array) -> list[slice]:
+    """A slice for each stretch of equal neighbours."""
+    edges = [0, *np.flatnonzero(np.diff(numbers)) + 1, len(numbers)]
+    return [slice(start, end) for start, end in pairwise(edges)]
+
+
 def is_shared(name: str, shared_layers: int) -> bool:
     if name.startswith("layers."):
         return int(name.split(".")[1]) < shared_layers
@@ -54,6 +61,7 @@ def to_deltas(tuned: Weights, base: Weights) -> Weights:
 
 
 def from_deltas(deltas: Weights, base: Weights, members: int) -> Weights:
+    """The base's last layer is copied for each member, and the deltas are added."""
     merged = {
         name: np.stack([weight] * members) if name.startswith("members.") else weight for name, weight in base.items()
     }

@@ -18,8 +18,9 @@ _MENTIONS = re.compile(r"(?<![\w@])(?:@\w+(?:@[\w.-]*\w)? ?)+", re.ASCII)
 _MAY_BE_EMOJI = re.compile(r"[#*0-9]?[^\x00-\x7f]+")  # a keycap starts with its plain character
 _EMOJI_NAMED = Memo(lambda run: emoji.replace_emoji(run, _emoji_name))
 
-# In tokens: the longest text that gets no excerpts, the longest sentence that is one, and the cut of a longer one.
-_READ_WHOLE, _SENTENCE, _PHRASE = 48, 32, 16
+_READ_WHOLE = 48  # A text of up to this many tokens gets no excerpts.
+_SENTENCE = 32  # A sentence of up to this many tokens is one excerpt.
+_PHRASE = 16  # A longer sentence is cut into excerpts of this many.
 _SENTENCE_END = re.compile(r"(?<=[.!?]) |(?<= http) | @ ")
 
 

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from typing import TypeVar
 
 T = TypeVar("T")
-_SIZE, _LONGEST = 100_000, 40
+_SIZE = 100_000
+_LONGEST = 40
 
 
 class Memo(dict[str, T]):

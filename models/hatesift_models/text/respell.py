@@ -14,8 +14,11 @@ Rank = Callable[[str], int | None]  # a word's place by frequency in the trainin
 
 _WORD = re.compile(r"(?<![\w$'])[A-Za-z0-9$]{2,60}(?![\w$'])")
 _QUANTITY = re.compile(r"[\d$]+(?:st|nd|rd|th|am|pm|s|k|m)?")
-_LONGEST_PART, _LONGEST_NAME = 16, 12
-_SHORT_PART, _COMMON_RANK = 3, 1500  # among rarer words, three letters or fewer match by accident
+_LONGEST_PART = 16
+_LONGEST_NAME = 12
+# A word this short counts only if it is at least this common, since a rarer one would match by accident.
+_SHORT_PART = 3
+_COMMON_RANK = 1500
 
 
 def respeller(rank: Rank, tokenizer: Tokenizer) -> Callable[[str], str]:
@@ -47,20 +50,27 @@ class _Speller:
 
     def _split(self, word: str) -> str | None:
         """The likeliest division into known words, unless it is mostly scraps."""
-        best: dict[int, tuple[float, list[str]]] = {0: (0, [])}  # for each start of the word that can be divided
+        # For each length up to which the word can be divided, this holds the least cost and the parts that give it.
+        best: dict[int, tuple[float, list[str]]] = {0: (0, [])}
         for start in range(len(word)):
-            if start in best:
-                for end in range(start + 1, min(start + _LONGEST_PART, len(word)) + 1):
-                    if (cost := self._cost(word[start:end])) < math.inf:
-                        option = (best[start][0] + cost, [*best[start][1], word[start:end]])
-                        best[end] = min(option, best.get(end, option))
+            if start not in best:
+                continue
+            cost_so_far, parts = best[start]
+            for end in range(start + 1, min(start + _LONGEST_PART, len(word)) + 1):
+                cost = self._cost(word[start:end])
+                if cost < math.inf:
+                    option = (cost_so_far + cost, [*parts, word[start:end]])
+                    best[end] = min(option, best.get(end, option))
         _, parts = best.get(len(word), (0, []))
-        return " ".join(parts) if len(word) >= 3 * len(parts) > 0 else None
+        is_scraps = len(word) < _SHORT_PART * len(parts)
+        return " ".join(parts) if parts and not is_scraps else None
 
 
 def _cost(rank_of: Rank, word: str) -> float:
     """By Zipf's law, minus the log of the word's probability."""
-    rank = 0 if word in ("a", "i") else rank_of(word) if word.isalpha() else None
+    if not word.isalpha():
+        return math.inf
+    rank = 0 if word in ("a", "i") else rank_of(word)
     if rank is None or (len(word) <= _SHORT_PART and rank > _COMMON_RANK):
         return math.inf
     return math.log(10 * (rank + 10))
@@ -68,7 +78,8 @@ def _cost(rank_of: Rank, word: str) -> float:
 
 def _spellings(word: str) -> Iterator[str]:
     """A 1 may be an i or an l, and the normaliser has already read those inside a word as i."""
-    yield (plain := word.translate(LEET))
+    plain = word.translate(LEET)
+    yield plain
     if len(plain) > _SHORT_PART or not word.isalpha():
         yield from (plain[: i.start()] + "l" + plain[i.end() :] for i in re.finditer("i", plain))
         yield re.sub("ii(?!i)", "ll", plain)
