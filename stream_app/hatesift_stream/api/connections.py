@@ -24,7 +24,7 @@ class LimitedConnection(HttpToolsProtocol):
         _cancel(self._reading_deadline)
         super().connection_lost(exc)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         self._head_bytes += len(data)
         super().data_received(data)
         if self._head_bytes > _HEAD_BYTES:

@@ -51,8 +51,10 @@ def labeled_event(post: Post, score: Score, scored_at: str, event_id: str | None
 def alert_event(decided: Decided, priority: float) -> Alert:
     post = decided.post
     labeled = labeled_event(post, decided.score, decided.scored_at, decided.event_id)
+    fields = asdict(labeled)
+    fields["reason"] = decided.decision.reason
     return Alert(
-        **asdict(labeled) | {"reason": decided.decision.reason},
+        **fields,
         rule=decided.decision.rule,
         action=decided.decision.action,
         action_label=decided.decision.action_label,

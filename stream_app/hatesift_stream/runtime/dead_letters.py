@@ -69,7 +69,7 @@ async def _again(settings: Settings, record: ConsumerRecord[bytes, bytes]) -> Me
             return _event_again(outputs[letter["place"]["topic"]], await _whole(settings, letter))
         item = await _reread(settings, letter)
         if not isinstance(item, DeadLetter):
-            return item and route_input(item)
+            return route_input(item) if item else None
     except (BadRecordError, ValueError, KeyError, TypeError, AttributeError):
         pass
     return Message(Topic.DEAD_LETTER, record.key or b"", record.value or b"")
