@@ -17,6 +17,7 @@ PARTS = {
     "soak": ("soak", "memory over a million posts"),
     "files": ("files", "the file reader, in each format"),
     "feeds": ("feeds", "the feed readers, for each platform"),
+    "policy": ("policy", "a hundred rules with 10,000 words"),
     "queue": ("queue_speed", "the desk's pages over a full queue"),
     "agreement": ("agreement", "the served scores beside those of plain transformers"),
     "accuracy": ("accuracy", "the model card's figures"),

@@ -69,6 +69,13 @@ groups:
         annotations:
           summary: Some records could not be handled. See `hatesift dead-letters list`.
 
+      - alert: HatesiftPolicyRefused
+        expr: max(hatesift_policy_refused) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The policy file is broken, so the last good one serves, and no worker can start. The log names the line.
+
       - alert: HatesiftModelRefused
         expr: sum(increase(hatesift_model_swaps_total{result="refused"}[5m])) > 0
         for: 10m

@@ -86,11 +86,13 @@ tests:
       - *worker
       - *desk
       - {series: 'hatesift_role_refused{role="queue"}', values: 1x90}
+      - {series: hatesift_policy_refused, values: 1x90}
       - {series: 'hatesift_webhook_requests_total{result="refused"}', values: 0x5 1x85}
     promql_expr_test:
       - expr: *firing
         eval_time: 15m
         exp_samples:
+          - {labels: '{alertname="HatesiftPolicyRefused"}', value: 1}
           - {labels: '{alertname="HatesiftRoleRefused"}', value: 1}
           - {labels: '{alertname="HatesiftWebhookRefused"}', value: 1}
 

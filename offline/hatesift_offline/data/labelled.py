@@ -50,7 +50,7 @@ class LabelOptions:
 
 def read_examples(file: InputFile, options: LabelOptions) -> list[Example]:
     """All of the file or an error: a figure or a model from a silently shortened file would mislead."""
-    rows = [row._replace(fields=_flattened(row.fields)) for row in whole_rows(file)]
+    rows = [row._replace(fields=flattened(row.fields)) for row in whole_rows(file)]
     if not rows:
         raise HatesiftError(f"{file.path} holds no posts.")
     columns = list(dict.fromkeys(column for row in rows for column in row.fields))
@@ -70,7 +70,7 @@ def read_examples(file: InputFile, options: LabelOptions) -> list[Example]:
     return labelled
 
 
-def _flattened(fields: dict[str, Any]) -> dict[str, Any]:
+def flattened(fields: dict[str, Any]) -> dict[str, Any]:
     """JSON's keys, named as a table's columns are. Attributes may lie in an object of their own, as in events."""
     nested = fields.get("attributes")
     attributes = nested if isinstance(nested, dict) else {}

@@ -6,6 +6,8 @@ from typing import Any
 
 import jinja2
 
+_EXCERPT_CHARACTERS = 80
+
 
 @dataclass(frozen=True)
 class Spread:
@@ -55,6 +57,12 @@ class Report:
     def html(self) -> str:
         template = jinja2.Template(Path(__file__).with_name("page.html").read_text("utf-8"), autoescape=True)
         return str(template.render(report=self, show=show))
+
+
+def excerpt(text: str) -> str:
+    """Short enough for a table's cell."""
+    line = " ".join(text.split())
+    return line if len(line) <= _EXCERPT_CHARACTERS else f"{line[: _EXCERPT_CHARACTERS - 1]}…"
 
 
 def show(cell: Cell) -> str:

@@ -74,6 +74,13 @@ _POST = _object(
     examples=[{"id": "1841", "text": "Good morning!"}],
 )
 _DELETION = _object({"op": {"const": "delete"}}, {"id": _ID, "author": _ID})
+_REPORT = _object(
+    {"id": _ID, "text": _POST["properties"]["text"], "reporter": _ID},
+    {"reason": {"type": ["string", "null"], "description": "Only its first 2,048 characters are kept"}}
+    | _POST["properties"],
+    description="The post that is reported, and who reports it. The post may also lie under `post`, in any shape",
+    examples=[{"id": "1841", "text": "Good morning!", "reporter": "52", "reason": "He has asked me this all night."}],
+)
 _LABELED = _of_event(Labeled)
 _ERROR = _object(
     {
@@ -103,6 +110,11 @@ ENQUEUE = Exchange(
     _object({"posts": _list({"anyOf": [_POST, _DELETION]}, maxItems=MAX_POSTS)}),
     202,
     _object({"ids": _list(_nullable(_STRING))}),
+)
+REPORT = Exchange(
+    {"anyOf": [_REPORT, _object({"reports": _list(_REPORT, maxItems=MAX_POSTS)})]},
+    202,
+    _object({"ids": _list(_STRING)}),
 )
 ANALYZE = Exchange(
     _object(

@@ -1,9 +1,10 @@
-"""`/v1/score` and `/v1/posts`. Bodies go to the same reader as records do, which costs less than a model of them."""
+"""`/v1/score`, `/v1/posts` and `/v1/reports`. Bodies go to the same reader as records do, which is the fastest way."""
 
 import asyncio
 import secrets
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, TypeVar
 
 from fastapi import APIRouter, Request, Response
@@ -22,6 +23,7 @@ from hatesift_stream.settings import Settings
 from hatesift_stream.sources.reader import Reader, encode
 
 Enqueue = Callable[[list[Post | Deletion]], Awaitable[None]]
+Items = list[Post | Deletion | None]
 T = TypeVar("T")
 _ENQUEUE_SECONDS = 10
 _INLINE_BYTES = 256 << 10  # reading more than this could hold the event loop up
@@ -37,7 +39,7 @@ def post_routes(settings: Settings, batcher: Batcher, enqueue: Enqueue | None) -
     async def score(request: Request) -> Response:
         """One labeled event per post, in order. Nothing is stored, and no alert is raised."""
         posts = []
-        for n, item in enumerate(await _read(request, reader)):
+        for n, item in enumerate(await _read(request, partial(_posts, reader))):
             if not isinstance(item, Post):
                 raise ApiError(400, f"posts[{n}]: a deletion or a feed's notice has nothing to score.")
             posts.append(item)
@@ -49,11 +51,19 @@ def post_routes(settings: Settings, batcher: Batcher, enqueue: Enqueue | None) -
     @router.post("/v1/posts", status_code=202, openapi_extra=openapi.operation(settings, openapi.ENQUEUE))
     async def posts(request: Request) -> Response:
         """Puts posts and deletions on the posts topic, and answers once the broker has them all."""
-        items = await _read(request, reader)
-        await put_on_topic(enqueue, [item for item in items if item])
-        return json_response({"ids": [item and item.id for item in items]}, 202)
+        return await _accept(await _read(request, partial(_posts, reader)), enqueue)
+
+    @router.post("/v1/reports", status_code=202, openapi_extra=openapi.operation(settings, openapi.REPORT))
+    async def reports(request: Request) -> Response:
+        """Puts posts that users have reported in the moderators' queue, whatever their scores."""
+        return await _accept(await _read(request, partial(_reports, reader)), enqueue)
 
     return router
+
+
+async def _accept(items: Items, enqueue: Enqueue | None) -> Response:
+    await put_on_topic(enqueue, [item for item in items if item])
+    return json_response({"ids": [item and item.id for item in items]}, 202)
 
 
 async def put_on_topic(enqueue: Enqueue | None, items: list[Post | Deletion]) -> None:
@@ -79,36 +89,55 @@ async def _unless_abandoned(request: Request, work: Coroutine[Any, Any, T]) -> T
         leaving.cancel()
 
 
-async def _read(request: Request, reader: Reader) -> list[Post | Deletion | None]:
+async def _read(request: Request, parse: Callable[[bytes], Items]) -> Items:
     body = await read_body(request, MAX_BODY_BYTES)
     if len(body) <= _INLINE_BYTES:
-        return _items(body, reader)
-    return await asyncio.get_running_loop().run_in_executor(_large_bodies, _items, body, reader)
+        return parse(body)
+    return await asyncio.get_running_loop().run_in_executor(_large_bodies, parse, body)
 
 
-def _items(body: bytes, reader: Reader) -> list[Post | Deletion | None]:
-    """All or none, so that a client never has to work out which part to send again."""
+def _posts(reader: Reader, body: bytes) -> Items:
+    match _document(body):
+        case {"posts": list(records)}:
+            return _items(reader, records, "post", len(body))
+    raise ApiError(400, 'The body must be {"posts": [{"text": "…"}, …]}.')
+
+
+def _reports(reader: Reader, body: bytes) -> Items:
+    match _document(body):
+        case {"reports": list(records)}:
+            pass
+        case dict(single) if "reports" not in single:
+            records = [single]
+        case _:
+            raise ApiError(400, 'The body must be a report, or {"reports": [{"id": …, "text": …, "reporter": …}, …]}.')
+    marked = [record | {"op": "report"} if isinstance(record, dict) else record for record in records]
+    return _items(reader, marked, "report", len(body))
+
+
+def _document(body: bytes) -> object:
     if body.count(b"[") + body.count(b"{") > _MOST_BRACKETS:
         raise ApiError(400, f"The body opens more than {_MOST_BRACKETS:,} brackets. Send fewer posts at a time.")
     try:
-        document = decode_exactly(body)
+        return decode_exactly(body)
     except BadRecordError as error:
         raise ApiError(400, f"Cannot read the body: {error}.") from None
-    records = document.get("posts") if isinstance(document, dict) else None
-    if not isinstance(records, list):
-        raise ApiError(400, 'The body must be {"posts": [{"text": "…"}, …]}.')
+
+
+def _items(reader: Reader, records: list[object], noun: str, body_bytes: int) -> Items:
+    """All or none, so that a client never has to work out which part to send again."""
     if len(records) > openapi.MAX_POSTS:
-        raise ApiError(400, f"A request may hold {openapi.MAX_POSTS:,} posts, and this one has {len(records):,}.")
+        raise ApiError(400, f"A request may hold {openapi.MAX_POSTS:,} {noun}s, and this one has {len(records):,}.")
     items = []
     for n, record in enumerate(records):
         try:
             if not isinstance(record, dict):
-                raise BadRecordError("a post must be a JSON object")
+                raise BadRecordError(f"a {noun} must be a JSON object")
             item = reader.payload(record, secrets.token_hex(12))
-            may_be_too_large = len(body) > MAX_RECORD_BYTES // 2  # small bodies are spared the encoding
+            may_be_too_large = body_bytes > MAX_RECORD_BYTES // 2  # small bodies are spared the encoding
             if item and may_be_too_large and len(encode(item)) > MAX_RECORD_BYTES:
                 raise BadRecordError(TOO_LARGE)
-            items.append(item)
         except BadRecordError as error:
-            raise ApiError(400, f"posts[{n}]: {error}.") from None
+            raise ApiError(400, f"{noun}s[{n}]: {error}.") from None
+        items.append(item)
     return items

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 from typer import Typer
 
-from hatesift_stream.cli import actions, desk, models, posts, registry, services, upkeep
+from hatesift_stream.cli import actions, calibrate, compare, desk, models, policy, posts, registry, services, upkeep
 from hatesift_stream.cli.process import plain_errors
 
 _COMMANDS: list[Callable[..., None]] = [services.demo, posts.score, posts.run, services.up, services.serve]
-_COMMANDS += [services.worker, services.ingest, upkeep.doctor]
+_COMMANDS += [services.worker, services.ingest, upkeep.doctor, calibrate.calibrate]
 _COMMANDS += [models.train, models.evaluate, models.experiment, registry.refresh, desk.erase, desk.drops]
 
 app = Typer(
@@ -28,6 +28,8 @@ dead_letters = Typer(help="List and replay the records that could not be handled
 dead_letters.command("list")(upkeep.list_dead_letters)
 dead_letters.command("replay")(upkeep.replay_dead_letters)
 app.add_typer(dead_letters, name="dead-letters")
+app.add_typer(policy.policy, name="policy")
+registry.models.command()(compare.compare)
 app.add_typer(registry.models, name="models")
 app.add_typer(desk.labels, name="labels")
 app.add_typer(desk.moderators, name="moderators")

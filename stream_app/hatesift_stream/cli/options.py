@@ -26,6 +26,7 @@ Device = Annotated[str | None, Option(help="auto, cpu or cuda. Default: CUDA whe
 Threads = Annotated[int | None, Option(help="CPU threads for the network. Default: one per core.")]
 Broker = Annotated[str | None, Option(help="Kafka's host:port, or several with commas between.")]
 Redis = Annotated[str | None, Option(help="A redis:// URL.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
 CacheSize = Annotated[int | None, Option(help="Texts in the score cache. 0 turns it off.")]
 
 

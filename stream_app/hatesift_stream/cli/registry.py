@@ -21,15 +21,13 @@ if TYPE_CHECKING:
     from hatesift_models.registry import Registry
     from hatesift_stream.settings import Settings
 
-AsJson = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
-
-models = Typer(help="List, promote, roll back and export models.", no_args_is_help=True)
+models = Typer(help="List, compare, promote, roll back and export models.", no_args_is_help=True)
 
 
 def refresh(
     full: Annotated[bool, Option("--full", help="Tune the trunk too, which takes several times as long.")] = False,
     watch: Annotated[bool, Option("--watch", help="Keep running, and refresh on drift and on schedule.")] = False,
-    as_json: AsJson = False,
+    as_json: options.AsJson = False,
     model: options.Model = None,
     device: options.Device = None,
     threads: options.Threads = None,
@@ -48,7 +46,7 @@ def refresh(
 
 
 @models.command("list")
-def list_models(as_json: AsJson = False) -> None:
+def list_models(as_json: options.AsJson = False) -> None:
     """Show the versions, and which of them serves."""
     import orjson
 

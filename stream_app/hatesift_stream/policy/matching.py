@@ -9,12 +9,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
+from hatesift_models.bundle import Manifest
 from hatesift_models.scorer import Score
 from hatesift_models.text.memo import Memo
 from hatesift_stream.events.posts import Post
 from hatesift_stream.policy.rules import SCORE_NAMES, Rule, Rules, read_rules
-from hatesift_stream.policy.words import WordLists, readings, spaced
+from hatesift_stream.policy.words import WordLists, parted, readings, spaced
 
+_ALL = -1  # every bit is set
 _CODES = Memo(lambda tag: tag.lower().replace("_", "-").partition("-")[0])
 
 
@@ -52,6 +54,7 @@ class Matcher:
         self._languages = _ByValue([rule.languages for rule in self.rules])
         by_score = (_ByScore(name, self.rules) for name in SCORE_NAMES)
         self._scores = [each for each in by_score if each.limits]
+        self._without_limits = _bits([not rule.at_least and not rule.below for rule in self.rules])
 
         self._without_words = _bits([rule.words is None for rule in self.rules])
         self._words = WordLists({number: rule.words or () for number, rule in enumerate(self.rules)})
@@ -61,6 +64,16 @@ class Matcher:
     @classmethod
     def read(cls, path: Path) -> Self:
         return cls(read_rules(path))
+
+    def lacking_scores(self, manifest: Manifest) -> list[str]:
+        """A sentence for each rule that can never hold with this model."""
+        scored = {*manifest.labels, *manifest.attributes}
+        return [
+            f"The rule {rule.name!r} never holds, since the model {manifest.version} has no score for {name}."
+            for rule in self.rules
+            for name in rule.at_least | rule.below
+            if name not in scored
+        ]
 
     def first(self, post: Post, score: Score) -> Rule | None:
         holding = self._without_reading(post, score)
@@ -82,7 +95,13 @@ class Matcher:
         holding &= self._authors.get(post.author, self._authors.for_any)
         holding &= self._sources.get(post.source, self._sources.for_any)
         holding &= self._languages.get(_language(post, score), self._languages.for_any)
-        values = named_scores(score) if self._scores else {}
+        if holding & ~self._without_limits:
+            holding &= self._by_scores(score)
+        return holding
+
+    def _by_scores(self, score: Score) -> int:
+        values = named_scores(score)
+        holding = _ALL
         for by_score in self._scores:
             value = values.get(by_score.name)
             if value is None:
@@ -94,13 +113,14 @@ class Matcher:
     def _by_words(self, post: Post, among: int) -> int:
         holding = 0
         for plain in readings(post.text):
-            text = spaced(plain)
-            matches = self._words.find(text, among)
-            if matches:
-                allowed = self._allowed_bytes(text, post.community)
-                for rules, start, end in matches:
-                    if not all(allowed[start + 1 : end - 1]):
-                        holding |= rules
+            words = parted(plain)
+            if not self._words.may_find(words):
+                continue
+            text = spaced(words)
+            allowed = self._allowed_bytes(text, post.community)
+            for rules, start, end in self._words.find(text, among):
+                if not all(allowed[start + 1 : end - 1]):
+                    holding |= rules
         return holding
 
     def _allowed_bytes(self, text: bytes, community: str | None) -> bytearray:

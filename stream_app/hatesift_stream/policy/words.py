@@ -17,6 +17,7 @@ _OTHER_MARKS = re.compile(
 )
 # Thai, Japanese and Chinese have no spaces, so each of their characters counts as a word.
 _UNSPACED_SCRIPT = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]+")
+_WORD = re.compile(rb"(?=( [^ ]+ ?))")  # with the spaces that it shares with its neighbours
 
 # The normaliser reads "cheeeap" as "cheeap" and "fo11ow" as "foiiow". A post with such a word gets a second reading.
 _LETTERS = string.ascii_lowercase.replace("w", "") + "абвгдежзийклмнопрстуфхцчшщыэюяё"
@@ -28,19 +29,24 @@ _STRETCHED = re.compile(r"([^\W\d_w])\1{2,}", re.IGNORECASE)
 
 def readings(text: str) -> list[str]:
     """The normalised text, and a second one where a disguise can be undone in two ways."""
-    if not _AMBIGUOUS.find_matches_as_indexes(text.lower()):
-        return [normalise(text)]
-    return [normalise(text), normalise(_STRETCHED.sub(r"\1", text).replace("1", "l"))]
+    plain = normalise(text)
+    if plain == text or not _AMBIGUOUS.find_matches_as_indexes(text.lower()):
+        return [plain]
+    return [plain, normalise(_STRETCHED.sub(r"\1", text).replace("1", "l"))]
 
 
-def spaced(plain: str) -> bytes:
-    """The words of a normalised text in lower case, with exactly one space on either side of each."""
-    plain = plain.casefold()
+def parted(plain: str) -> bytes:
+    """The words of a normalised text in lower case, with nothing but spaces around them."""
+    plain = f" {plain.casefold()} "
     if not plain.isascii():
         plain = _OTHER_MARKS.sub(" ", plain)
         plain = _UNSPACED_SCRIPT.sub(lambda run: f" {' '.join(run[0])} ", plain)
-    words = plain.encode().translate(_ASCII_MARKS).split()
-    return b" %b " % b" ".join(words)
+    return plain.encode().translate(_ASCII_MARKS)
+
+
+def spaced(words: bytes) -> bytes:
+    """A parted text with exactly one space on either side of each word, so that a phrase can be found in it."""
+    return b" %b " % b" ".join(words.split())
 
 
 def pattern_of(word: str) -> bytes:
@@ -49,7 +55,7 @@ def pattern_of(word: str) -> bytes:
     pieces = plain.split()
     if "@" in pieces or ("http" in pieces and "http" not in word.split()):
         raise ValueError("links and mentions are taken out of a post before its words are compared")
-    pattern = spaced(plain)
+    pattern = spaced(parted(plain))
     if pattern.isspace():
         raise ValueError("it has no letter or digit")
     return pattern.rstrip() if word.endswith(ANY_ENDING) else pattern
@@ -65,6 +71,11 @@ class WordLists:
                 lists_of[pattern] = lists_of.get(pattern, 0) | 1 << number
         self._lists_of = list(lists_of.values())
         self._automaton = BytesAhoCorasick(list(lists_of))
+        self._longest_words = BytesAhoCorasick({max(_WORD.findall(pattern), key=len) for pattern in lists_of})
+
+    def may_find(self, words: bytes) -> bool:
+        """Whether a parted text has the longest word of any phrase. Most have none, and need not be spaced."""
+        return bool(self._longest_words.find_matches_as_indexes(words))
 
     def find(self, text: bytes, among: int) -> list[tuple[int, int, int]]:
         """Each match in a spaced text of a word from the lists `among`: its lists, its start and its end."""

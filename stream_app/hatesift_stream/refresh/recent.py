@@ -8,20 +8,16 @@ import asyncio
 import logging
 from datetime import UTC, datetime, timedelta
 
-from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import KafkaError
 from sqlalchemy import Engine, func, select
 
 from hatesift_models.errors import HatesiftError
 from hatesift_stream.db.schema import posts
-from hatesift_stream.events.posts import Post
 from hatesift_stream.events.reading import read_as
 from hatesift_stream.events.shapes import Alert
-from hatesift_stream.kafka.clients import consuming
-from hatesift_stream.kafka.topics import input_topics, partitions_of
 from hatesift_stream.policy.decide import is_drawn
 from hatesift_stream.settings import Settings
-from hatesift_stream.sources.reader import Reader
+from hatesift_stream.sources.latest import latest_posts
 
 MOST = 4000
 _LONGEST = 2000  # in characters, which bounds the work
@@ -45,15 +41,7 @@ def recent_posts(settings: Settings, database: Engine, alarm: datetime | None) -
 
 
 async def from_topics(settings: Settings, until: datetime) -> list[str]:
-    """An equal share from each partition of the input topics."""
-    partitions = [each for topic in input_topics(settings) for each in await partitions_of(settings, topic)]
-    reader = Reader.of(settings)
-    texts = []
-    async with consuming(settings) as consumer:
-        for partition in partitions:
-            offsets = await _last_offsets(consumer, partition, until, max(MOST // len(partitions), 1))
-            texts += await _texts_at(consumer, partition, offsets, reader)
-    return texts
+    return [post.text[:_LONGEST] for post in await latest_posts(settings, MOST, until)]
 
 
 def from_store(database: Engine, share: float, until: datetime) -> list[str]:
@@ -76,24 +64,3 @@ def _was_drawn(alert: Alert, share: float) -> bool:
         return is_drawn(alert.event_id, share)
     except ValueError:  # another program wrote it, with an id of its own kind
         return False
-
-
-async def _last_offsets(consumer: AIOKafkaConsumer, partition: TopicPartition, until: datetime, count: int) -> range:
-    consumer.assign([partition])
-    first = (await consumer.beginning_offsets([partition]))[partition]
-    end = (await consumer.end_offsets([partition]))[partition]
-    first_later = (await consumer.offsets_for_times({partition: int(until.timestamp() * 1000)}))[partition]
-    stop = min(first_later.offset, end) if first_later else end
-    return range(max(first, stop - count), stop)
-
-
-async def _texts_at(consumer: AIOKafkaConsumer, partition: TopicPartition, offsets: range, reader: Reader) -> list[str]:
-    consumer.seek(partition, offsets.start)
-    texts = []
-    while await consumer.position(partition) < offsets.stop:
-        fetched = await consumer.getmany(partition, timeout_ms=1000)
-        for record in fetched.get(partition, []):
-            item = reader.record(record.value, record.topic, record.partition, record.offset)
-            if record.offset in offsets and isinstance(item, Post):
-                texts.append(item.text[:_LONGEST])
-    return texts

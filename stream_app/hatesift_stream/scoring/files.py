@@ -48,30 +48,36 @@ def writing(path: Path | None, attributes: Sequence[str], passed: Sequence[str])
             yield lambda batch: write_rows([_row(post, event, attributes, passed) for post, event in batch])
 
 
-def write_scores(items: Iterable[Input | None], scorer: Scorer, write: Write, quietly: bool) -> int:
-    """Every post, in order. Returns the number of records that could not be read."""
-    unreadable = 0
-    others = 0
+class PostsOnly:
+    """The posts among a file's records. Each record that cannot be read is named on stderr, and counted."""
 
-    def posts() -> Iterable[Post]:
-        nonlocal unreadable, others
-        for item in items:
+    def __init__(self, items: Iterable[Input | None]) -> None:
+        self._items = items
+        self.unreadable = 0
+        self.others = 0
+
+    def __iter__(self) -> Iterator[Post]:
+        for item in self._items:
             if isinstance(item, Post):
                 yield item
             elif isinstance(item, DeadLetter):
-                unreadable += 1
+                self.unreadable += 1
                 note(f"{item.place['file']}, line {item.place['line']}: {item.reason}")
             else:
-                others += 1
+                self.others += 1
 
+
+def write_scores(items: Iterable[Input | None], scorer: Scorer, write: Write, quietly: bool) -> int:
+    """Every post, in order. Returns the number of records that could not be read."""
+    posts = PostsOnly(items)
     with progress(None, "Scoring", unit="post", disable=quietly) as bar:
-        for batch in scorer.stream(posts(), lambda post: post.text):
+        for batch in scorer.stream(posts, lambda post: post.text):
             scored_at = now()
             write([(post, labeled_event(post, score, scored_at)) for post, score in batch])
             bar.update(len(batch))
-    if others:
-        note(f"Deletions and other events skipped: {others:,}")
-    return unreadable
+    if posts.others:
+        note(f"Deletions and other events skipped: {posts.others:,}")
+    return posts.unreadable
 
 
 def _is_gzip(path: Path) -> bool:

@@ -1,0 +1,1 @@
+"""Trying thresholds, rules and models on posts, without touching anything that is live."""
