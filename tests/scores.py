@@ -69,7 +69,7 @@ class Bench:
         self._scores, millis = scores, (at or time.time()) * 1000
         values = (post if isinstance(post, bytes) else json.dumps(post).encode() for post in posts)
         records = [
-            SimpleNamespace(topic="posts", partition=0, key=None, value=value, offset=n, timestamp=millis)
+            SimpleNamespace(topic="posts", partition=0, key=None, value=value, offset=n, timestamp=millis, headers=())
             for n, value in enumerate(values)
         ]
         (part,) = await self.labeller.start(Batch({("posts", 0): records}))

@@ -1,12 +1,12 @@
 """CSV and TSV as people and spreadsheets save them."""
 
-import csv
-from collections import deque
 from collections.abc import Iterator
 from itertools import chain, islice
+from typing import NamedTuple
 
+from hatesift_files.cells import CellReader
 from hatesift_files.errors import HatesiftError
-from hatesift_files.records import MAX_RECORD_BYTES, BadRow, Row
+from hatesift_files.records import BadRow, Row
 from hatesift_files.spreadsheet import OWN_HEADER, unguarded
 from hatesift_files.streams import NAME_ENCODING, checked_bytes
 from hatesift_files.tables import HEADER_WITHIN, Header, NoHeaderError, find_header, is_full_header
@@ -14,21 +14,31 @@ from hatesift_files.tables import HEADER_WITHIN, Header, NoHeaderError, find_hea
 _SEPARATORS = ",;\t|"
 _ONE_COLUMN = "\x1f"  # a separator that never occurs, so that commas stay in the text
 _MAX_HEADER_CHARACTERS = 1 << 16
-_MAX_REREAD_LINES = 200_000
 
-csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
+
+class _FirstRow(NamedTuple):
+    """A row near the top of the file, as one separator divides it."""
+
+    cells: list[str]
+    last_line: int
+    separator: str
 
 
 def read_delimited(lines: Iterator[str], text_column: str | None) -> Iterator[Row | BadRow]:
     head = list(islice(lines, HEADER_WITHIN))
     if not "".join(head).strip("\ufeff \t\r\n") and not any(map(str.strip, lines)):
         return
-    end, separator, header = _find_header(head, text_column)
-    if checked_bytes("".join(header.columns))[1]:
+    titles = _find_titles(head, text_column)
+    _, fault = checked_bytes("".join(titles.cells))
+    if fault:
         raise HatesiftError(f"its header is not UTF-8. {NAME_ENCODING}.")
-    columns, width, is_own = header.columns, len(header.columns), OWN_HEADER.fullmatch(head[0])
-    for line, cells, record in _records(chain(head[end:], lines), end + 1, separator, width):
-        raw, fault = checked_bytes(record.rstrip("\r\n"))
+    header = Header(titles.cells, text_column)
+    width = len(header.columns)
+    is_own_table = OWN_HEADER.fullmatch(head[0])
+    reader = CellReader(chain(head[titles.last_line :], lines), titles.separator if width > 1 else _ONE_COLUMN, width)
+
+    for line, cells, text in reader.rows(titles.last_line + 1):
+        raw, fault = checked_bytes(text.rstrip("\r\n"))
         if fault:
             yield BadRow(line, fault, raw)
         elif cells is None:
@@ -37,85 +47,44 @@ def read_delimited(lines: Iterator[str], text_column: str | None) -> Iterator[Ro
             continue
         elif len(cells) <= header.text_index or any(map(str.strip, cells[width:])):
             yield BadRow(line, f"the row has {len(cells)} cells and the header {width}", raw)
-        elif is_own:
-            yield Row(line, dict(zip(columns, map(unguarded, cells), strict=False)), raw)
-        elif not header.is_repeated(cells):
-            fields = dict(zip(columns, cells, strict=False))
-            if "+" in record:
-                header.drop_rounded_ids(fields)
+        elif is_own_table or not header.is_repeated(cells):
+            fields = dict(zip(header.columns, map(unguarded, cells) if is_own_table else cells, strict=False))
+            header.fill_text(fields)
+            if not is_own_table and ("+" in text or ".0" in text):
+                header.mend_ids(fields)
             yield Row(line, fields, raw)
 
 
 def is_header(line: str) -> bool:
-    return any(is_full_header(cells) for separator in _SEPARATORS for cells, _ in _first_rows([line], separator))
+    return any(is_full_header(row.cells) for separator in _SEPARATORS for row in _first_rows([line], separator))
 
 
-def _find_header(head: list[str], text_column: str | None) -> tuple[int, str, Header]:
-    """How many lines there are up to the header's end, the separator, and the header."""
-    readings = []
-    for separator in _SEPARATORS:
-        rows = _first_rows(head, separator)
-        index = find_header((cells for cells, _ in rows), text_column)
+def _find_titles(head: list[str], text_column: str | None) -> _FirstRow:
+    """The earliest header that any separator gives, and of those the widest."""
+    tables = [_first_rows(head, separator) for separator in _SEPARATORS]
+    headers = []
+    for rows in tables:
+        index = find_header((row.cells for row in rows), text_column)
         if index is not None:
-            readings.append((*rows[index], separator))
-    if not readings:
-        raise NoHeaderError(text_column)
-    titles, end, separator = min(readings, key=lambda reading: (reading[1], -len(reading[0])))
-    if len(titles) == 1:  # under another separator, the lone word may be a title above the header
-        below = (reading for reading in readings if not "".join(head[end : reading[1] - 1]).strip())
-        titles, end, separator = max(below, key=lambda reading: len(reading[0]))
-    return end, separator if len(titles) > 1 else _ONE_COLUMN, Header(titles, text_column)
+            headers.append(rows[index])
+    if not headers:
+        raise NoHeaderError(text_column, _most_regular(tables))
+    first = min(headers, key=lambda row: (row.last_line, -len(row.cells)))
+    if len(first.cells) > 1:
+        return first
+    # Under another separator, the lone word may be a title just above the header.
+    just_below = [row for row in headers if not "".join(head[first.last_line : row.last_line - 1]).strip()]
+    return max(just_below, key=lambda row: len(row.cells))
 
 
-def _first_rows(head: list[str], separator: str) -> list[tuple[list[str], int]]:
-    """Each row's cells and its last line's number."""
+def _most_regular(tables: list[list[_FirstRow]]) -> list[list[str]]:
+    """The cells under the separator that divides the most rows."""
+    rows = max(tables, key=lambda rows: sum(len(row.cells) > 1 for row in rows))
+    return [row.cells for row in rows]
+
+
+def _first_rows(head: list[str], separator: str) -> list[_FirstRow]:
     lines = (line[:_MAX_HEADER_CHARACTERS].removeprefix("\ufeff") or "\n" for line in head)
-    records = list(_records(lines, 1, separator, 0))
-    ends = [*(number - 1 for number, _, _ in records[1:]), len(head)]
-    return [(cells or [], end) for (_, cells, _), end in zip(records, ends, strict=True)]
-
-
-def _records(
-    lines: Iterator[str], number: int, separator: str, width: int
-) -> Iterator[tuple[int, list[str] | None, str]]:
-    """Line number, cells and text. A stray quote spoils only its own line: the lines it swallowed are read again."""
-    ahead, taken = deque[str](), list[str]()
-    size = reread = 0
-
-    def next_line() -> str | None:
-        nonlocal size
-        line = None if size > MAX_RECORD_BYTES else ahead.popleft() if ahead else next(lines, None)
-        if line:
-            taken.append(line)
-            size += len(line)
-        return line
-
-    def parser() -> Iterator[list[str]]:
-        return csv.reader(iter(next_line, None), delimiter=separator, strict=True, skipinitialspace=True)
-
-    rows = parser()
-    while True:
-        taken.clear()
-        size = 0
-        try:
-            cells = next(rows, None)
-        except csv.Error:
-            cells, rows = None, parser()
-        if not taken:
-            return
-        if cells is None or (
-            len(taken) > 1 and all(_unquoted(line, separator, width) for line in taken if line.strip())
-        ):
-            if reread > _MAX_REREAD_LINES + 10 * number:  # or the time would grow with the square of the size
-                raise HatesiftError(f"too many quoted cells are never closed, up to line {number}.")
-            reread += len(taken)
-            ahead.extendleft(reversed(taken[1:]))
-            del taken[1:]
-            cells = _unquoted(taken[0], separator, width)
-        yield number, cells, "".join(taken)
-        number += len(taken)
-
-
-def _unquoted(line: str, separator: str, width: int) -> list[str] | None:
-    """Many TSV files use no quoting at all: a quote at the start of a tweet is then just text."""
-    return line.rstrip("\r\n").split("\t") if separator == "\t" and line.count("\t") == width - 1 else None
+    rows = list(CellReader(lines, separator).rows(1))
+    last_lines = [*(row.line - 1 for row in rows[1:]), len(head)]
+    return [_FirstRow(row.cells or [], last, separator) for row, last in zip(rows, last_lines, strict=True)]

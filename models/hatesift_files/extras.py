@@ -10,6 +10,7 @@ MODULES = {
     "train": ["gensim", "matplotlib", "scipy", "sklearn", "torch", "transformers", "xgboost"],
     "research": ["imblearn", "sentence_transformers", "umap", "xgboost"],
     "cuda": ["torch"],
+    "schemas": ["fastavro", "httpx2"],
     "s3": ["s3fs"],
     "msk": ["aws_msk_iam_sasl_signer"],
 }

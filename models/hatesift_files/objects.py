@@ -1,87 +1,154 @@
-"""JSON Lines, a JSON array, or objects printed over several lines."""
+"""JSON Lines, a JSON array, objects printed over several lines, or posts in lists inside any of these."""
 
 import json
+import logging
 import re
 from collections.abc import Iterator
-from functools import lru_cache
-from typing import TextIO
+from itertools import chain
+from typing import Any
 
 from hatesift_files.errors import HatesiftError
-from hatesift_files.records import NOT_UTF8, BadRecordError, BadRow, Row, decode_object
+from hatesift_files.json_fields import FieldFinder, has_named_text, has_usual_text
+from hatesift_files.layout import PostList, guess_layout, named_layout, other_posts, several_places
+from hatesift_files.names import listed
+from hatesift_files.paths import EVERY, split_paths
+from hatesift_files.pieces import BrokenJsonError, Piece, document_pieces, is_within, texts_at
+from hatesift_files.records import MAX_RECORD_BYTES, NOT_UTF8, BadRecordError, BadRow, Row
 from hatesift_files.streams import KEEP_BYTES, WRONG_ENCODING, TextStream
-from hatesift_files.tables import TEXT_COLUMNS, column_name, id_column
+from hatesift_files.survey import IsKnown, Survey
 
 _ARRAY = re.compile(r"\s*+\[")
 _PRETTY_ARRAY = re.compile(r"\s*+\[\r?\n[ \t]++\{")
 _PRETTY_OBJECT = re.compile(r'\s*+\{[ \t\r]*+\n\s*+"')
-_GAP = re.compile(r"[\s,\ufeff]*+")
-_WINDOW_CHARACTERS = 4 << 20
-_MAX_CACHED_BYTES = 1 << 15
-# Feeds use `content` and `message` for other things than a post's plain text.
-_FEED_KEYS = frozenset(("account", "event", "kind", "$type", "did", "error", "errors", "data", "payload", "op"))
+_ASSIGNMENT = re.compile(r"\s*+(?:(?:var|let|const)\s++)?[\w$.]++\s*+=\s*+(?=[\[{])")  # as in `window.posts = […]`
+_INNER_LIST = re.compile(r'"\s*+:\s*+\[\s*+\{')
+_SURVEYED_CHARACTERS = 4 << 20
+_SURVEYED_RECORDS = 200
+
+log = logging.getLogger(__name__)
 
 
-def read_objects(text: TextStream, text_column: str | None, may_be_array: bool) -> Iterator[Row | BadRow]:
-    is_array = bool((_ARRAY if may_be_array else _PRETTY_ARRAY).match(text.start))
-    is_document = is_array or _PRETTY_OBJECT.match(text.start)
-    records = _values(text.open(""), is_array) if is_document else text.lines("\n")
-    known: tuple[str, ...] | None = None
-    for line, record in enumerate(records, 1):
-        raw = record.strip("\ufeff\r\n").encode("utf-8", KEEP_BYTES)
-        if not raw or raw.isspace():
-            continue
-        try:
-            fields = decode_object(raw)
-            if (keys := tuple(fields)) != known:
-                find = _aliases if len(raw) <= _MAX_CACHED_BYTES else _aliases.__wrapped__
-                aliases, known = find(keys, text_column), keys
-        except BadRecordError as error:
-            yield BadRow(line, WRONG_ENCODING if str(error) == NOT_UTF8 else str(error), raw)
-            continue
-        if aliases:
-            fields |= {name: fields[key] for name, key in aliases}
-        yield Row(line, fields, raw)
-
-
-@lru_cache(256)
-def _aliases(keys: tuple[str, ...], text_column: str | None) -> tuple[tuple[str, str], ...]:
-    """Pairs such as (text, Tweet). A feed's payload, or a record with no clear text, gets none."""
-    by_name = {column_name(key): key for key in keys} | {key: key for key in keys}
-    is_plain = "text" in by_name or _FEED_KEYS.isdisjoint(keys)
-    is_notice = "op" in keys or (len(keys) == 1 and "text" not in by_name)  # such as X's {"delete": …}
-    if text_column:
-        text = by_name.get(text_column, by_name.get(column_name(text_column)))
-        if text is None and is_plain and not is_notice:
-            raise BadRecordError(f"there is no field {text_column}")
-    else:
-        found = [by_name[name] for name in TEXT_COLUMNS if name in by_name]
-        text = by_name.get("text", found[0] if is_plain and len(found) == 1 else None)
-        if text not in (None, by_name.get("text")) and (key := id_column(list(by_name))):
-            by_name["id"] = by_name[key]
-    if text is None:
-        return ()
-    return tuple((name, key) for name, key in (by_name | {"text": text}).items() if name != key)
-
-
-def _values(stream: TextIO, is_array: bool) -> Iterator[str]:
-    """Each value's own text, so that it is checked like a line. Only a window of the file is in memory."""
-    decoder = json.JSONDecoder(strict=False, parse_int=str)
-    window = more = stream.read(_WINDOW_CHARACTERS)
-    position, count, is_open = window.index("[") + 1 if is_array else 0, 0, is_array
-    while True:
-        position = gap.end() if (gap := _GAP.match(window, position)) else position
-        if more and len(window) - position < _WINDOW_CHARACTERS:
-            more = stream.read(_WINDOW_CHARACTERS)
-            window, position = window[position:] + more, 0
-        elif is_open and window.startswith("]", position):
-            position, is_open = position + 1, False
-        elif position == len(window) and not is_open:
-            return
+def read_objects(
+    text: TextStream, text_column: str | None, is_known: IsKnown, may_be_document: bool
+) -> Iterator[Row | BadRow]:
+    is_array = bool((_ARRAY if may_be_document else _PRETTY_ARRAY).match(text.start))
+    pieces = _pieces(text, is_array, may_be_document)
+    number = 0
+    try:
+        layout, pieces = _find_layout(pieces, text_column, is_known, may_be_document)
+        finders = {posts.place: FieldFinder(posts, is_known) for posts in layout}
+        if () in finders:
+            records = ((finders[()], _whole(piece)) for piece in pieces)
         else:
-            start, count = position, count + 1
+            checked = pieces if text_column else _refusing_other_posts(pieces, layout[0], is_known)
+            records = ((finders[at], found) for piece in checked for at in finders for found in _entries(piece, at))
+        for number, (finder, record) in enumerate(records, 1):
+            raw = record.strip("\ufeff\r\n").encode("utf-8", KEEP_BYTES)
+            if not raw or raw.isspace():
+                continue
             try:
-                _, position = decoder.raw_decode(window, start)
-            except (ValueError, RecursionError):
-                what = "array is broken" if is_array else "is broken"
-                raise HatesiftError(f"the JSON {what} at record {count}, or that is too large or too deep.") from None
-            yield window[start:position]
+                yield Row(number, finder.fields(raw), raw)
+            except BadRecordError as error:
+                yield BadRow(number, WRONG_ENCODING if str(error) == NOT_UTF8 else str(error), raw)
+    except BrokenJsonError:
+        what = "array is broken" if is_array else "is broken"
+        raise HatesiftError(f"the JSON {what} at record {number + 1}, or that is too large or too deep.") from None
+    unused = [path for finder in finders.values() for path in finder.unused_paths]
+    if unused and number:
+        log.warning("No record has a text at %s.", listed(unused))
+
+
+def _pieces(text: TextStream, is_array: bool, may_be_document: bool) -> Iterator[Piece]:
+    assignment = _ASSIGNMENT.match(text.start)
+    if is_array or assignment or _PRETTY_OBJECT.match(text.start):
+        stream = text.open("")
+        start = stream.read(len(text.start)).removeprefix("\ufeff")
+        return document_pieces(start[assignment.end() :] if assignment else start, stream)
+    stream = text.open("\n")
+    first = text.line(stream)
+    if may_be_document and len(first) > MAX_RECORD_BYTES and _INNER_LIST.search(first):
+        return document_pieces(first, stream)
+    return (Piece((), line) for line in text.lines_from(first, stream, ("\n",)))
+
+
+def _find_layout(
+    pieces: Iterator[Piece], text_column: str | None, is_known: IsKnown, may_be_document: bool
+) -> tuple[list[PostList], Iterator[Piece]]:
+    """Reads no further than it must, since a pipe may be slow. Gives back the pieces that may hold posts."""
+    survey = Survey(is_known)
+    held: list[Piece] = []
+    size = 0
+    is_cut_up = False
+    for piece in pieces:
+        value = _decoded(piece)
+        is_cut_up |= bool(piece.place)
+        if not piece.place and isinstance(value, dict):
+            names = _names_in(value, text_column)
+            if _is_a_post(value, names, is_known, is_first=survey.records == 0):
+                return [PostList((), names)], chain(held, [piece], pieces)
+        if value is not None:
+            survey.add(piece.place, value)
+        # The part of a large object that comes before its posts, such as a list of users, need not be kept.
+        if not piece.place or _may_have_posts(survey, text_column):
+            held.append(piece)
+            size += len(piece.text) + 100
+        if size > _SURVEYED_CHARACTERS or survey.records >= _SURVEYED_RECORDS:
+            break
+    is_one_object = is_cut_up or (may_be_document and survey.records == 1)
+    if text_column:
+        return named_layout(survey, split_paths(text_column), is_one_object), chain(held, pieces)
+    return guess_layout(survey, is_one_object), chain(held, pieces)
+
+
+def _may_have_posts(survey: Survey, text_column: str | None) -> bool:
+    if text_column is None:
+        return survey.has_posts
+    return any(map(survey.has_key, (path.rpartition(".")[2] for path in split_paths(text_column))))
+
+
+def _names_in(record: dict[str, Any], text_column: str | None) -> tuple[str, ...]:
+    if text_column is None:
+        return ()
+    return (text_column,) if text_column in record else tuple(split_paths(text_column))
+
+
+def _is_a_post(record: dict[str, Any], names: tuple[str, ...], is_known: IsKnown, is_first: bool) -> bool:
+    if is_known(record):
+        return True
+    if names:
+        return not all(EVERY in name for name in names) and has_named_text(record, names)
+    # A first record with a `message` and a list may yet be an envelope, as in {"message": "ok", "results": […]}.
+    may_be_envelope = is_first and "text" not in record and any(isinstance(value, list) for value in record.values())
+    return has_usual_text(record) and not may_be_envelope
+
+
+def _decoded(piece: Piece) -> object:
+    try:
+        return json.loads(piece.text.removeprefix("\ufeff"), strict=False)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _whole(piece: Piece) -> str:
+    if piece.place:
+        raise BrokenJsonError
+    return piece.text
+
+
+def _entries(piece: Piece, place: tuple[str, ...]) -> list[str]:
+    """A line that is broken costs only itself: it goes on as one record, to be refused."""
+    try:
+        return list(texts_at(piece, place))
+    except BrokenJsonError:
+        return [_whole(piece)]
+
+
+def _refusing_other_posts(pieces: Iterator[Piece], posts: PostList, is_known: IsKnown) -> Iterator[Piece]:
+    """A second list of posts may come long after the survey has ended. It must not be passed over in silence."""
+    for piece in pieces:
+        if not is_within(posts.place, piece.place[: len(posts.place)]):
+            survey = Survey(is_known)
+            survey.add(piece.place, _decoded(piece))
+            if others := other_posts(survey):
+                raise several_places([(*posts.place, *posts.texts), *others])
+        yield piece

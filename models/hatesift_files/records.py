@@ -51,6 +51,15 @@ def decode_object(raw: bytes) -> dict[str, Any]:
     return value
 
 
+def encode_object(fields: object) -> bytes:
+    """A record from a binary format as JSON. Values that JSON lacks, such as bytes and decimals, become text."""
+    return orjson.dumps(fields, default=_spelled_out, option=orjson.OPT_NON_STR_KEYS)
+
+
+def _spelled_out(value: object) -> str:
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+
 def decode_exactly(raw: bytes) -> Any:
     """Feeds cut emoji in half. orjson refuses the lone surrogate; here it becomes U+FFFD."""
     try:

@@ -2,19 +2,20 @@
 
 import re
 import sys
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from io import BufferedReader
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
+from hatesift_files.compression import BUFFER_BYTES, DAMAGE, ENDINGS, is_compressed
 from hatesift_files.delimited import is_header, read_delimited
 from hatesift_files.errors import HatesiftError
 from hatesift_files.objects import read_objects
 from hatesift_files.records import BadRow, Row
-from hatesift_files.streams import BUFFER_BYTES, GZIP, NAME_ENCODING, TextStream, checked_bytes
+from hatesift_files.streams import NAME_ENCODING, TextStream, checked_bytes
+from hatesift_files.survey import IsKnown
 
 
 class Format(StrEnum):
@@ -28,10 +29,14 @@ class Format(StrEnum):
 
 
 # An .xls file is often an xlsx workbook by another name. A true one is told by its first bytes.
-_ENDINGS = {"ndjson": "jsonl", "xlsm": "xlsx", "xls": "xlsx", "pq": "parquet"}
+_OTHER_ENDINGS = {"ndjson": "jsonl", "js": "json", "xlsm": "xlsx", "xls": "xlsx", "pq": "parquet"}
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _SIGNATURES = {b"PK\x03\x04": Format.XLSX, b"PAR1\x15": Format.PARQUET}
 _JSON_RECORD = re.compile(r'[\s\[]*+\{\s*+"[^"]*+"\s*+:')
+
+
+def _is_never_known(record: dict[str, Any]) -> bool:
+    return False
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,7 @@ class InputFile:
     format: Format | None = None
     text_column: str | None = None
     encoding: str | None = None
+    is_known: IsKnown = _is_never_known  # a JSON record for which this holds is passed on untouched
 
     def __post_init__(self) -> None:
         if not self.is_stdin and (self.path.is_dir() or not self.path.exists()):
@@ -71,13 +77,19 @@ class InputFile:
                 yield from self._rows(cast(BufferedReader, stream))
         except UnicodeError:
             raise HatesiftError(f"Cannot read {self.path}: it is not {self.encoding}. {NAME_ENCODING}.") from None
-        except (OSError, EOFError, zlib.error, HatesiftError) as error:
+        except (*DAMAGE, HatesiftError) as error:
             raise HatesiftError(f"Cannot read {self.path}: {error}") from error
 
     def _kind(self) -> Format:
-        ending = Path(self.path.name.lower().removesuffix(".gz")).suffix[1:]
+        if self.format:
+            return Format(self.format)
+        name = Path(self.path.name.lower())
+        is_packed = name.suffix in ENDINGS
+        ending = (Path(name.stem) if is_packed else name).suffix[1:]
+        if self.is_stdin or (is_packed and not ending):  # dumps have names such as RC_2026-12.zst
+            return Format.JSON
         try:
-            return Format(self.format or ("json" if self.is_stdin else _ENDINGS.get(ending, ending)))
+            return Format(_OTHER_ENDINGS.get(ending, ending))
         except ValueError:
             raise HatesiftError(f"Say what {self.path} holds with --format: {', '.join(Format)}.") from None
 
@@ -86,8 +98,8 @@ class InputFile:
         if start.startswith(_OLD_EXCEL):
             raise HatesiftError("it is an old .xls workbook, or has a password. Save it as plain .xlsx or as CSV.")
         kind = next((kind for signature, kind in _SIGNATURES.items() if start.startswith(signature)), self._kind())
-        if kind in (Format.XLSX, Format.PARQUET) and (not stream.seekable() or start.startswith(GZIP)):
-            raise HatesiftError(f"{kind} cannot come through a pipe or gzip. Name the file itself.")
+        if kind in (Format.XLSX, Format.PARQUET) and (not stream.seekable() or is_compressed(stream)):
+            raise HatesiftError(f"{kind} cannot be compressed or come through a pipe. Name the file itself.")
         if kind is Format.XLSX:
             from hatesift_files.workbooks import read_workbook
 
@@ -98,7 +110,7 @@ class InputFile:
             return read_parquet(stream, self.text_column)
         text = TextStream(stream, self.encoding)
         if kind in (Format.JSON, Format.JSONL):
-            return read_objects(text, self.text_column, may_be_array=kind is Format.JSON)
+            return read_objects(text, self.text_column, self.is_known, may_be_document=kind is Format.JSON)
         if kind is not Format.TXT:
             return read_delimited(text.lines(), self.text_column)
         if not self.format and (_JSON_RECORD.match(text.start) or any(map(is_header, text.start.splitlines()[:1]))):

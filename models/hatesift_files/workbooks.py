@@ -49,7 +49,8 @@ def read_workbook(stream: BinaryIO, text_column: str | None) -> Iterator[Row | B
             elif row[header.text_index].data_type == "e":
                 yield BadRow(line, "the text's cell holds a spreadsheet error", raw)
             else:
-                header.drop_rounded_ids(fields)
+                header.fill_text(fields)
+                header.mend_ids(fields)
                 yield Row(line, fields, raw)
 
 
@@ -81,7 +82,9 @@ def _load(stream: BinaryIO, results: bool) -> Any:
 
 
 def _find_sheet(workbook: Any, text_column: str | None) -> tuple[Any, int, Header]:
-    tables, others = [], []
+    tables = []
+    others = []
+    other_rows = []
     for sheet in workbook.worksheets:
         head = [[_text(cell) for cell in row] for row in islice(sheet.iter_rows(), HEADER_WITHIN)]
         index = find_header(head, text_column)
@@ -90,8 +93,9 @@ def _find_sheet(workbook: Any, text_column: str | None) -> tuple[Any, int, Heade
             tables.append((sheet, index, Header(head[index][:width], text_column)))
         elif any(map(any, head)):
             others.append(sheet.title)
+            other_rows += head
     if not tables:
-        raise NoHeaderError(text_column)
+        raise NoHeaderError(text_column, other_rows)
     if len(tables) > 1:
         names = " and ".join(repr(sheet.title) for sheet, _, _ in tables)
         raise HatesiftError(f"the sheets {names} each hold posts. Hide all but one, or save each as its own file.")
@@ -107,7 +111,9 @@ class _Results:
         def rows() -> Iterator[tuple[int, Any]]:
             yield from enumerate(_load(stream, results=True)[title].iter_rows(**area), area["min_row"])
 
-        self._rows, self._line, self._row = rows(), 0, list[Any]()
+        self._rows = rows()
+        self._line = 0
+        self._row: list[Any] = []
 
     def of(self, cell: Any) -> Any:
         """A formula without a result is a text that began with `=`, and is kept as typed."""
@@ -118,13 +124,17 @@ class _Results:
         return cell if is_missing and isinstance(cell.value, str) else result
 
 
+def _unescaped(text: str) -> str:
+    """Excel writes a carriage return as _x000D_, and some programs an emoji as two such halves."""
+    return str(unescape(text)).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
 def _text(cell: Any) -> str:
     value = cell.value
     if value is None:
         return ""
     if isinstance(value, str):
-        # Excel writes a carriage return as _x000D_, and some programs an emoji as two such halves.
-        return unescape(value).encode("utf-16", "surrogatepass").decode("utf-16", "replace") if "_x" in value else value
+        return _unescaped(value) if "_x" in value else value
     if isinstance(value, date | time):
         return value.isoformat()
     if isinstance(value, bool):

@@ -49,6 +49,8 @@ def required_by(*extras):
 
 
 def extras_allowed_in(path):
+    if path.name in ("schemas.py", "protobuf.py"):
+        return ["schemas"]
     if path.parent.name in ("experiments", "reports"):
         return ["research"]
     if path.is_relative_to(ROOT / "offline") or path.name == "checkpoint.py":
@@ -63,7 +65,7 @@ def providers():
 
 def test_all_that_the_source_imports_is_declared(providers):
     plain = {canonicalize_name(Requirement(line).name) for line in PYPROJECT["project"]["dependencies"]}
-    own = {*sys.stdlib_module_names, *(Path(package).name for package in PACKAGES)}
+    own = {*sys.stdlib_module_names, "compression", *(Path(package).name for package in PACKAGES)}
     undeclared = set()
     for path in (path for package in PACKAGES for path in (ROOT / package).rglob("*.py")):
         declared = plain | required_by(*extras_allowed_in(path))

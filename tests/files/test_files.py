@@ -1,12 +1,15 @@
+import bz2
 import csv
 import gzip
 import io
 import json
+import lzma
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hatesift_files.compression import zstd
 from hatesift_files.records import MAX_RECORD_BYTES, BadRow, Row, read_count
 from hatesift_files.rows import Format, InputFile
 from hatesift_models.errors import HatesiftError
@@ -19,6 +22,13 @@ TABLE = 'id,text\n007,NA\n8,"one, ""two""; é"\n'.encode()
 def read(folder, name, data, **options):
     (folder / name).write_bytes(data)
     return list(InputFile(folder / name, **options))
+
+
+def with_long_window(data):
+    """As `zstd --long=31` packs a pipe. The frame's sixth byte states the window, here 2 GiB."""
+    packer = zstd.ZstdCompressor()
+    frame = packer.compress(data) + packer.flush()
+    return frame[:5] + bytes([(31 - 10) << 3]) + frame[6:]
 
 
 def outline(rows):
@@ -36,6 +46,10 @@ def outline(rows):
             "a.json",
             json.dumps([{"id": id, "text": text} for id, text in EXPECTED], indent=2, ensure_ascii=False).encode(),
         ),
+        ("a.jsonl.bz2", bz2.compress(LINES)),
+        ("a.jsonl.xz", lzma.compress(LINES)),
+        ("a.csv.zst", zstd.compress(TABLE[:9]) + zstd.compress(TABLE[9:])),
+        ("RC_2026-12.zst", with_long_window(LINES)),
         ("a.csv", TABLE),
         ("a.csv", TABLE.replace(b"\n", b"\r")),
         ("a.csv.gz", gzip.compress(TABLE)),
@@ -109,7 +123,10 @@ def test_a_lone_surrogate_is_repaired_and_a_pair_kept(tmp_path):
 def test_the_text_column_can_be_named(tmp_path):
     assert outline(read(tmp_path, "a.csv", b"text,Said Aloud\nx,y\n", text_column="said aloud")) == [(2, "y")]
     assert outline(read(tmp_path, "a.jsonl", b'{"said": "y"}', text_column="said")) == [(1, "y")]
-    assert outline(read(tmp_path, "a.jsonl", b'{"text": "x"}', text_column="said")) == [(1, None)]
+    assert outline(read(tmp_path, "a.jsonl", b'{"text": "x"}\n{"Said": "y"}', text_column="said")) == [
+        (1, None),
+        (2, "y"),
+    ]
 
 
 def test_a_comment_keeps_its_own_id_not_its_parents(tmp_path):
@@ -129,6 +146,11 @@ def test_a_comment_keeps_its_own_id_not_its_parents(tmp_path):
         ("a.json", b'[{"text": "a"}', "array is broken"),
         ("a.json", b'[{"text": "a"}, {"text"', "array is broken"),
         ("a.jsonl.gz", gzip.compress(LINES)[:-12], "Cannot read"),
+        ("a.jsonl.zst", zstd.compress(LINES)[:-9], "Cannot read"),
+        ("a.jsonl.zst", zstd.compress(LINES)[:4] + b"\xff" * 40, "Cannot read"),
+        ("a.jsonl.xz", lzma.compress(LINES)[:20] + b"damage" * 9, "Cannot read"),
+        ("a.jsonl.bz2", bz2.compress(LINES)[:20] + b"damage" * 9, "Cannot read"),
+        ("a.csv", b"Report\nid;said\n1;a, b, c\n2;d\n", "The columns are id, said"),
         ("a.dat", LINES, "--format"),
     ],
 )
@@ -214,20 +236,41 @@ def test_ids_that_a_spreadsheet_rounded_are_left_out_with_one_warning(tmp_path, 
 
 
 @pytest.mark.parametrize("text_column", [None, "said"])
+def test_a_record_that_the_caller_knows_passes_untouched(tmp_path, text_column):
+    record = {"ID": "1", "content": "<p>hello</p>", "account": {"acct": "ana"}}
+    data = json.dumps(record).encode()
+    (row,) = read(tmp_path, "a.jsonl", data, text_column=text_column, is_known=lambda found: "account" in found)
+    assert row.fields == record
+
+
+def test_several_columns_or_a_path_into_one_make_the_text(tmp_path):
+    data = b'id,Title,Body,meta\n1,a,b,"{""alt"": ""c""}"\n2,,d,\n'
+    assert outline(read(tmp_path, "a.csv", data, text_column="title, body,meta.alt")) == [(2, "a\nb\nc"), (3, "d")]
+    with pytest.raises(HatesiftError, match="The columns are id, Title, Body, meta"):
+        read(tmp_path, "a.csv", data, text_column="title,bdoy")
+
+
+def test_ids_that_pandas_wrote_as_floats_are_whole_again(tmp_path):
+    (row,) = read(tmp_path, "a.csv", b"id,text,author,reply_to,user_id,rating\n101.0,1.0,7.0,1.05,8.0,2.0\n")
+    assert list(row.fields.values()) == ["101", "1.0", "7", "1.05", "8", "2.0"]
+
+
 @pytest.mark.parametrize(
-    "payload",
-    [
-        {"id": "1", "content": "<p>hello</p>", "account": {"acct": "ana"}},
-        {"event": "delete", "payload": "1"},
-        {"data": {"id": "1", "text": "hello"}},
-        {"delete": {"status": {"id_str": "1"}}},
-        {"did": "did:plc:a", "kind": "info", "message": "resuming"},
-        {"op": "delete", "id": "1"},
-    ],
+    ("line", "end"),
+    [(b"x\n", b'"\n'), (b"looks, like a row\r\n", b'","and\nmore"\n'), (b'they say ""hello"" to you\n', b'"\n')],
 )
-def test_a_feeds_payload_passes_untouched(tmp_path, payload, text_column):
-    (row,) = read(tmp_path, "a.jsonl", json.dumps(payload).encode(), text_column=text_column)
-    assert row.fields == payload
+def test_an_oversize_cell_with_line_breaks_is_one_refusal(tmp_path, line, end):
+    count = 2 * MAX_RECORD_BYTES // len(line)
+    first, bad, last = read(tmp_path, "a.csv", b'id,text\n1,a\n2,"' + line * count + end + b"3,b\n")
+    assert (first.line, bad.line, last.line, last.fields["text"]) == (2, 3, 3 + count + end.count(b"\n"), "b")
+    assert "1 MiB" in bad.reason
+
+
+@pytest.mark.parametrize("end", [b"", b'3,"quoted"\n'])
+def test_a_stray_quote_before_a_long_stretch_without_any_costs_one_row(tmp_path, end):
+    rows = read(tmp_path, "a.csv", b'id,text\n1,"stray\n' + (b"2," + b"a" * 1000 + b"\n") * 2500 + end)
+    assert [row.line for row in rows if isinstance(row, BadRow)] == [2]
+    assert [row.line for row in rows] == list(range(2, 2503 + bool(end)))
 
 
 def test_an_array_longer_than_its_window_is_read_whole(tmp_path):

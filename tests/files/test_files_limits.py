@@ -1,5 +1,7 @@
+import bz2
 import gzip
 import io
+import lzma
 import struct
 import subprocess
 import sys
@@ -12,6 +14,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hatesift_files.compression import zstd
 from hatesift_files.records import BadRow
 from hatesift_files.rows import InputFile
 from hatesift_models.errors import HatesiftError
@@ -75,6 +78,9 @@ FILES = {
     "blank.jsonl.gz": (lambda: gzipped(b'{"text": "a"}', b"\n"), "blank space"),
     "blank.csv.gz": (lambda: gzipped(b"id,text\n", b",\r\n"), "blank space"),
     "sparse.txt.gz": (lambda: gzipped(b"a\n", b"a" + b"\n" * 1023), "blank space"),
+    "blank.jsonl.zst": (lambda: zstd.compress(b"\n" * MIB) * 4096, "blank space"),
+    "blank.jsonl.bz2": (lambda: bz2.compress(b"\n" * MIB) * 4096, "blank space"),
+    "endless.txt.xz": (lambda: lzma.compress(b"a" * MIB, preset=0) * 4096, "oversize lines"),
     "deep.json": (lambda: b"[" * 20 * MIB, "too deep"),
     "quotes.csv": (lambda: b"id,text\n" + b'a","\n' * 200_000, "never closed"),
     "bomb.xlsx": (lambda: workbook(SHEET, lambda xml: xml + b" " * 32 * MIB), "as a bomb does"),
@@ -85,6 +91,10 @@ FILES = {
     "deep.xlsx": (lambda: workbook("xl/styles.xml", lambda xml: b"<a>" * 500_000), "ParseError"),
     "bomb.parquet": (lambda: parquet(["a" * 32 * MIB]), "as a bomb does"),
     "honest.jsonl.gz": (lambda: gzipped(b"", b'{"text": "' + b"a" * 4083 + b'"}\n', 300), "76800 rows"),
+    "wrapped.json.gz": (
+        lambda: gzipped(b'{"posts": [', b'{"text": "' + b"a" * 4083 + b'"},', 260) + gzip.compress(b"{}]}"),
+        "66561 rows",
+    ),
     "honest.json.gz": (
         lambda: gzipped(b"[", b'{"text": "' + b"a" * 4083 + b'"},', 260) + gzip.compress(b"{}]"),
         "66561 rows",
@@ -106,6 +116,7 @@ PIECES = [
     *(bytes([byte]) for byte in b'{}[]",;\t|\r\n \0\xff'),
     b"id,text\n",
     b'{"text": "a"}',
+    b'{"posts": [',
     b"\x1f\x8b\x08",
 ]
 

@@ -150,7 +150,7 @@ def test_an_oversize_parquet_row_costs_one_record(read):
         ("headless.xlsx", workbook(posts=POSTS[1:]), "--text-column"),
         ("a.xls", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "Save it as plain .xlsx"),
         ("really_csv.xlsx", b"id,text\n", "--format"),
-        ("a.parquet.gz", gzip.compress(PARQUET), "pipe or gzip"),
+        ("a.parquet.gz", gzip.compress(PARQUET), "cannot be compressed"),
         ("cut.parquet", PARQUET[:-9], "damaged"),
         ("headless.parquet", parquet({"said": ["a"]}), "--text-column"),
     ],

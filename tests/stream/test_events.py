@@ -16,7 +16,7 @@ from hatesift_stream.events.reading import SHAPES, read_as, read_event
 from hatesift_stream.events.routing import Topic, route_alert
 from hatesift_stream.events.shapes import Alert, DeadLetterEvent, Labeled, as_event
 from hatesift_stream.settings.sources import PostField
-from hatesift_stream.sources.plain import encode
+from hatesift_stream.sources.marked import encode
 from tests.desk.making import alert as made_alert
 from tests.payloads import commit, jetstream_v1
 from tests.scores import Bench, score, unscored

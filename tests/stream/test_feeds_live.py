@@ -17,7 +17,7 @@ from prometheus_client import REGISTRY
 from hatesift_models.errors import HatesiftError
 from hatesift_stream.events.posts import DeadLetter, Deletion
 from hatesift_stream.settings import Settings
-from hatesift_stream.sources import addresses as sources
+from hatesift_stream.sources import bluesky
 from hatesift_stream.sources.live import CHUNK_BYTES, Timing, open_feed
 from hatesift_stream.sources.routing import route_input
 from tests.payloads import DEEP, V2, commit, frame, jetstream_v1, jetstream_v2, nested, status, tweet_v2
@@ -108,7 +108,7 @@ async def drain(feed, ending="410", *, save=False):
     items = []
 
     async def read():
-        async for chunk in feed.chunks():
+        async for chunk in feed.arrivals():
             items.extend(chunk.items)
             if save:
                 feed.save(chunk)
@@ -158,7 +158,7 @@ async def test_a_new_process_resumes_from_the_saved_chunk_and_not_from_later_one
     server = await serve([*sky(1), SILENCE], sky(1, 2), 410, sky(1, 2, 3))
     source = server.url("ws", V1_PATH + "?cursor=7")
     feed = follow(source)
-    async with aclosing(feed.chunks()) as chunks:
+    async with aclosing(feed.arrivals()) as chunks:
         first = await anext(chunks)
     assert texts(await drain(feed)) == ["2"]
     feed.save(first)
@@ -169,7 +169,7 @@ async def test_a_new_process_resumes_from_the_saved_chunk_and_not_from_later_one
 @pytest.mark.parametrize(("path", "wrap"), [(V1_PATH, jetstream_v1), (V2_PATH, jetstream_v2)], ids=["v1", "v2"])
 async def test_a_first_start_that_dies_before_any_chunk_is_safe_resumes_at_its_first_post(serve, follow, path, wrap):
     server = await serve([*sky(1, 2, wrap=wrap), SILENCE], sky(1, 2, 3, wrap=wrap))
-    async with aclosing(follow(server.url("ws", path)).chunks()) as chunks:
+    async with aclosing(follow(server.url("ws", path)).arrivals()) as chunks:
         await anext(chunks)
     assert texts(await drain(follow(server.url("ws", path)))) == ["1", "2", "3"]
     assert server.asked("cursor")[:2] == [None, str(NOW + 1)]
@@ -182,7 +182,7 @@ async def test_a_full_disk_pauses_the_feed_until_there_is_room(serve, follow, wa
 
     server = await serve([*sky(1), SILENCE], sky(1, 2), sky(2), [SILENCE])
     feed = follow(server.url("ws", V1_PATH), stall=0.3)
-    async with aclosing(feed.chunks()) as chunks:
+    async with aclosing(feed.arrivals()) as chunks:
         first = await anext(chunks)
         with monkeypatch.context() as full_disk:
             full_disk.setattr(Path, "write_bytes", write_half)
@@ -203,7 +203,7 @@ async def test_the_name_jetstream_goes_on_from_the_legacy_services_resume_point(
     (tmp_path / "feeds").mkdir()
     (tmp_path / "feeds" / f"jetstream-{digest}.json").write_text(json.dumps({"position": NOW, "recent": []}))
     server = await serve(sky(1, wrap=jetstream_v2, start=900))
-    monkeypatch.setitem(sources._ADDRESSES, "jetstream", server.url("ws", V2_PATH))
+    monkeypatch.setattr(bluesky, "ADDRESS", server.url("ws", V2_PATH))
     await drain(follow("jetstream"), save=True)
     await drain(follow("jetstream"))
     assert server.asked("cursor") == [str(NOW), "901", "901"]
@@ -257,7 +257,7 @@ async def test_a_deeply_nested_notice_ends_at_most_a_connection(serve, follow, s
 
 async def test_a_chunk_of_tiny_bad_frames_is_bounded_by_what_they_become(serve, follow):
     server = await serve([b"?\n" * 20_000, SILENCE])
-    async with aclosing(follow(server.url("http", X_PATH)).chunks()) as chunks:
+    async with aclosing(follow(server.url("http", X_PATH)).arrivals()) as chunks:
         messages = map(route_input, (await anext(chunks)).items)
         assert sum(len(message.value) for message in messages) <= CHUNK_BYTES
 
@@ -265,7 +265,7 @@ async def test_a_chunk_of_tiny_bad_frames_is_bounded_by_what_they_become(serve, 
 async def test_a_slow_consumer_holds_the_server_back_and_is_no_stall(serve, follow):
     total, text, items = 1000, "a" * 50_000, []
     server = await serve((jetstream_v1(NOW + n, commit(n, text)) for n in range(total)), [SILENCE])
-    async with aclosing(follow(server.url("ws", V1_PATH), stall=1).chunks()) as chunks:
+    async with aclosing(follow(server.url("ws", V1_PATH), stall=1).arrivals()) as chunks:
         async for chunk in chunks:
             assert len(chunk.items) * len(text) <= CHUNK_BYTES + len(text)
             if not items:
@@ -279,7 +279,7 @@ async def test_a_slow_consumer_holds_the_server_back_and_is_no_stall(serve, foll
 
 async def test_a_blocked_event_loop_is_no_stall(serve, follow):
     server = await serve([*tweets(1), 0.1, *tweets(2), SILENCE])
-    async with aclosing(follow(server.url("http", X_PATH), stall=1).chunks()) as chunks:
+    async with aclosing(follow(server.url("http", X_PATH), stall=1).arrivals()) as chunks:
         await anext(chunks)
         time.sleep(1.2)
         assert (await anext(chunks)).items[-1].text == "2"
@@ -329,7 +329,7 @@ async def test_x_s_refusals_get_advice_that_fits(serve, follow, refusal, advice)
 
 
 async def test_a_server_that_is_down_is_tried_until_it_is_up(follow, waits, unused_tcp_port):
-    async with aclosing(follow(f"ws://127.0.0.1:{unused_tcp_port}{V1_PATH}").chunks()) as chunks:
+    async with aclosing(follow(f"ws://127.0.0.1:{unused_tcp_port}{V1_PATH}").arrivals()) as chunks:
         first = asyncio.ensure_future(anext(chunks))
         while len(waits) < 8:
             await asyncio.sleep(0.01)

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from msgspec.structs import asdict
 
 from hatesift_stream.events.posts import PLAIN_FIELDS, DeadLetter, Deletion, Post
+from hatesift_stream.sources.marked import encode
 from hatesift_stream.sources.markup import visible_text
-from hatesift_stream.sources.reader import Reader, encode
+from hatesift_stream.sources.reader import Reader
 from tests.payloads import DID, commit, frame, jetstream_v1, jetstream_v2, status, tweet_v1, tweet_v2
 
 TIME, X_URL = "2027-01-31T09:00:00Z", "https://x.com/i/web/status/11"
@@ -236,3 +237,29 @@ def test_any_bytes_give_an_item(value, reader):
     item = reader.record(value, "posts", 0, 0)
     check(item, reader)
     assert item or not value.strip()
+
+
+CARD = {"title": "Headline", "description": "Summary"}
+
+
+@pytest.mark.parametrize(
+    "payload",
+    [
+        jetstream_v1(1, commit(embed={"external": CARD})),
+        jetstream_v2(1, commit(embed={"record": {}, "media": {"external": CARD}})),
+        status(card=CARD),
+        tweet_v2(entities={"urls": [{"url": "https://t.co/a"}, CARD]}),
+        tweet_v2(
+            attachments={"media_keys": ["a", "b"]},
+            includes={
+                "media": [
+                    {"media_key": key, "alt_text": alt}
+                    for key, alt in zip("abc", [*CARD.values(), "Other"], strict=True)
+                ]
+            },
+        ),
+        tweet_v1(text="Kites", extended_entities={"media": [{"ext_alt_text": alt} for alt in CARD.values()]}),
+    ],
+)
+def test_a_links_card_and_alt_texts_are_part_of_the_text(payload):
+    assert Reader().payload(payload, "1").text == "Kites\nHeadline\nSummary"

@@ -11,7 +11,9 @@ from hatesift_models.errors import HatesiftError
 from hatesift_stream.events.posts import Deletion, Post
 from hatesift_stream.events.times import iso, read_time
 from hatesift_stream.settings import Settings
-from hatesift_stream.sources.reader import Reader, encode
+from hatesift_stream.sources.marked import encode
+from hatesift_stream.sources.plain import warn_once
+from hatesift_stream.sources.reader import Reader
 from tests import payloads
 
 OWN = Reader({"id": "post.key", "text": "post.parts.1", "author": "author.name", "op": "kind"}, ["room.id", "lang"])
@@ -67,11 +69,6 @@ def test_counts_as_people_write_them(count):
         ({"text": "", "id": True}, "id is not"),
         ({"text": "", "id": 1.8e18}, "id is not"),
         ({"text": "", "id": "a" * 3000}, "id is longer"),
-        ({"text": "", "author": {}}, "author is not"),
-        ({"text": "", "created_at": "01/02/2027"}, "ambiguous"),
-        ({"text": "", "created_at": "9:30"}, "incomplete"),
-        ({"text": "", "created_at": "Jan 31 2027 9:00 XYZT"}, "not a date"),
-        ({"text": "", "created_at": "2027-02-30T09:00:00Z"}, "not a date"),
         ({"op": "delete"}, "needs an id"),
         ({"op": "delete", "author": "77", "id": ""}, "needs an id"),
         ({"op": "delete", "author": "77", "post_id": "5"}, "needs an id"),
@@ -152,9 +149,68 @@ def test_fields_of_native_payloads_pass_through():
     assert read(payloads.frame(payloads.status()), reader).extra == {"payload.account.acct": "quill"}
 
 
-@pytest.mark.parametrize(("value", "reason"), [("a" * 70_000, "64 KiB"), (json.loads("[" * 253 + "]" * 253), "deeply")])
-def test_a_value_that_no_event_could_carry_is_a_dead_letter(value, reason):
-    assert reason in read({"text": "", "room": value}, Reader(pass_through=["room"])).reason
+@pytest.mark.parametrize("value", ["a" * 70_000, json.loads("[" * 253 + "]" * 253)], ids=["large", "deep"])
+def test_a_value_that_no_event_could_carry_is_left_out(value):
+    post = read({"text": "Kites", "room": value, "seat": 4}, Reader(pass_through=["room", "seat"]))
+    assert (post.text, post.extra) == ("Kites", {"seat": 4})
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        *({"created_at": time} for time in ("01/02/2027", "9:30", "Jan 31 2027 9:00 XYZT", "2027-02-30T09:00:00Z")),
+        *({field: [{}]} for field in ("author", "community", "created_at", "lang", "url", "reply_to", "op")),
+        *({field: "a" * 3000} for field in ("author", "community", "created_at", "lang", "url", "reply_to", "op")),
+        *({"author": nobody} for nobody in ({}, True, "[deleted]", "[removed]", "Deleted User")),
+    ],
+    ids=lambda bad: str(bad)[:40],
+)
+def test_a_bad_optional_field_is_left_out_and_the_post_is_kept(bad):
+    assert read({"id": "1", "text": "Kites"} | bad) == Post("1", "Kites")
+
+
+def test_a_field_that_is_left_out_is_logged_once(caplog):
+    warn_once.cache_clear()
+    for day in "23":
+        read({"text": "Kites", "created_at": f"01/0{day}/2027"})
+    assert caplog.text.count("created_at is ambiguous") == 1
+
+
+def test_an_id_may_lie_in_an_object():
+    post = read({"id": {"$oid": "5f"}, "text": "Kites", "author": {"id": 7, "name": "Quill"}})
+    assert post == Post("5f", "Kites", "7")
+
+
+FORUM = Reader(
+    {"id": ["after.id", "before.id"], "text": ["title", "body", "media.*.alt"], "op": "event"},
+    ["tags.*.name"],
+    ["Removed", "true", "3"],
+)
+
+
+@pytest.mark.parametrize(
+    ("record", "text"),
+    [
+        ({"title": "a", "body": "b", "media": [{"alt": "c"}, {"alt": None}, {}, {"alt": "d"}]}, "a\nb\nc\nd"),
+        ({"title": "a", "body": None, "media": None}, "a"),
+        ({"media": [{"alt": "c"}]}, "c"),
+        ({"title": "", "body": ["so ", {"type": "bold", "text": "nice"}]}, "so nice"),
+        ({"title": ""}, ""),
+    ],
+)
+def test_the_text_is_joined_from_those_of_its_paths_that_are_there(record, text):
+    assert read(record, FORUM).text == text
+
+
+@pytest.mark.parametrize("event", ["delete", "deleted", "REMOVED", True, 3])
+def test_a_deletion_may_have_the_platforms_own_value(event):
+    assert read({"event": event, "after": None, "before": {"id": 5}, "body": "b"}, FORUM) == Deletion("5")
+
+
+@pytest.mark.parametrize("event", ["undeleted", False, 1, None])
+def test_any_other_value_is_a_post(event):
+    record = {"event": event, "after": {"id": 5}, "body": "b", "tags": [{"name": "sky"}]}
+    assert read(record, FORUM) == Post("5", "b", extra={"tags.*.name": ["sky"]})
 
 
 def test_a_mapping_names_a_tables_columns(tmp_path):

@@ -32,7 +32,7 @@ def with_each_value_deep(value):
 def test_a_nested_detail_is_left_out_where_details_may_be():
     assert read({"id": "1", "text": "Kites", "followers": DEEP}) == Post("1", "Kites")
     assert read(jetstream_v1(5, commit(createdAt=DEEP))).text == "Kites"
-    assert "created_at is not a date" in read({"text": "Kites", "created_at": DEEP}).reason
+    assert read({"id": "1", "text": "Kites", "created_at": DEEP}) == Post("1", "Kites")
 
 
 @pytest.mark.parametrize("shape", SHAPES)

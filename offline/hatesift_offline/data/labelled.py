@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from hatesift_files.names import column_name
 from hatesift_files.records import BadRow, Row, read_count
 from hatesift_files.rows import InputFile
-from hatesift_files.tables import column_name
 from hatesift_models.errors import HatesiftError
 from hatesift_models.labels import TARGETS
 from hatesift_models.scorer import MAX_TEXT_CHARACTERS

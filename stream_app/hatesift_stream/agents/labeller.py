@@ -50,6 +50,7 @@ class Labeller:
 
     async def start(self, batch: Batch) -> list[Part]:
         """Parses the records and sets their scoring going. The agent finishes each part when it is its turn."""
+        await self._parser.wait_for_schemas(batch)
         await self._deaths.try_suspects(batch.records, self._rehearse)
         close_journal = self._deaths.open(batch.records)
 

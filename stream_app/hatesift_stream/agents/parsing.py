@@ -30,6 +30,11 @@ class Parser:
         self._deaths = deaths
         self._threads = threads
 
+    async def wait_for_schemas(self, batch: Batch) -> None:
+        """While a Schema Registry is down, the batch waits here, and no offset moves past it."""
+        if self._reader.registry:
+            await self._reader.registry.learn((record.value, record.headers) for record in batch.records)
+
     async def parse(self, batch: Batch) -> list[Parsed]:
         records = batch.records
         with metrics.timed("parse"):
@@ -45,7 +50,7 @@ class Parser:
     def read(self, record: Record) -> Input | None:
         if self._deaths.is_fatal(record):
             return dead_letter(record, "the process died again and again while this record was open")
-        return self._reader.record(record.value, record.topic, record.partition, record.offset)
+        return self._reader.record(record.value, record.topic, record.partition, record.offset, record.headers)
 
     def _read_all(self, records: Sequence[Record]) -> list[Input | None]:
         return [self.read(record) for record in records]

@@ -20,7 +20,8 @@ from hatesift_stream.events.shapes import as_event
 from hatesift_stream.events.times import now
 from hatesift_stream.scoring.batcher import Batcher
 from hatesift_stream.settings import Settings
-from hatesift_stream.sources.reader import Reader, encode
+from hatesift_stream.sources.marked import encode
+from hatesift_stream.sources.reader import Reader
 
 Enqueue = Callable[[list[Post | Deletion]], Awaitable[None]]
 Items = list[Post | Deletion | None]

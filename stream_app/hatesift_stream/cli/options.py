@@ -11,11 +11,11 @@ from hatesift_models.errors import HatesiftError
 if TYPE_CHECKING:
     from hatesift_stream.settings import Settings
 
-FILE_HELP = "JSON Lines, a JSON array, CSV, TSV, xlsx, Parquet or a post per line, gzipped or not. - is stdin."
+FILE_HELP = "JSON Lines, a JSON array, CSV, TSV, xlsx, Parquet or a post per line, compressed or not. - is stdin."
 
 File = Annotated[Path, Argument(help=FILE_HELP)]
 FileFormat = Annotated[Format | None, Option("--format", help="What the file holds, if its name does not say.")]
-TextColumn = Annotated[str | None, Option(help="The column or field with the text.")]
+TextColumn = Annotated[str | None, Option(help="The column or path with the text, or several with commas between.")]
 Encoding = Annotated[str | None, Option(help="The file's encoding, such as cp1252. Default: UTF-8.")]
 LabelColumn = Annotated[str | None, Option(help="The column or field with the label.")]
 LabelMap = Annotated[str | None, Option(help="What the labels mean, as in 0=hate,1=offensive,2=normal.")]

@@ -21,7 +21,7 @@ from hatesift_models.errors import HatesiftError
 from hatesift_models.labels import ATTRIBUTES
 from hatesift_stream.events.decisions import Outcome, RuleAction
 from hatesift_stream.policy.words import pattern_of
-from hatesift_stream.sources.plain import SOURCES
+from hatesift_stream.sources.platforms import SOURCES
 
 SCORE_NAMES = ("hate", "offensive", *ATTRIBUTES)
 MOST_BYTES = 8 << 20

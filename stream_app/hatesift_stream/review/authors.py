@@ -19,7 +19,7 @@ from hatesift_stream.events.routing import Message, Topic, message
 from hatesift_stream.events.shapes import Alert, AuthorAlert, DeletionEvent, Event, Verdict
 from hatesift_stream.events.times import seconds_of, stamp
 from hatesift_stream.settings import Settings
-from hatesift_stream.sources.plain import SOURCES
+from hatesift_stream.sources.platforms import SOURCES
 
 _DATED_BY_THE_SERVICE = ("plain", "x")  # elsewhere, authors could backdate their posts out of the window
 _KEPT = 100

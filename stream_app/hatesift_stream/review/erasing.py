@@ -20,7 +20,7 @@ from hatesift_stream.kafka.publisher import Publisher
 from hatesift_stream.review.authors import AuthorRecords
 from hatesift_stream.review.erasure import Name, erase
 from hatesift_stream.settings import Settings
-from hatesift_stream.sources.plain import SOURCES
+from hatesift_stream.sources.platforms import SOURCES
 
 OUT_OF_REACH = (
     "Kafka topics, until their retention ends (7 days for those with text)",

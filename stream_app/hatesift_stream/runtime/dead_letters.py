@@ -33,9 +33,10 @@ async def list_letters(settings: Settings) -> AsyncIterator[bytes]:
 async def replay_letters(settings: Settings) -> Counter[Topic]:
     """Those that can be read now go back to where they came from, and the others to the end of their own."""
     sent: Counter[Topic] = Counter()
+    reader = Reader.of(settings)
     async with _waiting(settings) as (consumer, batches), Publisher.connect(settings) as publisher:
         async for partition, records in batches:
-            messages = [message for record in records if (message := await _again(settings, record))]
+            messages = [message for record in records if (message := await _again(settings, reader, record))]
             await publisher.publish(messages)
             await consumer.commit({partition: records[-1].offset + 1})
             sent.update(message.topic for message in messages)
@@ -61,13 +62,13 @@ async def _waiting(
         yield consumer, batches()
 
 
-async def _again(settings: Settings, record: ConsumerRecord[bytes, bytes]) -> Message | None:
+async def _again(settings: Settings, reader: Reader, record: ConsumerRecord[bytes, bytes]) -> Message | None:
     try:
         letter = orjson.loads(record.value or b"")
         outputs = {settings.topic_prefix + topic: topic for topic in SHAPES}
         if letter["place"].get("topic") in outputs:
             return _event_again(outputs[letter["place"]["topic"]], await _whole(settings, letter))
-        item = await _reread(settings, letter)
+        item = await _reread(settings, reader, letter)
         if not isinstance(item, DeadLetter):
             return route_input(item) if item else None
     except (BadRecordError, ValueError, KeyError, TypeError, AttributeError):
@@ -82,22 +83,32 @@ def _event_again(topic: Topic, value: bytes) -> Message:
     return Message(topic, str(key).encode(), value)
 
 
-async def _reread(settings: Settings, letter: Event) -> Input | None:
-    fields = decode_object(await _whole(settings, letter))
+async def _reread(settings: Settings, reader: Reader, letter: Event) -> Input | None:
+    # A record may name its schema in a header, which only the original has.
+    original = await _original(settings, letter) if reader.registry else None
+    if original:
+        raw = reader.as_json(original.value or b"", original.headers)
+    else:
+        raw = reader.as_json(await _whole(settings, letter))
     # The place gives a post without an id the one that it would have had.
-    return Reader.of(settings).payload(fields, ":".join(map(str, letter["place"].values())))
+    return reader.payload(decode_object(raw), ":".join(map(str, letter["place"].values())))
 
 
 async def _whole(settings: Settings, letter: Event) -> bytes:
-    place = letter["place"]
-    if letter["cut"] and "topic" in place:
-        return await _original(settings, TopicPartition(place["topic"], place["partition"]), place["offset"])
+    if letter["cut"] and "topic" in letter["place"]:
+        original = await _original(settings, letter)
+        return (original and original.value) or b""
     return base64.b64decode(letter["bytes"])
 
 
-async def _original(settings: Settings, partition: TopicPartition, offset: int) -> bytes:
+async def _original(settings: Settings, letter: Event) -> ConsumerRecord[bytes, bytes] | None:
+    """None if the record came from a file, or if its topic no longer has it."""
+    place = letter["place"]
+    if "topic" not in place:
+        return None
+    partition = TopicPartition(place["topic"], place["partition"])
     async with consuming(settings) as consumer:
         consumer.assign([partition])
-        consumer.seek(partition, offset)
+        consumer.seek(partition, place["offset"])
         records = (await consumer.getmany(timeout_ms=5000, max_records=1)).get(partition)
-    return records[0].value if records and records[0].offset == offset else b""
+    return records[0] if records and records[0].offset == place["offset"] else None

@@ -17,7 +17,7 @@ from hatesift_stream.events.routing import Message, Publish, Topic
 from hatesift_stream.kafka.publisher import Publisher
 from hatesift_stream.kafka.topics import create_topics
 from hatesift_stream.settings import Settings
-from hatesift_stream.sources.live import CHUNK_BYTES, Feed
+from hatesift_stream.sources.live import CHUNK_BYTES, LiveFeed
 from hatesift_stream.sources.routing import route_input
 
 
@@ -70,10 +70,10 @@ async def from_list(items: Iterable[Input]) -> Source:
         yield Chunk(group)
 
 
-async def from_feed(feed: Feed) -> Source:
-    async with aclosing(feed.chunks()) as chunks:
-        async for chunk in chunks:
-            yield Chunk(list(map(route_input, chunk.items)), partial(feed.save, chunk))
+async def from_feed(feed: LiveFeed) -> Source:
+    async with aclosing(feed.arrivals()) as stream:
+        async for arrivals in stream:
+            yield Chunk(list(map(route_input, arrivals.items)), partial(feed.save, arrivals))
 
 
 async def ingest(source: Source, publish: Publish) -> Counter[Topic]:

@@ -7,12 +7,11 @@ import time
 from collections import Counter
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing, suppress
-from importlib.metadata import version
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from aiohttp import ClientConnectorError, ClientError, ClientSession, ClientTimeout, DummyCookieJar
+from aiohttp import ClientConnectorError, ClientError
 from aiohttp.http import HttpProcessingError
 from msgspec.structs import replace
 from yarl import URL
@@ -21,54 +20,60 @@ from hatesift_files.records import BadRecordError, decode_object
 from hatesift_models.errors import HatesiftError
 from hatesift_stream import metrics
 from hatesift_stream.events.posts import DeadLetter, Input, Post
-from hatesift_stream.settings import Settings
-from hatesift_stream.sources.addresses import find_service
-from hatesift_stream.sources.plain import Fields
+from hatesift_stream.settings.sources import SourceSettings
+from hatesift_stream.sources.endpoint import Backoff, Endpoint
+from hatesift_stream.sources.platforms import find_endpoint
 from hatesift_stream.sources.reader import Reader
+from hatesift_stream.sources.refusals import DroppedError, RefusedError
 from hatesift_stream.sources.resume import Cursor, Progress, ResumePoint
-from hatesift_stream.sources.services import RATE_LIMITED, Backoff, Mastodon, Service
-from hatesift_stream.sources.wire import DroppedError, RefusedError, raise_refusals
+from hatesift_stream.sources.values import Fields
+from hatesift_stream.sources.wire import Wire, open_wire
 
 log = logging.getLogger(__name__)
 
 CHUNK_BYTES = 256 << 10
 _ENVELOPE_BYTES = 256  # what a message adds to a frame, so that tiny ones too fill a chunk
 _LONGEST_WAIT = 3600
-_PASSING = (408, 425, *RATE_LIMITED)
+_RATE_LIMITED = (420, 429)
+_PASSING = (408, 425, *_RATE_LIMITED)  # refusals that a later try may not meet
 
 
-class Chunk(NamedTuple):
+class Arrivals(NamedTuple):
+    """What has come since the last time, and where the feed would go on after it."""
+
     items: list[Input]
     cursor: Cursor
 
 
 class Timing(NamedTuple):
-    stall: float | None = None  # by default the service's own
-    gather: float = 0.05  # how long a chunk's first item waits for company
+    stall: float | None = None  # by default the endpoint's own
+    gather: float = 0.05  # how long the first post to arrive waits for company
     steady: float = 25  # a connection that lasts this long ends the back-off, even if it brings no post
     quiet: float = 600  # this long without a post is worth a warning
     sleep: Callable[[float], Awaitable[object]] = asyncio.sleep  # between connections
 
 
-def open_feed(source: str, settings: Settings, timing: Timing | None = None) -> "Feed | None":
-    """None when `source` is a file's name. Nothing connects before `chunks` is read."""
-    service = find_service(source, settings)
-    return Feed(service, settings, timing or Timing()) if service else None
+def open_feed(source: str, settings: SourceSettings, timing: Timing | None = None) -> "LiveFeed | None":
+    """None when `source` is a file's name. Nothing connects before `arrivals` is read."""
+    endpoint = find_endpoint(source, settings)
+    return LiveFeed(endpoint, settings, timing or Timing()) if endpoint else None
 
 
-class Feed:
-    def __init__(self, service: Service, settings: Settings, timing: Timing) -> None:
-        self.name, self.url = service.name, service.url
-        self._service, self._timing = service, timing
+class LiveFeed:
+    def __init__(self, endpoint: Endpoint, settings: SourceSettings, timing: Timing) -> None:
+        self.name = endpoint.name
+        self.url = endpoint.url
+        self._endpoint = endpoint
+        self._timing = timing
         self._reader = Reader(pass_through=settings.pass_through)
         self._folder = settings.home / "feeds"
-        former_path = self._path(service.former_url) if service.former_url else None
-        self._resume_point = ResumePoint(self._path(service.url), former_path)
+        former_path = self._path(endpoint.former_url) if endpoint.former_url else None
+        self._resume_point = ResumePoint(self._path(endpoint.url), former_path)
         self._delivered = self._resume_point.cursor
 
-    async def chunks(self) -> AsyncGenerator[Chunk, None]:
+    async def arrivals(self) -> AsyncGenerator[Arrivals, None]:
         """Never empty. Ends only with a `HatesiftError`, after all that came before it. Close it to disconnect."""
-        follower = _Follower(self._service, self._reader, self._timing, Progress(self._delivered))
+        follower = _Follower(self._endpoint, self._reader, self._timing, Progress(self._delivered))
         following = asyncio.create_task(follower.run())
         following.add_done_callback(lambda _: follower.has_news.set())
         try:
@@ -77,33 +82,37 @@ class Feed:
                 if follower.has_room.is_set():
                     await asyncio.sleep(self._timing.gather)
                 if self._resume_point.cursor.position is None and follower.first_position is not None:
-                    # Otherwise a process that dies before its first chunk is safe would start from now again.
+                    # Otherwise a process that dies before its first posts are safe would start from now again.
                     self._resume_point.move(Cursor(follower.first_position))
                 await self._resume_point.until_saved(self._timing.sleep)
-                if (chunk := follower.take()).items:
-                    self._delivered = chunk.cursor
-                    yield chunk
+                arrivals = follower.take()
+                if arrivals.items:
+                    self._delivered = arrivals.cursor
+                    yield arrivals
             following.result()
         finally:
             following.cancel()
             await asyncio.gather(following, return_exceptions=True)
 
-    def save(self, chunk: Chunk) -> None:
-        """Call it, in order, once the chunk and all before it are safe. The next process goes on from there."""
-        if chunk.cursor.position is not None:
-            self._resume_point.move(chunk.cursor)
+    def save(self, arrivals: Arrivals) -> None:
+        """Call it, in order, once these and all before them are safe. The next process goes on from there."""
+        if arrivals.cursor.position is not None:
+            self._resume_point.move(arrivals.cursor)
 
     def _path(self, url: URL) -> Path:
-        digest = hashlib.blake2b(str(url).encode(), digest_size=8).hexdigest()
-        return self._folder / f"{self.name}-{digest}.json"
+        address_hash = hashlib.blake2b(str(url).encode(), digest_size=8).hexdigest()
+        return self._folder / f"{self.name}-{address_hash}.json"
 
 
 class _Follower:
-    """Reads at most one chunk ahead of the consumer."""
+    """Reads at most `CHUNK_BYTES` ahead of the consumer."""
 
-    def __init__(self, service: Service, reader: Reader, timing: Timing, progress: Progress) -> None:
-        self._service, self._reader, self._timing, self._progress = service, reader, timing, progress
-        self._stall = timing.stall or service.stall_seconds
+    def __init__(self, endpoint: Endpoint, reader: Reader, timing: Timing, progress: Progress) -> None:
+        self._endpoint = endpoint
+        self._reader = reader
+        self._timing = timing
+        self._progress = progress
+        self._stall = timing.stall or endpoint.stall_seconds
         self._failures: Counter[Backoff] = Counter()
         self._numbers = count(1)
         self._was_well = False
@@ -113,47 +122,47 @@ class _Follower:
         metrics.FEED_QUIET.set_function(lambda: time.monotonic() - self._last_post)
         self.first_position: int | None = None
         self.items: list[Input] = []
-        self.has_news, self.has_room = asyncio.Event(), asyncio.Event()
+        self.has_news = asyncio.Event()
+        self.has_room = asyncio.Event()
         self.has_room.set()
 
-    def take(self) -> Chunk:
-        chunk, self.items, self._bytes = Chunk(self.items, self._progress.cursor()), [], 0
+    def take(self) -> Arrivals:
+        arrivals = Arrivals(self.items, self._progress.cursor())
+        self.items = []
+        self._bytes = 0
         self.has_news.clear()
         self.has_room.set()
-        return chunk
+        return arrivals
 
     async def run(self) -> None:
-        async with ClientSession(
-            headers={"User-Agent": f"hatesift/{version('hatesift')}"},
-            timeout=ClientTimeout(),
-            cookie_jar=DummyCookieJar(),
-            middlewares=[raise_refusals],
-        ) as session:
+        async with open_wire(self._stall) as wire:
             while True:
-                cause, seconds = await self._connect_once(session)
-                log.warning("%s: %s. Connecting again in %g s.", self._service.name, cause, seconds)
+                cause, seconds = await self._connect_once(wire)
+                log.warning("%s: %s. Connecting again in %g s.", self._endpoint.name, cause, seconds)
                 await self._timing.sleep(seconds)
 
-    async def _connect_once(self, session: ClientSession) -> tuple[str, float]:
+    async def _connect_once(self, wire: Wire) -> tuple[str, float]:
         """Why the connection ended, and how long to wait."""
-        service, start, cause = self._service, time.monotonic(), "the server closed the connection"
+        endpoint = self._endpoint
+        start = time.monotonic()
+        cause = "the server closed the connection"
         try:
-            await self._read(session)
+            await self._read(wire)
         except RefusedError as refusal:
             return self._judge(refusal)
         except DroppedError as notice:
-            cause = f"the server ended the stream ({service.quote(notice)})"
+            cause = f"the server ended the stream ({endpoint.quote(notice)})"
         except TimeoutError:
             cause = f"nothing arrived for {self._stall:g} s"
         except ClientConnectorError as error:
-            cause = service.quote(error)
+            cause = endpoint.quote(error)
         except (ClientError, HttpProcessingError, OSError) as error:
             cause = f"the connection failed ({type(error).__name__})"  # its message may quote a post
         self._was_well |= time.monotonic() - start > self._timing.steady
-        return cause, self._next_wait(service.after_drop, may_be_at_once=True)
+        return cause, self._next_wait(endpoint.after_drop, may_be_at_once=True)
 
-    async def _read(self, session: ClientSession) -> None:
-        async with aclosing(self._service.frames(session, self._progress.position, self._stall)) as frames:
+    async def _read(self, wire: Wire) -> None:
+        async with aclosing(self._endpoint.frames(wire, self._progress.position)) as frames:
             async for frame in frames:
                 self._was_well |= self._accept(frame)
                 self._warn_if_quiet()
@@ -164,31 +173,33 @@ class _Follower:
         now = time.monotonic()
         if now - max(self._last_post, self._warned_of_quiet) > self._timing.quiet:
             minutes = (now - self._last_post) / 60
-            log.warning("%s: connected, but no post has come for %.0f minutes.", self._service.name, minutes)
+            log.warning("%s: connected, but no post has come for %.0f minutes.", self._endpoint.name, minutes)
             self._warned_of_quiet = now
 
     def _accept(self, frame: bytes) -> bool:
         """Whether the frame brought a new post or deletion."""
-        service, number = self._service, next(self._numbers)
-        item = self._reader.record(frame, service.name, 0, number)
+        endpoint = self._endpoint
+        number = next(self._numbers)
+        item = self._reader.record(frame, endpoint.name, 0, number)
         record: Fields = {}
         with suppress(BadRecordError):
             record = decode_object(frame)
-        if (position := service.position(record, item)) is not None:
+        position = endpoint.position(record, item)
+        if position is not None:
             self._progress.position = position
             self.first_position = self.first_position or position
         if isinstance(item, Post):
             self._last_post = time.monotonic()
         if item is None:
             metrics.SKIPPED.inc()
-            service.heed(record)
+            endpoint.heed(record)
             return False
-        if position is not None and not self._progress.is_new(service.identity(position, item)):
+        if position is not None and not self._progress.is_new(endpoint.identity(position, item)):
             return False
         if isinstance(item, DeadLetter):
-            item = replace(item, place={"feed": service.name, "record": number})
-        if isinstance(item, Post) and isinstance(service, Mastodon):
-            item = replace(item, instance=service.url.host)
+            item = replace(item, place={"feed": endpoint.name, "record": number})
+        elif isinstance(item, Post):
+            item = endpoint.completed(item)
         self.items.append(item)
         self._bytes += len(frame) + _ENVELOPE_BYTES
         self.has_news.set()
@@ -197,19 +208,19 @@ class _Follower:
         return not isinstance(item, DeadLetter)
 
     def _judge(self, refusal: RefusedError) -> tuple[str, float]:
-        service = self._service
-        cause = f"the server answered {refusal.status} {service.quote(refusal.detail)}".rstrip(". ")
-        if service.ask_for_less(refusal):
+        endpoint = self._endpoint
+        cause = f"the server answered {refusal.status} {endpoint.quote(refusal.detail)}".rstrip(". ")
+        if endpoint.ask_for_less(refusal):
             return cause, 0
         if 400 <= refusal.status < 500 and refusal.status not in _PASSING:
-            raise HatesiftError(f"Cannot follow {service.name}: {cause}. {service.advice(refusal)}") from None
-        backoff = service.after_rate_limit if refusal.status in RATE_LIMITED else service.after_error
+            raise HatesiftError(f"Cannot follow {endpoint.name}: {cause}. {endpoint.advice(refusal)}") from None
+        backoff = endpoint.after_rate_limit if refusal.status in _RATE_LIMITED else endpoint.after_error
         return cause, max(self._next_wait(backoff, may_be_at_once=False), min(refusal.wait, _LONGEST_WAIT))
 
     def _next_wait(self, backoff: Backoff, *, may_be_at_once: bool) -> float:
         """Only a connection that worked is retried at once, so a server that hangs up on everyone is not hammered."""
-        was_well, self._was_well = self._was_well, False
-        if was_well:
+        if self._was_well:
+            self._was_well = False
             self._failures.clear()
             if may_be_at_once:
                 return 0

@@ -15,13 +15,17 @@ _NO_CHARACTER = re.compile(r"&#[0-9]{99,};?")  # `html.unescape` raises on thous
 def visible_text(markup: str, *, has_quote: bool) -> str:
     """Beside a quote, the link to it that is meant for older apps is left out."""
     first, *rest = _TAG.split(markup)
-    pieces, hidden, depth = [first], "", 0
-    for closes, tag, attributes, following in zip(*[iter(rest)] * 4, strict=True):
+    pieces = [first]
+    hidden_tag = ""
+    depth = 0  # how many tags of that name are open
+    for start in range(0, len(rest), 4):
+        closes, tag, attributes, following = rest[start : start + 4]
         tag = tag.lower()
-        if depth:
-            depth += (tag == hidden) * (-1 if closes else 1)
-        elif has_quote and tag != "br" and _QUOTE_LINK.search(attributes):
-            hidden, depth = tag, 1
+        if depth and tag == hidden_tag:
+            depth += -1 if closes else 1
+        elif not depth and has_quote and tag != "br" and _QUOTE_LINK.search(attributes):
+            hidden_tag = tag
+            depth = 1
         if not depth:
             pieces.append("\n" + following if tag in _BREAKS else following)
     lines = html.unescape(_NO_CHARACTER.sub("\ufffd", "".join(pieces))).split("\n")

@@ -10,8 +10,7 @@ from msgspec.structs import replace
 
 from hatesift_stream.events.posts import Post, Report
 from hatesift_stream.sources.mastodon import read_status
-from hatesift_stream.sources.native import part, parts, required
-from hatesift_stream.sources.plain import MAX_FIELD_CHARACTERS, Fields
+from hatesift_stream.sources.values import MAX_FIELD_CHARACTERS, Fields, part, parts, required
 
 OWN_COMMENT = "Hatesift: "  # Hatesift's own reports begin with this, and must not come back as users' reports.
 _OPEN = ("public", "unlisted")

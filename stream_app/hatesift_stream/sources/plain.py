@@ -1,140 +1,107 @@
-"""The plain form. `ingest` writes it with one more field, which holds what the form has no place for."""
+"""The plain form: a flat object with a `text`, or with the `op` of a deletion."""
 
-from typing import Any
+import logging
+from functools import cache
 
-import orjson
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
-from hatesift_files.records import BadRecordError, read_count
+from hatesift_files.records import BadRecordError
 from hatesift_models.scorer import MAX_TEXT_CHARACTERS
-from hatesift_stream.events.posts import PLAIN_FIELDS, Deletion, Post
+from hatesift_stream.events.posts import Deletion, Post
 from hatesift_stream.events.times import read_time
+from hatesift_stream.sources.values import MAX_FIELD_CHARACTERS, Fields, bad_text, count, name
 
-Fields = dict[str, Any]
-Place = tuple[str | int, ...]
+Place = tuple[str | int, ...]  # where a record lies, which stands in for a missing id
 
 MARK = "$hatesift"  # a record that has it was read once already, so no mapping applies to it again
-MAX_FIELD_CHARACTERS = 2048
-MAX_REPLACED = 10
-_MAX_EXTRA_BYTES = 64 << 10
-SOURCES = ("plain", "x", "bluesky", "mastodon")
-_BEYOND_PLAIN = {
-    field: default for field, default in asdict(Post(id="", text="")).items() if field not in (*PLAIN_FIELDS, "report")
+
+# Sites put these in the place of an author. They are not one person, who could then be reported for repeats.
+_PLACEHOLDERS = ("[deleted]", "[removed]", "[unknown]", "<deleted>", "deleted user", "deleted account", "anonymous")
+_NOBODY = frozenset(spell(word) for word in _PLACEHOLDERS for spell in (str.lower, str.capitalize, str.title))
+# The names that exported files have for two of the fields, the most telling first.
+_OTHER_NAMES = {
+    "author": ("author_id", "authorid", "authorchannelid", "from_id", "sender_id", "user_id", "attributedto", "user"),
+    "created_at": ("created_utc", "createdat", "date_unixtime", "timestamp", "published", "publishedat", "date"),
 }
+_ALL_OTHER_NAMES = frozenset(other for others in _OTHER_NAMES.values() for other in others)
+
+log = logging.getLogger(__name__)
 
 
 def read(fields: Fields, place: Place) -> Post | Deletion:
-    """The stream's hot path: a usual value passes one inline check, and only the others cost a call."""
-    get, most = fields.get, MAX_FIELD_CHARACTERS
-    post_id, author, text, lang, time = get("id"), get("author"), get("text"), get("lang"), get("created_at")
-    if type(post_id) is not str or not 0 < len(post_id) <= most:
+    """Every post comes this way. So a usual value passes one inline check, and only the others cost a call."""
+    post_id = fields.get("id")
+    if type(post_id) is not str or not 0 < len(post_id) <= MAX_FIELD_CHARACTERS:
         post_id = name(post_id, "id")
-    if type(author) is not str or not 0 < len(author) <= most:
-        author = name(author, "author")
-    if "op" in fields and deletes(_string(fields["op"], "op")):
-        # An account is erased for good, so a deletion whose id merely went astray must not pass for one.
-        if post_id is None and (author is None or fields.keys() - {"op", "author", MARK}):
-            raise BadRecordError("a deletion needs an id, or an author and no other field")
-        return Deletion(id=post_id, author=author)
+    author = fields.get("author")
+    if type(author) is not str or not 0 < len(author) <= MAX_FIELD_CHARACTERS:
+        author = _optional(author, "author")
+    if "op" in fields and deletes(fields["op"]):
+        return _deletion(fields, post_id, author)
+
+    text = fields.get("text")
     if type(text) is not str or len(text) > MAX_TEXT_CHARACTERS:
         raise bad_text(text) if "text" in fields else BadRecordError("there is no text field")
-    if lang is not None and (type(lang) is not str or not 0 < len(lang) <= most):
-        lang = _string(lang, "lang")
+    lang = fields.get("lang")
+    if lang is not None and (type(lang) is not str or not 0 < len(lang) <= MAX_FIELD_CHARACTERS):
+        lang = None
     return Post(
         id=post_id or ":".join(map(str, place)),
         text=text,
-        author=author,
-        community=_community(fields["community"]) if "community" in fields else None,
-        created_at=None if time is None or time == "" else read_time(time),
+        author=None if author in _NOBODY else author,
+        community=_optional(fields["community"], "community") if "community" in fields else None,
+        created_at=_time(fields["created_at"]) if "created_at" in fields else None,
         lang=lang,
         followers=count(fields["followers"]) if "followers" in fields else None,
         following=count(fields["following"]) if "following" in fields else None,
-        url=_string(fields["url"], "url") if "url" in fields else None,
-        reply_to=name(fields["reply_to"], "reply_to") if "reply_to" in fields else None,
+        url=_optional(fields["url"], "url") if "url" in fields else None,
+        reply_to=_optional(fields["reply_to"], "reply_to") if "reply_to" in fields else None,
     )
 
 
-def encode(item: Post | Deletion) -> bytes:
-    """What goes on the posts topic. Any reader gives the same item back, whatever its settings."""
-    if isinstance(item, Deletion):
-        fields: Fields = {"id": item.id, "author": item.author, "op": "delete"}
-        fields = {field: value for field, value in fields.items() if value}
-        fields[MARK] = {} if item.source == "plain" else {"source": item.source}
-    else:
-        values = asdict(item)
-        fields = {field: values[field] for field in PLAIN_FIELDS if values[field] is not None}
-        fields[MARK] = {field: values[field] for field, default in _BEYOND_PLAIN.items() if values[field] != default}
-        if item.report:
-            fields |= {"op": "report", **asdict(item.report)}
-    return orjson.dumps(fields)
-
-
-def read_marked(fields: Fields, place: Place) -> Post | Deletion:
-    item, beyond = read(fields, place), fields[MARK]
-    if beyond == {}:
-        return item
-    match _BEYOND_PLAIN | beyond if isinstance(beyond, dict) else {}:
-        case {"source": source} if source in SOURCES and isinstance(item, Deletion):
-            return replace(item, source=source)
-        case {"source": source, "extra": dict() | None as extra, "replaces": [*earlier]} if source in SOURCES:
-            return replace(
-                item,
-                source=source,
-                incomplete=beyond.get("incomplete") is True,
-                extra=portable(extra) if extra else None,
-                original=name(beyond.get("original"), "original"),
-                replaces=tuple(filter(None, (name(value, "replaces") for value in earlier[-MAX_REPLACED:]))),
-                from_file=beyond.get("from_file") is True,
-                cid=_string(beyond.get("cid"), "cid"),
-                instance=_string(beyond.get("instance"), "instance"),
-            )
-    raise BadRecordError(f"{MARK} is not as Hatesift writes it")
-
-
-def portable(extra: Fields) -> Fields:
-    """Passed-through values as events will carry them. Checked here, where a failure costs only one record."""
-    try:
-        written = orjson.dumps([[[extra]]])  # events nest them deeper, and orjson limits the depth
-    except orjson.JSONEncodeError:
-        raise BadRecordError("a passed-through value is nested too deeply or holds too long a number") from None
-    if len(written) > _MAX_EXTRA_BYTES:
-        raise BadRecordError("the passed-through values are larger than 64 KiB")
-    return dict(orjson.loads(written[3:-3]))
-
-
 def deletes(op: object) -> bool:
-    return isinstance(op, str) and op.strip().lower() == "delete"
+    return isinstance(op, str) and op.strip().lower() in ("delete", "deleted")
 
 
-def bad_text(text: object) -> BadRecordError:
-    too_long = f"the text is longer than {MAX_TEXT_CHARACTERS:,} characters"
-    return BadRecordError(too_long if isinstance(text, str) else "text is not a string")
+def with_other_names(post: Post, fields: Fields) -> Post:
+    """A post from a file, with the author and the time that its row has under another name."""
+    if _ALL_OTHER_NAMES.isdisjoint(fields):
+        return post
+    found = {
+        field: next((fields[other] for other in others if other in fields), None)
+        for field, others in _OTHER_NAMES.items()
+        if field not in fields
+    }
+    author = post.author or _optional(found.get("author"), "author")
+    created_at = post.created_at or _time(found.get("created_at"))
+    return replace(post, author=None if author in _NOBODY else author, created_at=created_at)
 
 
-def count(value: object) -> int | None:
-    return value if type(value) is int and 0 <= value < 10**15 else read_count(value)
+@cache
+def warn_once(cause: str) -> None:
+    log.warning("A post is scored without one of its fields, because %s. This is said only once.", cause)
 
 
-def name(value: object, field: str) -> str | None:
-    """Ids are strings, also when they arrive as numbers. A large float has already lost digits."""
-    if type(value) is int or (type(value) is float and value.is_integer() and abs(value) < 2**53):
-        value = str(int(value))
-    return _string(value, field, "a string or a whole number")
+def _deletion(fields: Fields, post_id: str | None, author: str | None) -> Deletion:
+    # An account is erased for good, so a deletion whose id merely went astray must not pass for one.
+    if post_id is None and (author is None or fields.keys() - {"op", "author", MARK}):
+        raise BadRecordError("a deletion needs an id, or an author and no other field")
+    return Deletion(id=post_id, author=author)
 
 
-def _community(value: object) -> str | None:
-    """Some platforms' posts have a whole object under this name. They are scored, without a community."""
+def _optional(value: object, field: str) -> str | None:
     try:
-        return name(value, "community")
-    except BadRecordError:
+        return name(value, field)
+    except BadRecordError as error:
+        warn_once(str(error))
         return None
 
 
-def _string(value: object, field: str, expected: str = "a string") -> str | None:
-    if value is None:
+def _time(value: object) -> str | None:
+    if value is None or value == "":
         return None
-    if not isinstance(value, str):
-        raise BadRecordError(f"{field} is not {expected}")
-    if len(value) > MAX_FIELD_CHARACTERS:
-        raise BadRecordError(f"{field} is longer than {MAX_FIELD_CHARACTERS:,} characters")
-    return value or None
+    try:
+        return read_time(value)
+    except BadRecordError as error:
+        warn_once(str(error))
+        return None

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from hatesift_files.records import BadRecordError
 from hatesift_stream.events.posts import Deletion, Post, Report
-from hatesift_stream.sources.plain import MAX_FIELD_CHARACTERS, Fields, name
+from hatesift_stream.sources.values import MAX_FIELD_CHARACTERS, Fields, name
 
 NO_PLACE = ("",)  # a reported post must bring its own id, or it could not be told from another
 _OWN_FIELDS = ("op", "reporter", "reason")

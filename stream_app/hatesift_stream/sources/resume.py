@@ -1,4 +1,4 @@
-"""Where a live feed goes on, and the events just before that point, which the service will send again."""
+"""Where a live feed goes on, and the events just before that point, which the server will send again."""
 
 import hashlib
 import logging

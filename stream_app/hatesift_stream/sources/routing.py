@@ -2,7 +2,7 @@
 
 from hatesift_stream.events.posts import DeadLetter, Input
 from hatesift_stream.events.routing import Message, Topic, route_dead_letter
-from hatesift_stream.sources.plain import encode
+from hatesift_stream.sources.marked import encode
 
 
 def route_input(item: Input) -> Message:

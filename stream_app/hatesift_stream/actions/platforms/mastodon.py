@@ -13,7 +13,7 @@ from hatesift_stream.events.shapes import Alert
 from hatesift_stream.settings.actions import ActionSettings
 from hatesift_stream.sources.mastodon import SOURCE
 from hatesift_stream.sources.mastodon_admin import OWN_COMMENT
-from hatesift_stream.sources.native import part, parts
+from hatesift_stream.sources.values import part, parts
 
 _ID = re.compile(r"[0-9A-Za-z]+")
 _IN_DOUBT = "An earlier attempt may have got through, and Hatesift cannot check. Look in Mastodon before you try again."

@@ -1,16 +1,16 @@
-"""What a Mastodon instance says about itself: where it streams, and whether a stream would bring any post."""
+"""What a Mastodon server says about itself: where it streams, and whether a stream would bring any post."""
 
 import logging
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import orjson
-from aiohttp import ClientSession, ClientTimeout
 from yarl import URL
 
-from hatesift_files.records import MAX_RECORD_BYTES
-from hatesift_models.errors import HatesiftError
-from hatesift_stream.sources.native import part
-from hatesift_stream.sources.wire import RefusedError
+from hatesift_files.errors import HatesiftError
+from hatesift_stream.sources.refusals import RefusedError
+from hatesift_stream.sources.values import part
+
+if TYPE_CHECKING:
+    from hatesift_stream.sources.wire import Wire
 
 log = logging.getLogger(__name__)
 
@@ -18,14 +18,11 @@ _SIDES = ("local", "remote")
 _NO_ANSWER = (401, 403, 404, 422)  # a closed instance, an old one, or a host that only streams
 
 
-class Instance:
-    """Only its own word counts, so no redirect is followed."""
-
-    def __init__(self, session: ClientSession, url: URL, headers: dict[str, str], seconds: float) -> None:
-        self._session = session
+class MastodonServer:
+    def __init__(self, wire: "Wire", url: URL, headers: dict[str, str]) -> None:
+        self._wire = wire
         self._origin = url.origin().with_scheme("https" if url.scheme in ("https", "wss") else "http")
         self._headers = headers
-        self._timeout = ClientTimeout(seconds)
         self._configuration: dict[str, Any] = {}
 
     async def describe(self) -> None:
@@ -67,14 +64,8 @@ class Instance:
         return await self._get(timeline.with_query({side: "true", "limit": 1}), self._headers) == []
 
     async def _get(self, url: URL, headers: dict[str, str]) -> object:
-        body = b""
         try:
-            async with self._session.get(url, headers=headers, allow_redirects=False, timeout=self._timeout) as answer:
-                while len(body) <= MAX_RECORD_BYTES and not answer.content.at_eof():
-                    body += await answer.content.readany()
-            return orjson.loads(body)
-        except orjson.JSONDecodeError:
-            return None
+            return await self._wire.document(url, headers)
         except RefusedError as refusal:
             if refusal.status in _NO_ANSWER:
                 return None
