@@ -8,25 +8,21 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 
 from hatesift_stream.db.stores import Stores
 from hatesift_stream.kafka.publisher import Publisher
+from hatesift_stream.runtime.live_topics import LiveTopics
+from hatesift_stream.runtime.modes import LIVE
+from hatesift_stream.runtime.pipeline import running_pipeline
 from hatesift_stream.runtime.roles import Authors, Queue
-from hatesift_stream.runtime.worker import working
 from hatesift_stream.scoring.service import Service
 
 
 @asynccontextmanager
 async def running(settings, scorer, around_publish=lambda publish, messages: publish(messages)):
     """The scoring role, in this process."""
-    async with (
-        Publisher.connect(settings) as publisher,
-        Service(settings, scorer).running() as service,
-        working(
-            settings.model_copy(update={"roles": ["score"]}),
-            service,
-            Stores(settings),
-            lambda messages: around_publish(publisher.publish, messages),
-        ) as health,
-    ):
-        yield health
+    settings = settings.changed(roles=["score"])
+    async with Publisher.connect(settings) as publisher:
+        topics = LiveTopics(settings, lambda messages: around_publish(publisher.publish, messages))
+        async with running_pipeline(LIVE, topics, Stores(settings), Service(settings, scorer)) as pipeline:
+            yield pipeline.health
 
 
 async def produce(settings, values, partition=None, **options):

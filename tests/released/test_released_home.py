@@ -24,6 +24,7 @@ from hatesift_stream.events.posts import Deletion, Post
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.review import figures, labels, moderators, upkeep
 from hatesift_stream.runtime.handover import hand_over
+from hatesift_stream.runtime.modes import LIVE
 from hatesift_stream.runtime.roles import chosen_roles
 from hatesift_stream.settings import Settings
 from hatesift_stream.sources.live import open_feed
@@ -169,7 +170,7 @@ async def test_every_role_takes_the_events_that_waited_on_the_topics(tmp_path):
             ConsumerRecord(topic, 0, n, stamp, 0, None, value, None, 0, len(value), ())
             for n, value in enumerate(values)
         ]
-        for role in chosen_roles(settings, stores, None):
+        for role in chosen_roles(LIVE, settings, stores, None):
             if topic in role.topics:
                 followed += await hand_over(role, topic, records)
 

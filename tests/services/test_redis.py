@@ -11,7 +11,7 @@ from hatesift_models.errors import HatesiftError
 from hatesift_stream.db.redis_client import BestEffort, connect, refuse_cluster
 from hatesift_stream.db.stores import patiently
 from hatesift_stream.runtime import doctor
-from hatesift_stream.runtime.site import Site
+from hatesift_stream.runtime.web import WebServer
 from hatesift_stream.runtime.worker import check_servers
 from hatesift_stream.settings import Settings
 from tests.services import servers
@@ -52,7 +52,7 @@ def one_node_cluster(tmp_path_factory):
 
 
 @pytest.mark.parametrize("database", ["", "/1"])
-@pytest.mark.parametrize("start", [check_servers, Site, doctor._redis])
+@pytest.mark.parametrize("start", [check_servers, WebServer, doctor._redis])
 def test_cluster_mode_is_refused_at_the_start(one_node_cluster, start, database):
     with pytest.raises(HatesiftError, match="cluster mode"):
         start(Settings.load(redis=one_node_cluster + database, broker="127.0.0.1", port=0))

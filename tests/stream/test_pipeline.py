@@ -12,9 +12,10 @@ from hatesift_stream.db.stores import Stores
 from hatesift_stream.events.posts import Deletion, Post
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.kafka.embedded import EmbeddedBroker
-from hatesift_stream.runtime.flow import flowing
-from hatesift_stream.runtime.ingest import Chunk, from_list
+from hatesift_stream.runtime.ingest import Parcel
+from hatesift_stream.runtime.modes import LIVE
 from hatesift_stream.runtime.output_folder import replay
+from hatesift_stream.runtime.pipeline import open_topics, running_pipeline
 from hatesift_stream.scoring.service import Service
 from hatesift_stream.sources.routing import route_input
 from tests import tiny
@@ -165,24 +166,24 @@ async def test_other_posts_pass_a_costly_one_but_the_commit_and_its_deletion_do_
 async def test_in_one_process_a_costly_post_holds_back_only_its_own_feeder_and_the_cursor(settings, scorer):
     release = threading.Event()
     published, safe = [], []
-    settings = settings.model_copy(update={"roles": ["score"]})
+    settings = settings.changed(roles=["score"])
     followers = [Post("1", tiny.KIND, "ann"), Deletion(None, "ann"), Post("2", tiny.KIND, "ann")]
 
-    def sink(topic, values):
+    def tap(topic, values):
         published.extend((event["id"], event.get("label")) for event in map(json.loads, values) if "text" not in event)
 
     async def source():
-        yield Chunk([route_input(Post("1", COSTLY, "ann"))], lambda: safe.append(1))
-        yield Chunk(list(map(route_input, followers)), lambda: safe.append(2))
-        yield Chunk([route_input(Post("3", tiny.KIND, "bob"))], lambda: safe.append(3))
+        yield Parcel([route_input(Post("1", COSTLY, "ann"))], lambda: safe.append(1))
+        yield Parcel(list(map(route_input, followers)), lambda: safe.append(2))
+        yield Parcel([route_input(Post("3", tiny.KIND, "bob"))], lambda: safe.append(3))
 
     async with (
-        Service(settings, slow_on_costly(scorer, release)).running() as service,
-        flowing(settings, service, Stores(settings), sink) as (flow, _),
+        open_topics(LIVE, settings, tap) as topics,
+        running_pipeline(LIVE, topics, Stores(settings), Service(settings, slow_on_costly(scorer, release))),
     ):
-        feeding = asyncio.create_task(flow.feed(source()))
+        feeding = asyncio.create_task(topics.feed(source()))
         await until(lambda: published)
-        await flow.feed(from_list([Post("4", tiny.KIND)]))
+        await topics.enqueue([Post("4", tiny.KIND)])
         assert (published, safe, feeding.done()) == ([("3", "normal"), ("4", "normal")], [], False)
         release.set()
         await feeding
@@ -193,10 +194,10 @@ async def test_in_one_process_a_costly_post_holds_back_only_its_own_feeder_and_t
 async def test_a_replay_keeps_a_costly_post_in_its_place(settings, scorer):
     labeled = []
 
-    def sink(topic, values):
+    def tap(topic, values):
         labeled.extend(json.loads(value)["id"] for value in values if topic is Topic.LABELED)
 
-    await replay([Post("1", COSTLY), Post("2", tiny.KIND)], settings, scorer, sink)
+    await replay([Post("1", COSTLY), Post("2", tiny.KIND)], settings, scorer, tap)
     assert labeled == ["1", "2"]
 
 

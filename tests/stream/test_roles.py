@@ -16,6 +16,7 @@ from sqlalchemy import event
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
+from hatesift_models.errors import HatesiftError
 from hatesift_stream.db import tombstones
 from hatesift_stream.db.stores import Stores
 from hatesift_stream.events.routing import Topic
@@ -23,7 +24,8 @@ from hatesift_stream.review import queue
 from hatesift_stream.runtime import handover, roles
 from hatesift_stream.runtime.dead_letters import _again
 from hatesift_stream.runtime.handover import hand_over
-from hatesift_stream.runtime.roles import Authors, Drift, Queue, chosen_roles
+from hatesift_stream.runtime.modes import DEMO, LIVE, REPLAY
+from hatesift_stream.runtime.roles import Authors, Drift, Queue, check_role_names, chosen_roles
 from hatesift_stream.settings import Settings
 from hatesift_stream.tasks import alongside
 from tests.desk.making import Store, alert, deletion, until
@@ -106,7 +108,7 @@ async def test_each_role_dead_letters_a_bad_event_with_its_fault_and_takes_the_r
         "priority: Expected `float`, got `str`": alert(2, "private words", priority="high"),
         "id is longer than 16,384 characters": alert(3, id="a" * 20_000),
     }
-    for each in chosen_roles(role.settings, role.stores, None):
+    for each in chosen_roles(LIVE, role.settings, role.stores, None):
         if Topic.HATE in each.topics:
             letters = await hand_over(each, Topic.HATE, records(Topic.HATE, *bad.values(), alert(1)))
             reasons = [json.loads(letter.value)["reason"] for letter in letters]
@@ -176,3 +178,16 @@ def test_deletions_of_unflagged_posts_take_a_fixed_room_in_redis(monkeypatch):
     for role in (Authors(settings, stores, None), Drift(settings, stores, None)):
         role.take(Topic.DELETIONS, [deletion(str(n)) for n in range(300)])
     assert [stores.redis.zcard(key) for key in stores.redis.scan_iter()] == [50, 50]
+
+
+def test_only_a_live_pipeline_starts_a_role_that_acts(role):
+    def names(mode):
+        return {each.name for each in chosen_roles(mode, role.settings, role.stores, None)}
+
+    assert names(DEMO) == names(REPLAY) == {"queue", "authors", "drift"} < names(LIVE)
+
+
+def test_a_misspelt_role_is_refused_with_the_right_names():
+    check_role_names(Settings.load(roles="score,queue"))
+    with pytest.raises(HatesiftError, match="'qeue' is none of score, queue, "):
+        check_role_names(Settings.load(roles="score,qeue"))

@@ -10,7 +10,7 @@ from hatesift_stream.cli import options
 from hatesift_stream.cli.process import plain_errors
 
 if TYPE_CHECKING:
-    from hatesift_stream.runtime.ingest import Source
+    from hatesift_stream.runtime.ingest import Parcels
     from hatesift_stream.settings import Settings
 
 SourceName = Annotated[str, Argument(help="A file, jetstream, x, mastodon:INSTANCE, or the URL of such a feed.")]
@@ -49,7 +49,7 @@ def up(
     """Follow a feed, score it and serve the desk, with no server to install."""
     import asyncio
 
-    from hatesift_stream.runtime.site import up
+    from hatesift_stream.runtime.web import up
 
     settings = options.settings(host=host, port=port, model=model, device=device, threads=threads)
     asyncio.run(up(settings, _open(source, settings, file_format, text_column, encoding)))
@@ -68,16 +68,14 @@ def serve(
     """Serve the HTTP API and the moderators' desk."""
     import asyncio
 
-    from hatesift_stream.runtime.site import serve
+    from hatesift_stream.runtime.web import serve
 
     flags = {"broker": broker, "redis": redis, "cache_size": cache_size, "host": host, "port": port}
     asyncio.run(serve(options.settings(model=model, device=device, threads=threads, **flags)))
 
 
 def worker(
-    roles: Annotated[
-        str | None, Option(help="Some of score,queue,authors,drift,webhooks,actions. Default: all.")
-    ] = None,
+    roles: Annotated[str | None, Option(help="The roles to take, such as score,queue. Default: all.")] = None,
     processes: Annotated[int | None, Option(help="Workers to start on this host. Default: 1.")] = None,
     model: options.Model = None,
     device: options.Device = None,
@@ -117,7 +115,7 @@ def ingest(
         note(f"{count:>10,}  {settings.topic_prefix}{topic}")
 
 
-def _open(name: str, settings: "Settings", kind: Format | None, column: str | None, encoding: str | None) -> "Source":
+def _open(name: str, settings: "Settings", kind: Format | None, column: str | None, encoding: str | None) -> "Parcels":
     from hatesift_stream.runtime.ingest import from_feed, from_file
     from hatesift_stream.sources.live import open_feed
     from hatesift_stream.sources.reader import Reader

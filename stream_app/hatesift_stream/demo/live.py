@@ -19,8 +19,8 @@ from hatesift_stream.events.posts import Input
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.events.shapes import Event
 from hatesift_stream.runtime.ingest import from_items
-from hatesift_stream.runtime.modes import demo_settings
-from hatesift_stream.runtime.site import Site
+from hatesift_stream.runtime.modes import DEMO, demo_settings
+from hatesift_stream.runtime.web import WebServer
 from hatesift_stream.settings import Settings
 from hatesift_stream.sources.reader import Reader
 from hatesift_stream.tasks import alongside, stop_signal
@@ -76,15 +76,16 @@ async def play(settings: Settings, rate: float, stay: bool | None) -> None:
 
     console = Console()
     with tempfile.TemporaryDirectory() as home:
-        site = Site(demo_settings(settings, Path(home)), or_any_port="port" not in settings.model_fields_set)
-        board = Board(f"Hatesift: model {site.service.scorer.manifest.version} on {site.service.scorer.engine.name}")
+        server = WebServer(demo_settings(settings, Path(home)), or_any_port="port" not in settings.given())
+        scorer = server.service.scorer
+        board = Board(f"Hatesift: model {scorer.manifest.version} on {scorer.engine.name}")
         stop = stop_signal()
-        async with site.embedded(board.add) as feed:
-            print(f"The moderators' desk, by a link that works once: {site.link('demo')}", flush=True)
+        async with server.with_pipeline(DEMO, board.add) as topics:
+            print(f"The moderators' desk, by a link that works once: {server.link('demo')}", flush=True)
 
             async def show() -> None:
                 with Live(board, console=console, refresh_per_second=8):
-                    await feed(from_items(paced()))
+                    await topics.feed(from_items(paced()))
                 if console.is_terminal if stay is None else stay:
                     print("The feed has ended. The desk stays open until Ctrl-C.", flush=True)
                 else:

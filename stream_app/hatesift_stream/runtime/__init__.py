@@ -1,1 +1,1 @@
-"""How a process is put together: its parts, its roles and their supervision."""
+"""How a process is put together. `pipeline.py` is the one wiring behind `worker`, `up`, `run` and `demo`."""

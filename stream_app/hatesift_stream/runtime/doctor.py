@@ -20,6 +20,7 @@ from hatesift_stream.events.routing import Topic
 from hatesift_stream.kafka.topics import administering
 from hatesift_stream.refresh.watcher import Watcher
 from hatesift_stream.review import moderators
+from hatesift_stream.runtime.roles import check_role_names
 from hatesift_stream.scoring.loading import load_scorer
 from hatesift_stream.settings import Settings
 
@@ -62,6 +63,7 @@ def examine() -> Iterator[Diagnosis]:
 
 def _settings(settings: Settings) -> str:
     check_exposure(settings)
+    check_role_names(settings)
     Watcher(settings)  # reads the schedule and the registry's address
     if settings.broker and not settings.redis:
         raise HatesiftError("A worker needs a Redis beside its broker: set HATESIFT_REDIS.")

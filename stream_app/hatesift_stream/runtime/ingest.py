@@ -1,4 +1,4 @@
-"""A file or a live feed as chunks for the posts topic, and `hatesift ingest`, which sends them there."""
+"""A file or a live feed as parcels for the posts topic, and `hatesift ingest`, which sends them there."""
 
 import asyncio
 from collections import Counter
@@ -21,82 +21,99 @@ from hatesift_stream.sources.live import CHUNK_BYTES, LiveFeed
 from hatesift_stream.sources.routing import route_input
 
 
-class Chunk(NamedTuple):
+class Parcel(NamedTuple):
+    """Messages that are sent together. `on_safe` moves a live feed's cursor past them."""
+
     messages: list[Message]
-    on_safe: Callable[[], None] = lambda: None  # moves a feed's cursor past them
+    on_safe: Callable[[], None] = lambda: None
 
 
-Source = AsyncGenerator[Chunk, None]
+Parcels = AsyncGenerator[Parcel, None]
 
 
 def size(message: Message) -> int:
     return len(message.key) + len(message.value)
 
 
-def naming_first_fault(items: Iterable[Input | None]) -> Iterator[Input | None]:
+def in_pieces(messages: Iterable[Message], most_bytes: int) -> Iterator[list[Message]]:
+    """Keeps their order. A message that is larger than the limit makes a piece of its own."""
+    piece: list[Message] = []
+    piece_bytes = 0
+    for message in messages:
+        message_bytes = size(message)
+        if piece and piece_bytes + message_bytes > most_bytes:
+            yield piece
+            piece = []
+            piece_bytes = 0
+        piece.append(message)
+        piece_bytes += message_bytes
+    if piece:
+        yield piece
+
+
+def naming_first_fault(inputs: Iterable[Input | None]) -> Iterator[Input | None]:
     """A file in the wrong encoding, say, would otherwise show only as a count of dead letters."""
     is_first = True
-    for item in items:
-        if is_first and isinstance(item, DeadLetter):
-            note(f"The first dead letter is {item.place['file']}, line {item.place['line']}: {item.reason}")
+    for each in inputs:
+        if is_first and isinstance(each, DeadLetter):
+            note(f"The first dead letter is {each.place['file']}, line {each.place['line']}: {each.reason}")
             is_first = False
-        yield item
+        yield each
 
 
-async def from_items(items: Iterable[Input | None]) -> Source:
-    groups = batches(map(route_input, _without_skipped(items)), size, CHUNK_BYTES, idle=0.25)
-    while (group := await asyncio.to_thread(next, groups, None)) is not None:
+async def from_items(inputs: Iterable[Input | None]) -> Parcels:
+    """Reads in a thread, since the inputs may be slow to come."""
+    groups = batches(map(route_input, _without_skipped(inputs)), size, CHUNK_BYTES, idle=0.25)
+    while True:
+        group = await asyncio.to_thread(next, groups, None)
+        if group is None:
+            return
         if group:
-            yield Chunk(group)
+            yield Parcel(group)
 
 
-def from_file(items: Iterable[Input | None]) -> Source:
-    marked = (replace(item, from_file=True) if isinstance(item, Post) else item for item in items)
+def from_file(inputs: Iterable[Input | None]) -> Parcels:
+    marked = (replace(each, from_file=True) if isinstance(each, Post) else each for each in inputs)
     return from_items(naming_first_fault(marked))
 
 
-async def from_list(items: Iterable[Input]) -> Source:
-    """For items that are all at hand. Unlike `from_items`, it leaves no thread behind if it is abandoned."""
-    group: list[Message] = []
-    spent = 0
-    for message in map(route_input, items):
-        group.append(message)
-        spent += size(message)
-        if spent >= CHUNK_BYTES:
-            yield Chunk(group)
-            group = []
-            spent = 0
-    if group:
-        yield Chunk(group)
+async def from_list(inputs: Iterable[Input]) -> Parcels:
+    """For inputs that are all at hand. Unlike `from_items`, it leaves no thread behind if it is abandoned."""
+    for piece in in_pieces(map(route_input, inputs), CHUNK_BYTES):
+        yield Parcel(piece)
 
 
-async def from_feed(feed: LiveFeed) -> Source:
+async def from_feed(feed: LiveFeed) -> Parcels:
     async with aclosing(feed.arrivals()) as stream:
         async for arrivals in stream:
-            yield Chunk(list(map(route_input, arrivals.items)), partial(feed.save, arrivals))
+            yield Parcel(list(map(route_input, arrivals.items)), partial(feed.save, arrivals))
 
 
-async def ingest(source: Source, publish: Publish) -> Counter[Topic]:
+async def enqueue(publish: Publish, inputs: Iterable[Input]) -> None:
+    await publish(list(map(route_input, inputs)))
+
+
+async def ingest(parcels: Parcels, publish: Publish) -> Counter[Topic]:
     sent: Counter[Topic] = Counter()
-    async with aclosing(source):
+    async with aclosing(parcels):
         with progress(None, "Ingesting", unit="record") as bar:
-            async for messages, on_safe in source:
-                await publish(messages)
-                on_safe()
-                sent.update(message.topic for message in messages)
-                bar.update(len(messages))
+            async for parcel in parcels:
+                await publish(parcel.messages)
+                parcel.on_safe()
+                sent.update(message.topic for message in parcel.messages)
+                bar.update(len(parcel.messages))
     return sent
 
 
-async def ingest_into_kafka(source: Source, settings: Settings) -> Counter[Topic]:
+async def ingest_into_kafka(parcels: Parcels, settings: Settings) -> Counter[Topic]:
     await create_topics(settings)
     async with Publisher.connect(settings) as publisher:
-        return await ingest(source, publisher.publish)
+        return await ingest(parcels, publisher.publish)
 
 
-def _without_skipped(items: Iterable[Input | None]) -> Iterator[Input]:
-    for item in items:
-        if item is None:
+def _without_skipped(inputs: Iterable[Input | None]) -> Iterator[Input]:
+    for each in inputs:
+        if each is None:
             metrics.SKIPPED.inc()
         else:
-            yield item
+            yield each

@@ -10,8 +10,10 @@ from hatesift_models.scorer import Scorer
 from hatesift_stream.db.stores import Stores
 from hatesift_stream.events.posts import Input
 from hatesift_stream.events.routing import OUTPUTS, Topic
-from hatesift_stream.runtime.flow import Sink, flowing
 from hatesift_stream.runtime.ingest import from_items, naming_first_fault
+from hatesift_stream.runtime.modes import REPLAY, replay_settings
+from hatesift_stream.runtime.pipeline import open_topics, running_pipeline
+from hatesift_stream.runtime.private_topics import Tap
 from hatesift_stream.scoring.loading import load_scorer
 from hatesift_stream.scoring.service import Service
 from hatesift_stream.settings import Settings
@@ -21,7 +23,7 @@ def output_paths(folder: Path) -> dict[Topic, Path]:
     return {topic: folder / f"{topic}.jsonl" for topic in OUTPUTS}
 
 
-async def run_into(folder: Path, items: Iterable[Input | None], settings: Settings) -> Counter[Topic]:
+async def run_into(folder: Path, inputs: Iterable[Input | None], settings: Settings) -> Counter[Topic]:
     scorer = load_scorer(settings, cached=True)
     folder.mkdir(parents=True, exist_ok=True)
     written: Counter[Topic] = Counter()
@@ -32,19 +34,19 @@ async def run_into(folder: Path, items: Iterable[Input | None], settings: Settin
             files[topic].write(b"\n".join(events) + b"\n")
             files[topic].flush()
             written[topic] += len(events)
-            bar.update(len(events) if topic is Topic.LABELED else 0)
+            if topic is Topic.LABELED:
+                bar.update(len(events))
 
-        await replay(naming_first_fault(items), settings, scorer, write)
+        await replay(naming_first_fault(inputs), settings, scorer, write)
     return written
 
 
-async def replay(items: Iterable[Input | None], settings: Settings, scorer: Scorer, sink: Sink) -> None:
-    """With one model throughout, and no trace in the live system's queue, records, windows or webhooks."""
-    apart = {"roles": ["score", "authors", "drift"], "redis": None, "database": None, "drift_minutes": 0}
-    settings = settings.model_copy(update={"model": scorer.manifest.version, **apart})
+async def replay(inputs: Iterable[Input | None], settings: Settings, scorer: Scorer, tap: Tap) -> None:
+    """Takes the inputs through the pipeline in order, and shows `tap` every event that comes out. It never acts."""
+    settings = replay_settings(settings, scorer.manifest.version)
     async with (
-        Service(settings, scorer).running() as service,
-        flowing(settings, service, Stores(settings), sink, in_order=True) as (flow, _),
+        open_topics(REPLAY, settings, tap) as topics,
+        running_pipeline(REPLAY, topics, Stores(settings), Service(settings, scorer)) as pipeline,
     ):
-        await flow.feed(from_items(items))
-        await flow.settle()
+        await topics.feed(from_items(inputs))
+        await pipeline.settle()

@@ -1,10 +1,15 @@
-"""What happens to events after scoring. Each role has one store, and taking an event twice changes nothing."""
+"""What happens to events after scoring. Each role has one store, and taking an event twice changes nothing.
+
+A new role is a subclass of `Role` and one line in `ROLES`. Roles import the database's modules only when they use
+them, so that a process without such a role starts sooner.
+"""
 
 import asyncio
 import secrets
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any, cast
 
+from hatesift_models.errors import HatesiftError
 from hatesift_stream.db.stores import Stores, patiently
 from hatesift_stream.drift.samples import Samples
 from hatesift_stream.drift.windows import VERDICTS, Windows
@@ -12,7 +17,9 @@ from hatesift_stream.events.reading import read_events
 from hatesift_stream.events.routing import Message, Publish, Topic
 from hatesift_stream.events.shapes import DeletionEvent, Event
 from hatesift_stream.review.authors import AuthorRecords
+from hatesift_stream.runtime.modes import Mode
 from hatesift_stream.settings import Settings
+from hatesift_stream.settings.worker import WorkerSettings
 from hatesift_stream.tasks import Chore, every
 
 if TYPE_CHECKING:
@@ -26,18 +33,30 @@ SWEEP_SECONDS = 60
 class Role:
     name: str
     topics: tuple[Topic, ...]
-    store_lasts: bool  # or else what it holds can be rebuilt
-    other_store: str  # what to tell a process whose store is not the group's
+    acts = False  # Whether it reaches outside Hatesift. Only a mode that may act starts such a role.
+    store_lasts: bool  # False if what the store holds can be rebuilt.
+    other_store: str  # What to tell a process whose store is not the one that the role's group fills.
 
     def __init__(self, settings: Settings, stores: Stores, publish: Publish) -> None:
-        self.settings, self.stores, self.publish = settings, stores, publish
+        self.settings = settings
+        self.stores = stores
+        self.publish = publish
+
+    @classmethod
+    def is_wanted(cls, settings: Settings) -> bool:
+        """False if these settings give the role nothing to do."""
+        return True
 
     def take(self, topic: Topic, events: list[Event]) -> list[Message]:
         """Runs in a thread. Gives the events that follow from these."""
         raise NotImplementedError
 
     def chores(self) -> list[Chore]:
+        """Work that runs beside the taking of events, for as long as the role does."""
         return []
+
+    async def settle(self) -> None:
+        """Does at once what a chore would do a little later, before a replay ends."""
 
     def store_name(self) -> str:
         """The same for every process that uses this store, by whatever address."""
@@ -60,7 +79,8 @@ class DatabaseRole(Role):
         return identity_of(self.stores.database)
 
     async def _with_database(self, chore: Callable[["Engine", Any], Awaitable[None]], argument: object) -> None:
-        await chore(await patiently(self.name, lambda: self.stores.database), argument)
+        database = await patiently(self.name, lambda: self.stores.database)
+        await chore(database, argument)
 
 
 class RedisRole(Role):
@@ -86,7 +106,8 @@ class RedisRole(Role):
 
 
 class Queue(DatabaseRole):
-    name, topics = "queue", (*_ALERTS, Topic.DELETIONS, Topic.EDITS, Topic.DRIFT)
+    name = "queue"
+    topics = (*_ALERTS, Topic.DELETIONS, Topic.EDITS, Topic.DRIFT)
 
     def take(self, topic: Topic, events: list[Event]) -> list[Message]:
         from hatesift_stream.review import queue
@@ -102,7 +123,13 @@ class Queue(DatabaseRole):
 
 
 class Webhooks(DatabaseRole):
-    name, topics = "webhooks", (*_ALERTS, Topic.VERDICTS)
+    name = "webhooks"
+    topics = (*_ALERTS, Topic.VERDICTS)
+    acts = True
+
+    @classmethod
+    def is_wanted(cls, settings: Settings) -> bool:
+        return bool(settings.webhooks)
 
     def take(self, topic: Topic, events: list[Event]) -> list[Message]:
         from hatesift_stream.actions import webhooks
@@ -119,6 +146,7 @@ class Webhooks(DatabaseRole):
 class Actions(DatabaseRole):
     name = "actions"
     topics = (Topic.HATE, Topic.REVIEW, Topic.VERDICTS)
+    acts = True
 
     @classmethod
     def is_wanted(cls, settings: Settings) -> bool:
@@ -139,14 +167,16 @@ class Actions(DatabaseRole):
 
 
 class Authors(RedisRole):
-    name, topics = "authors", (Topic.HATE, Topic.REVIEW, Topic.DELETIONS, Topic.VERDICTS)
+    name = "authors"
+    topics = (Topic.HATE, Topic.REVIEW, Topic.DELETIONS, Topic.VERDICTS)
 
     def take(self, topic: Topic, events: list[Event]) -> list[Message]:
         return AuthorRecords(self.stores.redis, self.settings).take(topic, events)
 
 
 class Drift(RedisRole):
-    name, topics = "drift", (Topic.DELETIONS,)
+    name = "drift"
+    topics = (Topic.DELETIONS,)
 
     def __init__(self, settings: Settings, stores: Stores, publish: Publish) -> None:
         super().__init__(settings, stores, publish)
@@ -159,18 +189,21 @@ class Drift(RedisRole):
         return []
 
     def chores(self) -> list[Chore]:
-        return [*super().chores(), every(_WINDOW_POLL_SECONDS, self.close_windows)]
+        return [*super().chores(), every(_WINDOW_POLL_SECONDS, self._close_windows)]
 
-    async def close_windows(self) -> None:
+    async def settle(self) -> None:
+        await self._close_windows()
+
+    async def _close_windows(self) -> None:
         async with self._closing:
-            messages, sent = await patiently(self.name, self._windows.close)
+            messages, mark_sent = await patiently(self.name, self._windows.close)
             if messages:
                 await self.publish(messages)
-                await patiently(self.name, sent)
+                await patiently(self.name, mark_sent)
 
     def _disagreement(self, model: str) -> tuple[int, int]:
-        """Only where a database is in use, and never worth waiting for."""
-        if self.settings.database is None and Queue.name not in self.settings.roles:
+        """How often moderators disagreed with the model. A window is judged without it if the database is down."""
+        if self.settings.database is None and not self.settings.has_role(Queue.name):
             return 0, 0
         from hatesift_stream.db.database import OUTAGES
         from hatesift_stream.review.labels import disagreement
@@ -181,12 +214,23 @@ class Drift(RedisRole):
             return 0, 0
 
 
-def chosen_roles(settings: Settings, stores: Stores, publish: Publish) -> Sequence[Role]:
-    kinds = (Queue, Authors, Drift, *([Webhooks] if settings.webhooks else []))
-    if Actions.name in settings.roles and Actions.is_wanted(settings):
-        kinds = (*kinds, Actions)
-    return [kind(settings, stores, publish) for kind in kinds if kind.name in settings.roles]
+ROLES: list[type[Role]] = [
+    Queue,
+    Authors,
+    Drift,
+    Webhooks,
+    Actions,
+]
 
 
-def chores_of(roles: Sequence[Role]) -> list[Chore]:
-    return [chore for role in roles for chore in role.chores()]
+def check_role_names(settings: WorkerSettings) -> None:
+    known = ["score", *(kind.name for kind in ROLES)]
+    for name in settings.roles or ():
+        if name not in known:
+            raise HatesiftError(f"Bad setting roles: {name!r} is none of {', '.join(known)}.")
+
+
+def chosen_roles(mode: Mode, settings: Settings, stores: Stores, publish: Publish) -> list[Role]:
+    allowed = [kind for kind in ROLES if mode.may_act or not kind.acts]
+    wanted = [kind for kind in allowed if settings.has_role(kind.name) and kind.is_wanted(settings)]
+    return [kind(settings, stores, publish) for kind in wanted]

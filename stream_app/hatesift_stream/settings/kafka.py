@@ -1,9 +1,9 @@
 """How to reach Kafka, and which topics to make and read there."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, SecretStr, field_validator
+from pydantic import Field, SecretStr, ValidatorFunctionWrapHandler, field_validator
 from pydantic_settings import NoDecode
 
 from hatesift_stream.settings.section import COMMA_LIST, LocalPath, Section
@@ -11,6 +11,10 @@ from hatesift_stream.settings.stores import PrefixSettings, TopicName
 
 _ADDRESS = re.compile(r"(?:kafka://)?(?P<host>[\w.-]+|\[[\da-f:]+\])(?::(?P<port>\d{1,5}))?/?", re.IGNORECASE)
 _DEFAULT_PORT = 9092
+
+
+class _EmbeddedAddress(str):
+    """The path of the embedded broker's socket, which is no address that a user could give."""
 
 
 class BrokerSettings(Section):
@@ -27,12 +31,17 @@ class BrokerSettings(Section):
     broker_token_extensions: dict[str, str] | None = None
     broker_aws_region: str | None = None
 
-    @field_validator("broker")
+    def on_embedded_broker(self, address: str) -> Self:
+        """A copy without the TLS and the credentials that were meant for a real broker."""
+        others = type(self).model_fields.keys() - BrokerSettings.model_fields.keys()
+        return self.keeping(*others).changed(broker=_EmbeddedAddress(address))
+
+    @field_validator("broker", mode="wrap")
     @classmethod
-    def _spell_out_addresses(cls, value: str | None) -> str | None:
-        if value is None:
-            return None
-        return ",".join(_host_and_port(address) for address in re.split("[,;]", value))
+    def _spell_out_addresses(cls, value: object, as_text: ValidatorFunctionWrapHandler) -> str | None:
+        if value is None or isinstance(value, _EmbeddedAddress):
+            return value
+        return ",".join(_host_and_port(address) for address in re.split("[,;]", as_text(value)))
 
 
 class KafkaSettings(BrokerSettings, PrefixSettings):
