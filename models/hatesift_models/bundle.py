@@ -16,10 +16,10 @@ import orjson
 import safetensors.numpy
 from pydantic import BaseModel, Field, ValidationError
 
+from hatesift_models.arrays import Weights
 from hatesift_models.errors import HatesiftError
 from hatesift_models.fusion import Fusion, Thresholds
 from hatesift_models.labels import LABELS
-from hatesift_models.network.weights import Weights
 from hatesift_models.text.normalise import NORMALISER
 from hatesift_models.text.readings import READINGS, Reading
 

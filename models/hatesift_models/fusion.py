@@ -6,8 +6,8 @@ from operator import not_
 import numpy as np
 from pydantic import BaseModel, Field
 
+from hatesift_models.arrays import Array
 from hatesift_models.labels import HATE, NORMAL, OFFENSIVE
-from hatesift_models.network.weights import Array
 
 _EDGE = 1e-6
 _WIDE_SPREAD = 0.5

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hatesift_models.arrays import Array
 from hatesift_models.bundle import Manifest
 from hatesift_models.fusion import sigmoid
 from hatesift_models.labels import ABUSE, HATE, LABELS, NORMAL, OFFENSIVE
-from hatesift_models.network.weights import Array
 
 _LEEWAY = 0.1  # how far an attribute may stand above toxicity
 

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
+from hatesift_models.arrays import Array, equal_spans, library, to_host
 from hatesift_models.batches import batches
 from hatesift_models.bundle import Bundle, Manifest
 from hatesift_models.labels import HATE, LABELS
 from hatesift_models.network.engine import Engine
-from hatesift_models.network.weights import Array, equal_spans, library, to_host
 from hatesift_models.opinions import Opinions, probabilities
 from hatesift_models.sketch import Sketcher
 from hatesift_models.stack import Stack

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hatesift_models.arrays import Array, library, to_host
 from hatesift_models.bundle import Bundle
-from hatesift_models.network.weights import Array, library, to_host
 
 SKETCH_SIZE = 32
 NO_ASPECT = -1

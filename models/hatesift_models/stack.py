@@ -9,8 +9,8 @@ from itertools import chain
 import numpy as np
 import Stemmer
 
+from hatesift_models.arrays import Array, Weights, library, to_host
 from hatesift_models.fusion import sigmoid
-from hatesift_models.network.weights import Array, Weights, library, to_host
 from hatesift_models.text.memo import Memo
 
 _WORD = re.compile(r"[^\W\d_]{2,}")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hatesift_models.network.weights import Array
+from hatesift_models.arrays import Array
 from hatesift_models.stack import WordVectors
 
 

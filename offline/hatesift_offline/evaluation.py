@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import f1_score, precision_recall_fscore_support, roc_auc_score
 
+from hatesift_models.arrays import Array
 from hatesift_models.labels import ATTRIBUTES, LABELS
-from hatesift_models.network.weights import Array
 from hatesift_models.scorer import Scorer
 from hatesift_offline.data.examples import Example
 from hatesift_offline.metrics import ensemble_gains, hate_metrics

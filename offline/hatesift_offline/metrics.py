@@ -4,8 +4,8 @@ import numpy as np
 from scipy.stats import ttest_rel
 from sklearn.metrics import accuracy_score, f1_score, precision_score, recall_score, roc_auc_score
 
+from hatesift_models.arrays import Array
 from hatesift_models.fusion import log_odds
-from hatesift_models.network.weights import Array
 
 
 def hate_metrics(hate: Array, flagged: Array, scores: Array) -> dict[str, float]:

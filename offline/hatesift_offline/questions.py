@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from hatesift_models.arrays import Array
 from hatesift_models.bundle import Manifest
 from hatesift_models.labels import ATTRIBUTES
-from hatesift_models.network.weights import Array
 from hatesift_models.progress import progress
 from hatesift_models.scorer import Score, Scorer
 from hatesift_offline.data.examples import LIKELY, Example

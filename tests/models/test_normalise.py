@@ -123,11 +123,13 @@ def test_naming_emoji_cannot_grow_a_text_past_the_limit():
     assert len(normalise("".join(itertools.islice(pictures, MAX_TEXT_CHARACTERS)))) < MAX_TEXT_CHARACTERS
 
 
-@pytest.mark.parametrize("unit", ["👨\u200d👩\u200d", "\u0301\u0316"])
+# The last two are the costliest per byte that a fuzzer found.
+@pytest.mark.parametrize("unit", ["👨\u200d👩\u200d", "\u0301\u0316", "Ã©té\x83 ©", "©\u200d"])
 def test_libraries_with_quadratic_cases_get_only_short_slices(unit, monkeypatch):
     sizes = []
     monkeypatch.setattr("emoji.replace_emoji", lambda part, _: sizes.append(len(part)) or part)
     monkeypatch.setattr("unicodedata.normalize", lambda _, part: sizes.append(len(part)) or part)
+    monkeypatch.setattr("ftfy.fix_encoding", lambda part: sizes.append(len(part)) or part)
     normalise(unit * 5000)
     assert max(sizes) <= 300
 

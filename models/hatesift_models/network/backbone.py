@@ -7,11 +7,12 @@ from functools import cached_property
 import numpy as np
 from tokenizers import Tokenizer
 
+from hatesift_models.arrays import Weights
 from hatesift_models.bundle import Bundle
 from hatesift_models.errors import HatesiftError
 from hatesift_models.network.checkpoint import Checkpoint, read_checkpoint
 from hatesift_models.network.mapped import map_arrays
-from hatesift_models.network.weights import Architecture, Weights, from_deltas
+from hatesift_models.network.weights import Architecture, from_deltas
 
 PARTS = ("query", "key", "value", "out", "attention_norm", "up", "down", "output_norm")
 _BERT = (

@@ -12,9 +12,9 @@ from huggingface_hub.errors import RemoteEntryNotFoundError
 from safetensors import SafetensorError
 
 from hatesift_files.extras import require_extra
+from hatesift_models.arrays import Weights
 from hatesift_models.errors import HatesiftError
 from hatesift_models.network.mapped import map_arrays
-from hatesift_models.network.weights import Weights
 
 # A model that was saved with a head has its encoder under one of these.
 _ENCODER_PREFIXES = ("bert.", "distilbert.", "roberta.")

@@ -11,10 +11,9 @@ import numpy as np
 import onnxruntime
 from tokenizers import Tokenizer
 
+from hatesift_models.arrays import Array, equal_spans
 from hatesift_models.bundle import Bundle
 from hatesift_models.network.cpu_forms import CpuForm
-from hatesift_models.network.engine import usable_cores
-from hatesift_models.network.weights import Array, equal_spans
 from hatesift_models.network.word_table import WordTable
 
 _BLOCK_TOKENS = 512  # A block's activations then stay in the core's cache.
@@ -24,10 +23,9 @@ class CpuEngine:
     name = "cpu int8"
     is_coarse = True
 
-    def __init__(self, bundle: Bundle, threads: int | None, cache_dir: Path) -> None:
+    def __init__(self, bundle: Bundle, threads: int, cache_dir: Path) -> None:
         self._form = CpuForm(bundle, cache_dir)
         folder = self._form.folder
-        threads = threads or usable_cores()
         self.batch_tokens = 4096 * threads
         self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._words = WordTable.load(folder)

@@ -19,8 +19,9 @@ import numpy as np
 import onnx
 from onnx import TensorProto, external_data_helper, helper, numpy_helper
 
+from hatesift_models.arrays import Array
 from hatesift_models.network.backbone import Tuned
-from hatesift_models.network.weights import Array, quantise_rows
+from hatesift_models.network.weights import quantise_rows
 
 # Without VNNI, x86 adds two products in 16 bits: 2 x 255 x 64 is the most that cannot overflow.
 _WEIGHT_LIMIT = 64

@@ -11,9 +11,9 @@ from typing import Literal, Protocol
 from tokenizers import Tokenizer
 
 from hatesift_files.extras import has_extra, how_to_install
+from hatesift_models.arrays import Array
 from hatesift_models.bundle import Bundle
 from hatesift_models.errors import HatesiftError
-from hatesift_models.network.weights import Array
 
 Device = Literal["auto", "cpu", "cuda"]
 
@@ -86,7 +86,7 @@ def load_engine(bundle: Bundle, device: Device, threads: int | None, cache_dir: 
         return TorchEngine(load_tuned(bundle))
     from hatesift_models.network.cpu_engine import CpuEngine
 
-    return CpuEngine(bundle, threads, cache_dir)
+    return CpuEngine(bundle, threads or usable_cores(), cache_dir)
 
 
 def _has_card() -> bool:

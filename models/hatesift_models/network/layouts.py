@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.attention.varlen import varlen_attn
 
-from hatesift_models.network.weights import Array
+from hatesift_models.arrays import Array
 
 # On Hopper and later torch prefers cuDNN's attention, which builds a plan for each new shape and keeps it for ever.
 # That takes far longer than attention itself, and nearly every batch of ours has a new shape. The switch is the whole

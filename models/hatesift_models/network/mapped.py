@@ -7,7 +7,7 @@ import numpy as np
 import orjson
 from safetensors import safe_open
 
-from hatesift_models.network.weights import Weights
+from hatesift_models.arrays import Weights
 
 _LENGTH_BYTES = 8  # The file starts with the length of its header.
 _TYPES = {"F64": np.float64, "F32": np.float32, "F16": np.float16, "BF16": ml_dtypes.bfloat16, "U8": np.uint8}

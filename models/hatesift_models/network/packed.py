@@ -8,8 +8,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from hatesift_models.arrays import Weights
 from hatesift_models.network.layouts import AnyLayout, Layout, upload
-from hatesift_models.network.weights import Architecture, Weights
+from hatesift_models.network.weights import Architecture
 
 _TOKEN_STEP = 64
 

@@ -11,11 +11,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from hatesift_models.arrays import Array, equal_spans
 from hatesift_models.network.backbone import Tuned
 from hatesift_models.network.buckets import Buckets
 from hatesift_models.network.layouts import AnyLayout
 from hatesift_models.network.packed import PackedNetwork
-from hatesift_models.network.weights import Array, equal_spans
 
 RECOVERY_BATCHES = 100  # After this many good batches, a limit that was set for lack of memory is doubled.
 _STREAMS = 2  # one batch is copied while another is computed

@@ -4,17 +4,10 @@
 leading row per member.
 """
 
-import sys
-from itertools import pairwise
-from types import ModuleType
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import BaseModel
 
-Array = NDArray[Any]
-Weights = dict[str, Array]
+from hatesift_models.arrays import Array, Weights
 
 _SCALE = ":scale"
 
@@ -23,21 +16,6 @@ class Architecture(BaseModel, frozen=True):
     trunk_layers: int
     heads: int
     norm_epsilon: float
-
-
-def library(array: Array) -> ModuleType:
-    """numpy or torch, whichever made the array. Code that keeps to what both have runs on the host and on the card."""
-    return sys.modules[type(array).__module__]
-
-
-def to_host(array: Array) -> Array:
-    return np.asarray(library(array).asarray(array, device="cpu"))
-
-
-def equal_spans(numbers: Array) -> list[slice]:
-    """A slice for each stretch of equal neighbours."""
-    edges = [0, *np.flatnonzero(np.diff(numbers)) + 1, len(numbers)]
-    return [slice(start, end) for start, end in pairwise(edges)]
 
 
 def is_shared(name: str, shared_layers: int) -> bool:

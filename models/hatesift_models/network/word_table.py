@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hatesift_models.network.weights import Array, Weights, quantise_rows
+from hatesift_models.arrays import Array, Weights
+from hatesift_models.network.weights import quantise_rows
 
 _LARGE_BYTES = 128 << 20
 _ROWS_AT_ONCE = 4096  # Rounding makes several copies of what it is given.

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import orjson
 
+from hatesift_models.arrays import Weights
 from hatesift_models.bundle import Bundle
-from hatesift_models.network.weights import Weights
 from hatesift_offline.data.examples import Example, fingerprint
 from hatesift_offline.data.variation import vary
 

@@ -10,8 +10,8 @@ from scipy.stats import ttest_rel
 from sklearn.metrics import f1_score
 from sklearn.preprocessing import MultiLabelBinarizer, StandardScaler
 
+from hatesift_models.arrays import Array
 from hatesift_models.network.packed import PackedNetwork
-from hatesift_models.network.weights import Array
 from hatesift_models.text.normalise import normalise
 from hatesift_models.text.windows import Windower
 from hatesift_offline.data.examples import ALLOWED, Example

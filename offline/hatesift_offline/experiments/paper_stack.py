@@ -14,8 +14,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import LinearSVC
 from xgboost import XGBClassifier
 
+from hatesift_models.arrays import Array
 from hatesift_models.errors import HatesiftError
-from hatesift_models.network.weights import Array
 from hatesift_models.stack import stems
 from hatesift_models.text.normalise import normalise
 from hatesift_offline.data.examples import Example

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from sklearn.model_selection import StratifiedGroupKFold
 
+from hatesift_models.arrays import Array
 from hatesift_models.errors import HatesiftError
-from hatesift_models.network.weights import Array
 from hatesift_models.text.normalise import normalise
 from hatesift_offline.data.examples import Example, fingerprint
 from hatesift_offline.experiments.plan import Experiment

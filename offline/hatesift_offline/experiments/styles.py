@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics.pairwise import cosine_similarity
 
-from hatesift_models.network.weights import Array
+from hatesift_models.arrays import Array
 from hatesift_models.text.normalise import normalise
 from hatesift_offline.data.examples import Example
 from hatesift_offline.reports.plots import aspect_map

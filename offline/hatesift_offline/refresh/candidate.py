@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hatesift_models.arrays import Array, Weights
 from hatesift_models.bundle import Bundle, DataCredit, Manifest
 from hatesift_models.fusion import Fusion, log_odds
 from hatesift_models.labels import HATE
-from hatesift_models.network.weights import Array, Weights
 from hatesift_offline.data.carried import Carried
 from hatesift_offline.data.examples import Example
 from hatesift_offline.metrics import hate_metrics

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import norm, rankdata
 
+from hatesift_models.arrays import Array
 from hatesift_models.fusion import log_odds, sigmoid
 from hatesift_models.gate_report import Check
 from hatesift_models.labels import ATTRIBUTES
-from hatesift_models.network.weights import Array
 from hatesift_offline.data.carried import EVERYDAY
 from hatesift_offline.questions import known_answers
 from hatesift_offline.refresh.trial import Trial

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hatesift_models.arrays import Array, Weights
 from hatesift_models.bundle import Bundle, Manifest
-from hatesift_models.network.weights import Array, Weights
 from hatesift_models.scorer import Scorer
 from hatesift_models.text.language import is_foreign
 from hatesift_offline.data.carried import Carried

@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hatesift_models.arrays import Array, Weights
 from hatesift_models.bundle import Bundle, Manifest
 from hatesift_models.errors import HatesiftError
 from hatesift_models.labels import ABUSE, LABELS
 from hatesift_models.network.backbone import Backbone
 from hatesift_models.network.packed import PackedNetwork
-from hatesift_models.network.weights import Array, Weights, from_deltas, to_deltas
+from hatesift_models.network.weights import from_deltas, to_deltas
 from hatesift_models.opinions import Opinions
 from hatesift_models.stack import Stack
 from hatesift_models.text.language import language_among

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hatesift_models.arrays import Array
 from hatesift_models.bundle import Manifest
 from hatesift_models.fusion import log_odds, sigmoid
 from hatesift_models.labels import HATE, NORMAL, OFFENSIVE
-from hatesift_models.network.weights import Array
 from hatesift_models.opinions import Opinions
 from hatesift_models.scorer import Score
 from hatesift_offline.data.examples import Example

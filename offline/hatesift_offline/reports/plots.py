@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from sklearn.metrics import precision_recall_curve
 
-from hatesift_models.network.weights import Array
+from hatesift_models.arrays import Array
 from hatesift_offline.metrics import reliability
 from hatesift_offline.reports.report import Plot
 

@@ -6,10 +6,10 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from hatesift_models.arrays import Weights
 from hatesift_models.bundle import DataCredit
 from hatesift_models.labels import ATTRIBUTES
 from hatesift_models.network.engine import resolve_device
-from hatesift_models.network.weights import Weights
 from hatesift_models.registry import DEFAULT_HOME, STARTER
 from hatesift_models.text.windows import Windower
 from hatesift_offline.data.examples import Example, divide

@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from hatesift_models.arrays import Array
 from hatesift_models.labels import ABUSE, ATTRIBUTES, LABELS, NORMAL, OFFENSIVE
-from hatesift_models.network.weights import Array
 from hatesift_offline.data.examples import ALLOWED, Example
 
 _ATTRIBUTE_WEIGHT = 0.4  # of each, next to the label's 1

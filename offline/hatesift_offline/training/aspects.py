@@ -11,8 +11,8 @@ from sklearn.mixture import GaussianMixture
 from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import make_pipeline
 
+from hatesift_models.arrays import Array, Weights
 from hatesift_models.errors import HatesiftError
-from hatesift_models.network.weights import Array, Weights
 from hatesift_offline.data.examples import Example
 from hatesift_offline.data.topics import topics_of
 from hatesift_offline.recipe import MemberTuning, Recipe

@@ -4,9 +4,9 @@ import numpy as np
 from scipy.optimize import minimize, minimize_scalar
 from sklearn.metrics import precision_recall_curve
 
+from hatesift_models.arrays import Array
 from hatesift_models.fusion import Fusion, Thresholds, fusion_inputs, sigmoid
 from hatesift_models.labels import HATE
-from hatesift_models.network.weights import Array
 
 HATE_THRESHOLD = 0.5  # the scores are calibrated, so this reads "more likely than not"
 ALERT_PRECISION = 0.9

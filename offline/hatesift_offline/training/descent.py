@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hatesift_models.network.weights import Array
+from hatesift_models.arrays import Array
 from hatesift_models.progress import progress
 from hatesift_offline.recipe import Tuning
 

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hatesift_models.arrays import Array, Weights
 from hatesift_models.bundle import Bundle
 from hatesift_models.network.backbone import Backbone
 from hatesift_models.network.packed import PackedNetwork
-from hatesift_models.network.weights import Architecture, Array, Weights, from_deltas, is_shared, to_deltas
+from hatesift_models.network.weights import Architecture, from_deltas, is_shared, to_deltas
 from hatesift_models.text.windows import Windower
 from hatesift_offline.data.examples import Example
 from hatesift_offline.recipe import Recipe

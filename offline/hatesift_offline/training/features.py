@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from hatesift_models.arrays import Array
 from hatesift_models.network.layouts import Layout
 from hatesift_models.network.packed import PackedNetwork
-from hatesift_models.network.weights import Array
 from hatesift_models.progress import progress
 from hatesift_models.text.windows import Windower
 from hatesift_offline.training.descent import mixed_precision

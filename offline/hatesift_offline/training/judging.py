@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hatesift_models.arrays import Array
 from hatesift_models.fusion import Fusion, Thresholds
 from hatesift_models.labels import HATE
-from hatesift_models.network.weights import Array
 from hatesift_models.stack import Stack, WordVectors
 from hatesift_offline.data.examples import Example
 from hatesift_offline.metrics import ensemble_gains, hate_metrics

@@ -5,9 +5,10 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from hatesift_models.arrays import Array, Weights
 from hatesift_models.errors import HatesiftError
 from hatesift_models.network.packed import PackedNetwork
-from hatesift_models.network.weights import Architecture, Array, Weights, is_shared
+from hatesift_models.network.weights import Architecture, is_shared
 from hatesift_models.opinions import probabilities
 from hatesift_offline.recipe import Recipe
 from hatesift_offline.training.answers import Answers

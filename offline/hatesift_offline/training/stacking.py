@@ -14,8 +14,8 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.preprocessing import StandardScaler
 
+from hatesift_models.arrays import Array, Weights
 from hatesift_models.fusion import sigmoid
-from hatesift_models.network.weights import Array, Weights
 from hatesift_models.stack import BaseLearners, Stack, WordVectors, stems
 from hatesift_offline.recipe import Stacking
 

@@ -7,8 +7,8 @@ import scipy.sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import MultiLabelBinarizer
 
+from hatesift_models.arrays import Array, Weights
 from hatesift_models.labels import TARGETS
-from hatesift_models.network.weights import Array, Weights
 from hatesift_models.stack import WordVectors
 from hatesift_offline.data.examples import Example
 

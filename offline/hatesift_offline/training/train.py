@@ -11,11 +11,11 @@ from random import Random
 import numpy as np
 import orjson
 
+from hatesift_models.arrays import Weights
 from hatesift_models.bundle import BackboneReference, Bundle, DataCredit, Manifest
 from hatesift_models.errors import HatesiftError
 from hatesift_models.network.backbone import Backbone, load_backbone
 from hatesift_models.network.engine import Device, load_engine
-from hatesift_models.network.weights import Weights
 from hatesift_models.scorer import Scorer
 from hatesift_models.text.language import is_foreign
 from hatesift_models.text.windows import Windower

@@ -10,10 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from hatesift_models.arrays import Array, Weights
 from hatesift_models.labels import LABELS
 from hatesift_models.network.backbone import Backbone
 from hatesift_models.network.packed import PackedNetwork
-from hatesift_models.network.weights import Array, Weights, from_deltas, is_shared, to_deltas
+from hatesift_models.network.weights import from_deltas, is_shared, to_deltas
 from hatesift_models.scorer import Scorer
 from hatesift_models.text.windows import Windower
 from hatesift_offline.data.examples import Example

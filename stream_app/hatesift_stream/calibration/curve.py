@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hatesift_models.arrays import Array
 from hatesift_models.intervals import wilson_interval
-from hatesift_models.network.weights import Array
 
 Interval = tuple[float, float]
 UNSCORED = -1.0  # below every threshold

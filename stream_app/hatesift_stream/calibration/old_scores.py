@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hatesift_models.network.weights import Array
+from hatesift_models.arrays import Array
 from hatesift_models.scorer import Score
 from hatesift_stream.calibration.curve import between
 from hatesift_stream.policy.matching import named_scores

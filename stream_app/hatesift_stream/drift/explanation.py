@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from hatesift_models.arrays import Array
 from hatesift_models.labels import ATTRIBUTES
-from hatesift_models.network.weights import Array
 from hatesift_stream.drift.detector import Finding
 from hatesift_stream.drift.samples import Sample
 from hatesift_stream.drift.signals import direction, shares, signals, surges

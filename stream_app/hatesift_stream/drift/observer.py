@@ -9,7 +9,7 @@ import safetensors.numpy
 from msgspec.structs import replace
 from redis import Redis
 
-from hatesift_models.network.weights import Array
+from hatesift_models.arrays import Array
 from hatesift_stream.drift.samples import KEPT_SECONDS, Sample, Samples
 from hatesift_stream.drift.summary import summarise
 from hatesift_stream.events.decisions import PASS, Decided, Decision

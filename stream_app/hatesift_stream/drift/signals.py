@@ -5,7 +5,7 @@ With thousands of posts every p-value is tiny, so chance is not tested for but s
 
 import numpy as np
 
-from hatesift_models.network.weights import Array
+from hatesift_models.arrays import Array
 from hatesift_stream.drift.summary import Summary, signal_of, size
 
 _LEAST_POSTS = 200

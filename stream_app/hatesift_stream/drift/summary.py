@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from hatesift_models.network.weights import Array
+from hatesift_models.arrays import Array
 from hatesift_models.scorer import Score
 from hatesift_models.sketch import NO_ASPECT
 
