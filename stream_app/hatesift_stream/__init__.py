@@ -1,17 +1,32 @@
-"""Hatesift's stream: events, agents, alerts, the API, the desk and the command line. For Python, `classify`."""
+"""Hatesift's stream: events, agents, alerts, the API, the desk and the command line.
+
+Programs in Python call `classify`, or `predict` if they were written for Detoxify.
+"""
 
 import math
+import sys
 from collections.abc import Iterable, Mapping
 from functools import cache
 from numbers import Real
-from typing import TYPE_CHECKING, overload
+from typing import TYPE_CHECKING, Any, overload
 
 from hatesift_models.errors import HatesiftError
 
 if TYPE_CHECKING:
     from hatesift_models.scorer import Score, Scorer
 
-__all__ = ["classify"]
+__all__ = ["classify", "predict"]
+
+# Detoxify's keys in its own order, each with the name that Hatesift has for it.
+_DETOXIFY_KEYS = {
+    "toxicity": "toxicity",
+    "severe_toxicity": "severe_toxicity",
+    "obscene": "profanity",
+    "threat": "threat",
+    "insult": "insult",
+    "identity_attack": "hate",
+    "sexual_explicit": "sexual_explicit",
+}
 
 
 @overload
@@ -31,6 +46,26 @@ def classify(text: str | Iterable[str | None], *, model: str | None = None) -> "
     return [score for batch in _scorer(model).stream(map(_checked, text), str) for _, score in batch]
 
 
+def predict(text: str | Iterable[str | None], *, model: str | None = None) -> Any:
+    """What `Detoxify(...).predict` gives: a dict of lists, or of floats for a single text, also in a list.
+
+    A pandas Series gives a DataFrame with the same index. A text that is unscored has NaN, and a key whose attribute
+    the model lacks is left out. The rest is as for `classify`.
+    """
+    from hatesift_stream.scoring.probabilities import probabilities, probability_names
+
+    found = classify(text, model=model)
+    rows = list(map(probabilities, found if isinstance(found, list) else [found]))
+    known = probability_names(_scorer(model).manifest)
+    columns = {key: [row.get(name, math.nan) for row in rows] for key, name in _DETOXIFY_KEYS.items() if name in known}
+    pandas = sys.modules.get("pandas")  # whoever has a Series has imported it
+    if pandas and isinstance(text, pandas.Series):
+        return pandas.DataFrame(columns, index=text.index)
+    if len(rows) == 1:
+        return {key: value for key, (value,) in columns.items()}
+    return columns
+
+
 @cache
 def _scorer(model: str | None) -> "Scorer":
     from hatesift_stream.scoring.loading import load_scorer  # every command imports this module, even for --help
@@ -43,9 +78,7 @@ def _refuse_table(texts: object) -> None:
     """Going through a data frame or a mapping gives the names of its columns, not its texts."""
     if isinstance(texts, Mapping) or hasattr(type(texts), "columns"):
         kind = type(texts).__name__
-        raise HatesiftError(
-            f'classify takes texts, not a whole {kind}. Give one column, as in classify(table["text"]).'
-        )
+        raise HatesiftError(f'Hatesift takes texts, not a whole {kind}. Give one column, as in table["text"].')
 
 
 def _checked(text: object) -> str:
@@ -54,7 +87,7 @@ def _checked(text: object) -> str:
     if _is_missing(text):
         return ""
     if not isinstance(text, str):
-        raise HatesiftError(f"classify takes strings, not {type(text).__name__}.")
+        raise HatesiftError(f"Hatesift takes strings, not {type(text).__name__}.")
     if len(text) > MAX_TEXT_CHARACTERS:
         raise HatesiftError(f"A text may have {MAX_TEXT_CHARACTERS:,} characters, and this one has {len(text):,}.")
     return text

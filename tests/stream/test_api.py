@@ -83,7 +83,7 @@ def test_only_health_docs_and_the_desks_door_need_no_token(api):
         return httpx.request(method, f"{api.base_url}{path}", headers=headers, trust_env=False).status_code
 
     assert [status(path) for path in ("/healthz", "/readyz", "/desk/sign-in", "/docs")] == [200] * 4
-    assert {status(path) for path in ("/metrics", f"/metrics?key={TOKEN}", "/$discovery/rest")} == {401}
+    assert {status(path) for path in ("/metrics", f"/metrics?key={TOKEN}")} == {401}
     assert {status(path, "POST", "wröng") for path in ("/v1/score", "/v1/posts", "/v1alpha1/comments:analyze")} == {401}
     assert api.get("/", follow_redirects=True).url.path == "/desk/sign-in"
 

@@ -1,6 +1,7 @@
 """A program written for Perspective, with only its URL and key changed."""
 
 import json
+import re
 
 import httplib2
 import pytest
@@ -9,7 +10,7 @@ from googleapiclient.errors import HttpError
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hatesift_stream.api.perspective import _sentences
+from hatesift_stream.api.perspective.analysis import _sentences
 from tests import tiny
 from tests.site import served
 
@@ -24,16 +25,20 @@ def api(settings, scorer, tmp_path_factory):
         yield client
 
 
-@pytest.fixture(scope="module")
-def analyze(api):
-    client = discovery.build(
+def google_client(api, key=KEY):
+    return discovery.build(
         "commentanalyzer",
         "v1alpha1",
-        developerKey=KEY,
+        developerKey=key,
         discoveryServiceUrl=f"{api.base_url}/$discovery/rest?version=v1alpha1",
         static_discovery=False,
         http=httplib2.Http(proxy_info=None),
     )
+
+
+@pytest.fixture(scope="module")
+def analyze(api):
+    client = google_client(api)
 
     def call(text, attributes=BOTH, **more):
         body = {"comment": {"text": text}, "requestedAttributes": attributes, **more}
@@ -62,7 +67,7 @@ def test_spans_are_sentences_in_utf_16_positions(analyze):
     assert [span["score"]["value"] > 0.5 for span in spans] == [False, True]
 
 
-@given(st.text(st.sampled_from("a .!\n🌷"), max_size=30))
+@given(st.text(st.sampled_from("a .!。\n🌷"), max_size=30))
 def test_spans_cover_any_text_without_a_gap(text):
     units = text.encode("utf-16-le")
     spans = list(_sentences(text))
@@ -86,10 +91,9 @@ def test_a_score_below_its_threshold_is_left_out(analyze):
         ("a", {"comment": {"text": "a", "type": "HTML"}}, "INVALID_REQUEST", "only 'PLAIN_TEXT'"),
         ("a", {"languages": ["en", "de"]}, "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE", "request languages: de"),
         (GERMAN, {}, "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE", "request languages: de"),
-        (GERMAN, {"languages": ["en"]}, "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE", "request languages: de"),
         (5, {}, "INVALID_REQUEST", "comment.text"),
     ],
-    ids=range(11),
+    ids=range(10),
 )
 def test_errors_are_perspectives(analyze, text, more, kind, message):
     with pytest.raises(HttpError) as caught:
@@ -101,6 +105,54 @@ def test_errors_are_perspectives(analyze, text, more, kind, message):
         kind,
     )
     assert message in error["message"]
+
+
+def test_a_text_is_scored_as_the_pinned_language(analyze):
+    response = analyze(GERMAN, languages=["en"])
+    assert (values(response).keys(), response["detectedLanguages"]) == (BOTH.keys(), ["de"])
+
+
+def batched(client, texts):
+    """Each text's answer or error, by a long id that the client has to fold."""
+    answers = {}
+    batch = client.new_batch_http_request(lambda name, answer, error: answers.update({name: answer or error}))
+    for number, text in enumerate(texts):
+        request = client.comments().analyze(body={"comment": {"text": text}, "requestedAttributes": BOTH})
+        batch.add(request, request_id=f"{number:060}")
+    batch.execute()
+    return [answers[f"{number:060}"] for number in range(len(texts))]
+
+
+def test_a_batch_answers_each_request_as_if_it_came_alone(api, analyze):
+    hateful, empty, *kind = batched(google_client(api), [tiny.HATEFUL, "", *[f"{tiny.KIND} é\r\n\r\n--"] * 98])
+    assert values(hateful) == pytest.approx(values(analyze(tiny.HATEFUL)), abs=1e-2)
+    assert (empty.status_code, empty.reason) == (400, "Comment must be non-empty.")
+    assert [values(answer)["TOXICITY"] < 0.5 for answer in kind] == [True] * 98
+
+
+def test_the_discovery_document_needs_no_key_but_a_batchs_requests_do(api):
+    for key in (None, "wrong"):
+        assert [error.status_code for error in batched(google_client(api, key), [tiny.KIND])] == [401]
+
+
+CALL = 'POST /v1alpha1/comments:analyze HTTP/1.1\r\n\r\n{comment: {text: "soup"}, requestedAttributes: {TOXICITY: {}}}'
+
+
+def post_batch(api, calls, end="--b--", content_type="multipart/mixed; boundary=b"):
+    body = "".join(f"--b\r\nContent-Type: application/http\r\n\r\n{call}\r\n" for call in calls) + end
+    return api.post(f"/batch?key={KEY}", content=body, headers={"Content-Type": content_type})
+
+
+def test_a_batchs_own_key_counts_for_its_requests_and_reaches_no_other_route(api):
+    answer = post_batch(api, [CALL, "GET /metrics HTTP/1.1", CALL.replace("analyze", "analyze?key=wrong"), ""])
+    assert re.findall(r"HTTP/1.1 (\d+)", answer.text) == ["200", "404", "401", "404"]
+
+
+@pytest.mark.parametrize(
+    "change", [{"calls": []}, {"calls": [CALL] * 1001}, {"end": ""}, {"content_type": "text/plain"}]
+)
+def test_a_malformed_batch_gets_400(api, change):
+    assert post_batch(api, **{"calls": [CALL]} | change).status_code == 400
 
 
 def test_an_unsupported_language_may_be_dropped_but_is_never_called_safe(analyze):

@@ -6,9 +6,10 @@ import pytest
 from fastapi import FastAPI
 from fastapi.testclient import TestClient
 
+from hatesift_models.scorer import InAnyLanguage
 from hatesift_models.text.language import is_foreign, language_among
 from hatesift_stream.api.errors import explain_errors
-from hatesift_stream.api.perspective import perspective_routes
+from hatesift_stream.api.perspective.routes import perspective_routes
 from hatesift_stream.settings import Settings
 from tests.scores import rich_score, score, unscored
 
@@ -31,7 +32,7 @@ FINNISH = "Tänään paistaa aurinko, ja menemme lasten kanssa suureen puutarhaa
 def analyze(text, names, answer=RICH, **more):
     def judge(text):
         known = answer.manifest.languages
-        if is_foreign(text, known):
+        if is_foreign(text, known) and not isinstance(text, InAnyLanguage):
             return unscored("language")._replace(manifest=answer.manifest)
         return answer._replace(language=language_among(text, known))
 
@@ -62,6 +63,13 @@ def test_the_detected_languages_are_the_texts_whatever_was_asked_or_is_known():
     assert (asked["languages"], asked["detectedLanguages"]) == (["es-MX"], ["de"])
     mixed = analyze(f"{FINNISH} {FINNISH} {FINNISH} {ENGLISH} {ENGLISH}", ["THREAT"])
     assert (mixed["languages"], mixed["detectedLanguages"]) == (["en"], ["fi", "en"])
+
+
+def test_a_pinned_language_has_the_last_word_and_the_true_one_is_still_told():
+    response = analyze(FINNISH, VALUES, languages=["en"], spanAnnotations=True)
+    assert values(response) == VALUES
+    assert (response["languages"], response["detectedLanguages"]) == (["en"], ["fi"])
+    assert len(response["attributeScores"]["THREAT"]["spanScores"]) == 1
 
 
 def test_another_language_gets_perspectives_error():

@@ -11,7 +11,7 @@ from hatesift_stream.api.guard import Guard
 from hatesift_stream.api.health import Health, health_routes
 from hatesift_stream.api.mastodon import mastodon_routes
 from hatesift_stream.api.openapi import SECURITY
-from hatesift_stream.api.perspective import perspective_routes
+from hatesift_stream.api.perspective.routes import perspective_routes
 from hatesift_stream.api.posts import Enqueue, post_routes
 from hatesift_stream.scoring.batcher import Batcher
 from hatesift_stream.settings import Settings

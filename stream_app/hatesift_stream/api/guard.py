@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from fastapi import Request
+from pydantic import SecretStr
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -16,12 +17,14 @@ from hatesift_stream.loopback import is_loopback
 from hatesift_stream.settings import Settings
 
 MAX_BODY_BYTES = 16 << 20
-_OPEN_BYTES, _OPEN_REQUESTS = 8 * MAX_BODY_BYTES, 2048
+_OPEN_BYTES = 8 * MAX_BODY_BYTES
+_OPEN_REQUESTS = 2048
 _BODY_SECONDS = 30
 _PUBLIC_BODY_BYTES = 2 << 20  # room for the desk's largest form
 _PROBES = ("/healthz", "/readyz")
 _PUBLIC_PATHS = re.compile(r"/(|docs|openapi\.json|static-offline-docs/.*|desk|desk/.*|v1/webhooks/mastodon)")
-_PERSPECTIVE = ("/v1alpha1/", "/$discovery/")
+# The discovery document is no secret, and a batch has its key checked in each of its parts.
+_PERSPECTIVE_PUBLIC_PATHS = ("/$discovery/rest", "/batch")
 _HOST = re.compile(r"\[(.*)\](?::\d*)?|([^:]*)(?::\d*)?")
 
 
@@ -30,14 +33,14 @@ class Guard:
 
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app = app
-        self._token = settings.token.get_secret_value().encode() if settings.token else None
+        self._token = settings.token
         self._api_capacity = _Capacity()
         self._public_capacity = _Capacity()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["path"] in _PROBES:  # they read no body, and a busy process is not a dead one
             await self._app(scope, receive, send)
-        elif _PUBLIC_PATHS.fullmatch(scope["path"]):
+        elif _PUBLIC_PATHS.fullmatch(scope["path"]) or scope["path"] in _PERSPECTIVE_PUBLIC_PATHS:
             await self._serve_public(scope, receive, send)
         else:
             await self._serve_api(scope, receive, send)
@@ -58,17 +61,18 @@ class Guard:
             await send(message)
 
         try:
-            self._check_caller(Request(scope))
+            check_caller(Request(scope), self._token)
             with self._api_capacity.admit(receive) as metered:
                 await self._app(scope, metered, counted)
         except ApiError as refusal:
             await refusal.response()(scope, receive, counted)
 
-    def _check_caller(self, request: Request) -> None:
-        if self._token is None and request.scope["path"] != "/metrics" and _is_from_a_web_page(request):
-            raise ApiError(403, "Without HATESIFT_TOKEN, only programs on this machine may call, by a loopback name.")
-        if self._token and not hmac.compare_digest(_token(request).encode(), self._token):
-            raise ApiError(401, "Send the token as Authorization: Bearer, or on Perspective's routes as ?key=.")
+
+def check_caller(request: Request, token: SecretStr | None) -> None:
+    if not token and request.scope["path"] != "/metrics" and _is_from_a_web_page(request):
+        raise ApiError(403, "Without HATESIFT_TOKEN, only programs on this machine may call, by a loopback name.")
+    if token and not hmac.compare_digest(_token(request).encode(), token.get_secret_value().encode()):
+        raise ApiError(401, "Send the token as Authorization: Bearer, or on Perspective's routes as ?key=.")
 
 
 class _Capacity:
@@ -113,7 +117,7 @@ def _replaying(body: bytes, receive: Receive) -> Receive:
 
 def _token(request: Request) -> str:
     key = request.query_params.get("key", request.headers.get("x-goog-api-key"))
-    if key is not None and request.scope["path"].startswith(_PERSPECTIVE):
+    if key is not None and request.scope["path"].startswith("/v1alpha1/"):
         return key
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
     return token.strip() if scheme.lower() == "bearer" else ""

@@ -41,7 +41,7 @@ async def _posts_at(
     while await consumer.position(partition) < offsets.stop:
         fetched = await consumer.getmany(partition, timeout_ms=1000)
         for record in fetched.get(partition, []):
-            item = reader.record(record.value, record.topic, record.partition, record.offset)
+            item = reader.record(record.value, record.topic, record.partition, record.offset, record.headers)
             if record.offset in offsets and isinstance(item, Post) and item.report is None:
                 posts.append(item)
     return posts

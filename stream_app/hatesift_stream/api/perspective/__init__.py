@@ -1,0 +1,1 @@
+"""A stand-in for the Perspective API, which its clients can use unchanged."""
