@@ -123,6 +123,19 @@ def test_a_run_under_the_advised_settings_alerts_on_the_wanted_share(folder, mon
     assert sum(event["label"] == "hate" for event in labeled) == sum(map(len, alerts))
 
 
+def test_a_run_keeps_the_worst_posts_within_the_budget_and_reports_on_top(folder, monkeypatch):
+    posts = [{"id": n, "text": tiny.HATEFUL, "followers": 10 ** (n * 2 % 5)} for n in range(5)]
+    write_posts(Path("many.jsonl"), [*posts, {"op": "report", "id": "told", "text": tiny.KIND, "reporter": "52"}])
+    monkeypatch.setenv("HATESIFT_REVIEW_BUDGET", "2")
+    assert "3  out/over-budget.jsonl" in run("run many.jsonl --out out").stderr
+
+    def ids(*names):
+        return sorted(alert["id"] for name in names for alert in events(Path(f"out/{name}.jsonl").read_text()))
+
+    assert ids(Topic.HATE, Topic.REVIEW) == ["2", "4", "told"]
+    assert ids("over-budget") == ["0", "1", "3"]
+
+
 def test_hate_threshold_moves_the_label_and_no_score_also_past_the_cache(settings):
     usual, strict = (load_scorer(settings.changed(hate_threshold=value), cached=True) for value in (None, 0))
     strict._cache._client = usual._cache._client  # as two workers share one Redis

@@ -9,7 +9,7 @@ from hatesift_stream.api.app import create_app
 from hatesift_stream.api.health import Health
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.settings import Settings
-from hatesift_stream.sources.reader import encode
+from hatesift_stream.sources.marked import encode
 from tests import payloads
 from tests.policy.making import EXAMPLE
 from tests.scores import Bench, rich_score, unscored

@@ -1,6 +1,7 @@
 """The policy file, from its text to the alerts."""
 
 import logging
+import time
 
 import pytest
 from prometheus_client import REGISTRY
@@ -8,6 +9,7 @@ from prometheus_client import REGISTRY
 from hatesift_models.errors import HatesiftError
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.policy.rules import MOST_BYTES, read_rules
+from hatesift_stream.review.tally import read_tally
 from tests.policy.making import EXAMPLE
 from tests.scores import Bench, rich_score, unscored
 
@@ -143,3 +145,16 @@ async def test_a_change_needs_no_restart_and_a_broken_one_leaves_the_last_good_p
 
     path.write_text(EXAMPLE)
     assert await rule_after(2) == ("banned", 0)
+
+
+async def test_what_the_budget_passes_is_counted_and_a_rules_alerts_use_it_up(path):
+    bench = Bench(policy=path, review_budget=2 * 144)  # two alerts in ten minutes
+    at = time.time() - 86_400
+    posts = [{"id": 1, "text": "cheap followers"}, {"id": 2, "text": "cheap followers"}, {"id": 3, "text": "a"}]
+    first = await bench.label(posts, [rich_score(), rich_score(), rich_score(0.45)], at)
+    await bench.labeller.report()
+    second = await bench.label(posts, [rich_score(), rich_score(), rich_score(0.45)], at)
+    await bench.labeller.report()
+    assert [len(each[Topic.HATE]) for each in (first, second)] == [2, 2]
+    assert [len(each[Topic.REVIEW]) for each in (first, second)] == [1, 0]
+    assert sum(period.over_budget for period in read_tally(bench.stores.redis, "hatesift.", hours=1)) == 1

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from hatesift_models.errors import HatesiftError
 from hatesift_models.fusion import Thresholds
 from hatesift_stream.calibration.curve import Curve
-from hatesift_stream.settings.policy import PolicySettings
+from hatesift_stream.settings import Settings
 
 
 class Wish(NamedTuple):
@@ -22,7 +22,7 @@ class Advice(NamedTuple):
     notes: list[str]
 
 
-def advise(curve: Curve, wish: Wish, settings: PolicySettings, own: Thresholds) -> Advice:
+def advise(curve: Curve, wish: Wish, settings: Settings, own: Thresholds) -> Advice:
     """`own` are the model's thresholds. With no wish, the advice is empty, and has the threshold that is in force."""
     notes = []
     if wish.precision is not None:

@@ -67,14 +67,20 @@ def run(
     import asyncio
 
     from hatesift_models.progress import note
+    from hatesift_stream.events.routing import Topic
+    from hatesift_stream.runtime.output_budget import OVER_BUDGET, keep_the_worst
     from hatesift_stream.runtime.output_folder import output_paths, run_into
     from hatesift_stream.sources.reader import Reader
 
-    source, paths = InputFile(file, file_format, text_column, encoding), output_paths(out)
-    options.refuse_overwrite(source, *paths.values())
+    source = InputFile(file, file_format, text_column, encoding)
+    paths = output_paths(out)
+    options.refuse_overwrite(source, *paths.values(), out / OVER_BUDGET)
     settings = options.settings(
         model=model, device=device, threads=threads, broker=broker, redis=redis, cache_size=cache_size
     )
     written = asyncio.run(run_into(out, Reader.of(settings).file(source), settings))
-    for topic, path in paths.items():
-        note(f"{written[topic]:>10,}  {path}")
+    lines = {path: written[topic] for topic, path in paths.items()}
+    if settings.review_budget:
+        lines |= keep_the_worst([paths[Topic.HATE], paths[Topic.REVIEW]], settings.review_budget, out / OVER_BUDGET)
+    for path, count in lines.items():
+        note(f"{count:>10,}  {path}")

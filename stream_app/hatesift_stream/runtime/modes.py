@@ -35,10 +35,12 @@ def demo_settings(settings: Settings, home: Path) -> Settings:
 
 
 def replay_settings(settings: Settings, model: str) -> Settings:
-    """One model throughout, and no trace in the live system's queue, authors' records or drift windows."""
-    return settings.changed(
-        model=model, roles=["score", "authors", "drift"], redis=None, database=None, drift_minutes=0
-    )
+    """One model throughout, and no trace in the live system's queue, authors' records or drift windows.
+
+    No budget moves the review threshold meanwhile, since that would depend on how fast the file is scored.
+    """
+    roles = ["score", "authors", "drift"]
+    return settings.changed(model=model, roles=roles, redis=None, database=None, drift_minutes=0, review_budget=None)
 
 
 def up_settings(settings: Settings) -> Settings:
