@@ -2,7 +2,7 @@
 
 from typing import Any, Self, get_args
 
-from msgspec import Struct, convert
+from msgspec import Struct
 from sqlalchemy import Row
 
 from hatesift_stream.db.action_tables import State
@@ -45,7 +45,7 @@ class Action(Struct, kw_only=True):
 
     @classmethod
     def of(cls, row: Row[Any]) -> Self:
-        return convert(row._asdict(), cls)
+        return cls(**row._asdict() | {"state": State(row.state)})
 
     @property
     def title(self) -> str:

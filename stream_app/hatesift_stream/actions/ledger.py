@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Connection, Engine, func, insert, select, 
 
 from hatesift_stream.actions import outbox
 from hatesift_stream.actions.action import Action
-from hatesift_stream.actions.log import count_where, read_actions
+from hatesift_stream.actions.log import IS_FAILING, count_where, read_actions
 from hatesift_stream.actions.platforms import PLATFORMS, platform_named
 from hatesift_stream.db.action_tables import State, actions
 from hatesift_stream.db.clock import wall_time
@@ -78,9 +78,10 @@ def retry(engine: Engine, ids: Sequence[int] | None = None) -> int:
 
 
 def settle(engine: Engine, ids: Sequence[int]) -> int:
-    """Takes actions off the list of those that need a person. Returns their number."""
+    """Takes actions off the list of those that need a person, and stops trying them. Returns their number."""
     with writing(engine) as connection:
-        chosen = read_actions(connection, actions.c.state.in_([State.FAILED, State.BY_HAND]) & _among(ids))
+        chosen = read_actions(connection, (IS_FAILING | (actions.c.state == State.BY_HAND)) & _among(ids))
+        outbox.remove(connection, [action.key for action in chosen])
         _set(connection, chosen, state=State.SETTLED)
         return len(chosen)
 

@@ -12,8 +12,8 @@ from hatesift_stream.db.database import chunks
 PAGE = 50
 
 # A waiting action has a note only if an attempt has failed.
-_IS_FAILING = or_(actions.c.state == State.FAILED, and_(actions.c.state == State.WAITING, actions.c.note.is_not(None)))
-_NEEDS_A_PERSON = or_(_IS_FAILING, actions.c.state.in_([State.BY_HAND, State.HELD]))
+IS_FAILING = or_(actions.c.state == State.FAILED, and_(actions.c.state == State.WAITING, actions.c.note.is_not(None)))
+_NEEDS_A_PERSON = or_(IS_FAILING, actions.c.state.in_([State.BY_HAND, State.HELD]))
 
 
 class ActionCount(NamedTuple):
@@ -81,7 +81,7 @@ def attention(engine: Engine) -> Attention:
         return Attention(
             is_paused=is_paused(connection),
             held=count_where(connection, actions.c.state == State.HELD),
-            failed=count_where(connection, _IS_FAILING),
+            failed=count_where(connection, IS_FAILING),
             by_hand=count_where(connection, actions.c.state == State.BY_HAND),
         )
 

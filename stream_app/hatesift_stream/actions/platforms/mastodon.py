@@ -105,14 +105,17 @@ class Mastodon(Platform):
     async def _act_on_account(self, session: ClientSession, action: Action) -> Reply:
         account = f"admin/accounts/{action.detail('author')}"
         restriction = _RESTRICTIONS.get(action.name)
-        if action.in_doubt:
-            if restriction is None:
-                return Reply(Result.REFUSED, _IN_DOUBT)
-            shown = await self._call(session, "GET", account, read_json=True)
-            if not shown.is_delivered:
-                return _unchecked(shown)
-            is_restricted = bool(part(shown.document).get(restriction.flag))
-            if is_restricted != action.is_undo:
+        if action.in_doubt and restriction is None:
+            return Reply(Result.REFUSED, _IN_DOUBT)
+        if restriction and (action.in_doubt or action.name == "disable"):
+            reply = await self._call(session, "GET", account, read_json=True)
+            if not reply.is_delivered:
+                return _unchecked(reply) if action.in_doubt else reply
+            shown = part(reply.document)
+            # Mastodon's API does not check this. A server error would be retried, and hold up every other action.
+            if action.name == "disable" and shown.get("domain"):
+                return Reply(Result.REFUSED, "Only an account on this server can be frozen.")
+            if action.in_doubt and bool(shown.get(restriction.flag)) != action.is_undo:
                 return DELIVERED
 
         if restriction and action.is_undo:
@@ -120,6 +123,7 @@ class Mastodon(Platform):
         body = {
             "type": action.name if restriction else "none",
             "text": f"A moderator has reviewed your post {action.detail('url') or action.post['id']}",
+            "send_email_notification": True,  # Without it, the account's owner is told nothing.
         }
         return await self._call(session, "POST", f"{account}/action", json=body)
 
