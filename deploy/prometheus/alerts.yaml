@@ -56,6 +56,19 @@ groups:
         annotations:
           summary: A webhook refused a request, which is set aside. See `hatesift webhooks list`.
 
+      - alert: HatesiftActionsPaused
+        expr: max(hatesift_actions_paused) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: Rules asked for too many actions, and are paused. See `hatesift actions list`.
+
+      - alert: HatesiftActionsOpen
+        expr: max(hatesift_actions_open) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: An action fails, or must be taken back by hand. See `hatesift actions list --open`.
+
       - alert: HatesiftCacheDown
         expr: sum(rate(hatesift_cache_lookups_total{result="unavailable"}[2m])) > 0
         for: 10m

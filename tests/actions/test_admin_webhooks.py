@@ -11,7 +11,7 @@ from hatesift_stream.api.app import create_app
 from hatesift_stream.api.health import Health
 from hatesift_stream.events.posts import Report
 from hatesift_stream.settings import Settings
-from hatesift_stream.sources.plain import encode
+from hatesift_stream.sources.marked import encode
 from tests.payloads import status
 
 PRIVATE = {"email": "private@mail.example", "ip": "192.0.2.7", "ips": [{"ip": "192.0.2.7"}]}

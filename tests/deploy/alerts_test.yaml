@@ -96,6 +96,20 @@ tests:
           - {labels: '{alertname="HatesiftRoleRefused"}', value: 1}
           - {labels: '{alertname="HatesiftWebhookRefused"}', value: 1}
 
+  - name: automatic actions are paused, and one has failed
+    interval: 1m
+    input_series:
+      - *worker
+      - *desk
+      - {series: hatesift_actions_paused, values: 1x90}
+      - {series: hatesift_actions_open, values: 1x90}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="HatesiftActionsPaused"}', value: 1}
+          - {labels: '{alertname="HatesiftActionsOpen"}', value: 1}
+
   - name: the very first dead letter and drift alarm are seen, and pass
     interval: 1m
     input_series:

@@ -13,6 +13,7 @@ from typer.main import get_command
 
 from hatesift_models.labels import LABELS
 from hatesift_stream import metrics
+from hatesift_stream.actions.requests import Result
 from hatesift_stream.cli.main import app
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.settings import Settings
@@ -64,6 +65,7 @@ def series():
                 spelled[found[1]] |= {node.value for node in ast.walk(call) if isinstance(node, ast.Constant)}
     spelled["POSTS"] |= set(LABELS)
     spelled["EVENTS"] |= set(Topic)
+    spelled["WEBHOOKS"] |= set(Result)
 
     jobs = {job["job_name"] for job in load("prometheus/prometheus.yml")["scrape_configs"]}
     target = {"job": jobs, "instance": set()}

@@ -26,3 +26,10 @@ def test_a_registry_that_takes_no_write_fails(registry_finding, monkeypatch):
     _, is_well, finding = registry_finding()
     assert not is_well
     assert "Permission denied" in finding
+
+
+def test_actions_for_verdicts_without_a_platform_fail(registry_finding, monkeypatch):
+    monkeypatch.setenv("HATESIFT_ON_VERDICT", '[{"action": "hide"}]')
+    _, is_well, finding = next(doctor.examine())
+    assert not is_well
+    assert "on_verdict needs a platform" in finding

@@ -12,6 +12,7 @@ from redis import RedisError
 from hatesift_models.errors import HatesiftError
 from hatesift_models.network.engine import resolve_device, usable_cores
 from hatesift_models.storage import open_storage
+from hatesift_stream.actions.platforms import platforms_of
 from hatesift_stream.api.server import check_exposure
 from hatesift_stream.db.database import using_database
 from hatesift_stream.db.redis_client import try_writing
@@ -65,6 +66,8 @@ def _settings(settings: Settings) -> str:
     check_exposure(settings)
     check_role_names(settings)
     Watcher(settings)  # reads the schedule and the registry's address
+    if not platforms_of(settings) and settings.on_verdict:
+        raise HatesiftError("on_verdict needs a platform: set action_webhook, mastodon_action_token or ozone_labeler.")
     if settings.broker and not settings.redis:
         raise HatesiftError("A worker needs a Redis beside its broker: set HATESIFT_REDIS.")
     return f"Valid. Local state is in {settings.home}."
