@@ -85,7 +85,7 @@ async def test_a_long_reason_is_cut_and_a_post_with_a_reporter_is_no_report():
     ("report", "cause"),
     [
         (POST, "a report needs a reporter"),
-        (REPORT | {"reporter": {"id": 5}}, "reporter is not a string"),
+        (REPORT | {"reporter": [5]}, "reporter is not a string"),
         (REPORT | {"reason": ["spam"]}, "reason is not a string"),
         (REPORT | {"id": None}, "needs the id of the post"),
         ({"id": "1", "reporter": "52"}, "text"),

@@ -10,6 +10,7 @@ from hatesift_models.errors import HatesiftError
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.policy.rules import MOST_BYTES, read_rules
 from hatesift_stream.review.tally import read_tally
+from hatesift_stream.runtime import doctor
 from tests.policy.making import EXAMPLE
 from tests.scores import Bench, rich_score, unscored
 
@@ -37,7 +38,7 @@ def path(tmp_path):
         ('name = "b"\nthen = "pass"\nat_least = { hate = nan }', 9, "at_least.hate"),
         ('name = "b"\nthen = "pass"\nat_least = { hate = true }', 9, "valid number"),
         ('name = "b"\nthen = "pass"\n[rule.below]\nhate = 0.1\ntoxic = 0.5', 11, "'toxic' is not one of hate,"),
-        ('name = "b"\nthen = "pass"\nsources = ["twitter"]', 9, "'twitter' is not one of plain, x,"),
+        ('name = "b"\nthen = "pass"\nsources = ["twitter"]', 9, "'twitter' is not one of plain,"),
         ('name = "b"\nthen = "pass"\nlanguages = ["German"]', 9, "not a language's code"),
         ('name = "b"\nthen = "pass"\nwords = [\n"fine",\n"?!",\n]', 11, "no letter or digit"),
         ('name = "b"\nthen = "pass"\nwords = ["https://example.org/a"]', 9, "links and mentions"),
@@ -158,3 +159,12 @@ async def test_what_the_budget_passes_is_counted_and_a_rules_alerts_use_it_up(pa
     assert [len(each[Topic.HATE]) for each in (first, second)] == [2, 2]
     assert [len(each[Topic.REVIEW]) for each in (first, second)] == [1, 0]
     assert sum(period.over_budget for period in read_tally(bench.stores.redis, "hatesift.", hours=1)) == 1
+
+
+def test_the_doctor_names_a_broken_policy(path, monkeypatch):
+    path.write_text("[[rule]]")
+    monkeypatch.setenv("HATESIFT_POLICY", str(path))
+    monkeypatch.setattr(logging.Logger, "setLevel", lambda *_: None)  # it would silence later tests' logs
+    diagnosis = next(doctor.examine())
+    assert not diagnosis.is_well
+    assert "line 1: this [[rule]] needs `name`" in diagnosis.finding

@@ -19,6 +19,7 @@ from hatesift_stream.db.redis_client import try_writing
 from hatesift_stream.db.redis_errors import remedy
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.kafka.topics import administering
+from hatesift_stream.policy.decide import AlertPolicy
 from hatesift_stream.refresh.watcher import Watcher
 from hatesift_stream.review import moderators
 from hatesift_stream.runtime.roles import check_role_names
@@ -65,6 +66,7 @@ def examine() -> Iterator[Diagnosis]:
 def _settings(settings: Settings) -> str:
     check_exposure(settings)
     check_role_names(settings)
+    AlertPolicy.of(settings)  # reads the policy file
     Watcher(settings)  # reads the schedule and the registry's address
     if not platforms_of(settings) and settings.on_verdict:
         raise HatesiftError("on_verdict needs a platform: set action_webhook, mastodon_action_token or ozone_labeler.")
