@@ -15,9 +15,9 @@ RUN if [ "$DEVICE" = cpu ] && [ "$TRAIN" = yes ]; then \
     fi
 COPY . /source
 RUN if [ "$DEVICE" = cuda ] || [ "$TRAIN" = yes ]; then \
-        pip install '/source[msk,s3,train]'; \
+        pip install '/source[msk,s3,schemas,train]'; \
     else \
-        pip install '/source[msk,parquet,s3]'; \
+        pip install '/source[msk,parquet,s3,schemas]'; \
     fi
 
 FROM python:3.11-slim-bookworm AS cpu
