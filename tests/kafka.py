@@ -12,7 +12,7 @@ from hatesift_stream.runtime.live_topics import LiveTopics
 from hatesift_stream.runtime.modes import LIVE
 from hatesift_stream.runtime.pipeline import running_pipeline
 from hatesift_stream.runtime.roles import Authors, Queue
-from hatesift_stream.scoring.service import Service
+from hatesift_stream.scoring.service import ScoringService
 
 
 @asynccontextmanager
@@ -21,7 +21,7 @@ async def running(settings, scorer, around_publish=lambda publish, messages: pub
     settings = settings.changed(roles=["score"])
     async with Publisher.connect(settings) as publisher:
         topics = LiveTopics(settings, lambda messages: around_publish(publisher.publish, messages))
-        async with running_pipeline(LIVE, topics, Stores(settings), Service(settings, scorer)) as pipeline:
+        async with running_pipeline(LIVE, topics, Stores(settings), ScoringService(settings, scorer)) as pipeline:
             yield pipeline.health
 
 

@@ -16,7 +16,7 @@ from hatesift_stream.runtime.ingest import Parcel
 from hatesift_stream.runtime.modes import LIVE
 from hatesift_stream.runtime.output_folder import replay
 from hatesift_stream.runtime.pipeline import open_topics, running_pipeline
-from hatesift_stream.scoring.service import Service
+from hatesift_stream.scoring.service import ScoringService
 from hatesift_stream.sources.routing import route_input
 from tests import tiny
 from tests.desk.making import until
@@ -179,7 +179,7 @@ async def test_in_one_process_a_costly_post_holds_back_only_its_own_feeder_and_t
 
     async with (
         open_topics(LIVE, settings, tap) as topics,
-        running_pipeline(LIVE, topics, Stores(settings), Service(settings, slow_on_costly(scorer, release))),
+        running_pipeline(LIVE, topics, Stores(settings), ScoringService(settings, slow_on_costly(scorer, release))),
     ):
         feeding = asyncio.create_task(topics.feed(source()))
         await until(lambda: published)

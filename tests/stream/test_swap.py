@@ -7,7 +7,7 @@ import pytest
 from hatesift_models.bundle import Bundle
 from hatesift_models.registry import Registry
 from hatesift_stream.scoring.loading import load_scorer
-from hatesift_stream.scoring.service import Service
+from hatesift_stream.scoring.service import ScoringService
 from tests import tiny
 
 
@@ -35,7 +35,7 @@ def promote_variant(settings, scorer, bias):
 
 
 async def test_a_promotion_is_swapped_in_between_batches_with_no_stale_cache_and_can_be_rolled_back(own, scorer):
-    async with Service(own, load_scorer(own, cached=True)).running() as service:
+    async with ScoringService(own, load_scorer(own, cached=True)).running() as service:
 
         async def labels_until(version):
             seen = []
@@ -53,7 +53,7 @@ async def test_a_promotion_is_swapped_in_between_batches_with_no_stale_cache_and
 
 @pytest.mark.parametrize("damage", [lambda path: path.write_bytes(b"x"), lambda path: shutil.rmtree(path.parent)])
 async def test_a_corrupt_bundle_is_refused_and_the_old_one_serves_on(own, scorer, damage, tmp_path, caplog):
-    service = Service(own, load_scorer(own))
+    service = ScoringService(own, load_scorer(own))
     damage(tmp_path / "registry" / promote_variant(own, scorer, bias=40) / "stack.safetensors")
     for _ in range(2):
         await service.follow_promotion()
@@ -62,6 +62,6 @@ async def test_a_corrupt_bundle_is_refused_and_the_old_one_serves_on(own, scorer
 
 
 async def test_a_stopped_service_leaves_nothing_hidden_from_the_collector(own):
-    async with Service(own, load_scorer(own)).running():
+    async with ScoringService(own, load_scorer(own)).running():
         assert gc.get_freeze_count() > 0
     assert gc.get_freeze_count() == 0

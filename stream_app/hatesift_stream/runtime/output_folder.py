@@ -15,7 +15,7 @@ from hatesift_stream.runtime.modes import REPLAY, replay_settings
 from hatesift_stream.runtime.pipeline import open_topics, running_pipeline
 from hatesift_stream.runtime.private_topics import Tap
 from hatesift_stream.scoring.loading import load_scorer
-from hatesift_stream.scoring.service import Service
+from hatesift_stream.scoring.service import ScoringService
 from hatesift_stream.settings import Settings
 
 
@@ -46,7 +46,7 @@ async def replay(inputs: Iterable[Input | None], settings: Settings, scorer: Sco
     settings = replay_settings(settings, scorer.manifest.version)
     async with (
         open_topics(REPLAY, settings, tap) as topics,
-        running_pipeline(REPLAY, topics, Stores(settings), Service(settings, scorer)) as pipeline,
+        running_pipeline(REPLAY, topics, Stores(settings), ScoringService(settings, scorer)) as pipeline,
     ):
         await topics.feed(from_items(inputs))
         await pipeline.settle()

@@ -21,7 +21,7 @@ from hatesift_stream.runtime.modes import Mode
 from hatesift_stream.runtime.private_topics import PrivateTopics, Tap
 from hatesift_stream.runtime.roles import Role, chosen_roles
 from hatesift_stream.scoring.batcher import Batcher
-from hatesift_stream.scoring.service import Service
+from hatesift_stream.scoring.service import ScoringService
 from hatesift_stream.settings import Settings
 from hatesift_stream.tasks import Chore, alongside, every
 
@@ -70,7 +70,7 @@ def open_topics(mode: Mode, settings: Settings, tap: Tap | None = None) -> Abstr
 
 @asynccontextmanager
 async def running_pipeline(
-    mode: Mode, topics: Topics, stores: Stores, service: Service | None
+    mode: Mode, topics: Topics, stores: Stores, service: ScoringService | None
 ) -> AsyncIterator[Pipeline]:
     """The parts stop in the reverse of this order, so that open batches still find the roles and the model."""
     settings = topics.settings
@@ -88,7 +88,9 @@ async def running_pipeline(
 
 
 @asynccontextmanager
-async def _scoring(mode: Mode, topics: Topics, stores: Stores, service: Service) -> AsyncIterator[tuple[Labeller, App]]:
+async def _scoring(
+    mode: Mode, topics: Topics, stores: Stores, service: ScoringService
+) -> AsyncIterator[tuple[Labeller, App]]:
     settings = topics.settings
     if settings.start == "latest":
         await skip_backlog(settings)

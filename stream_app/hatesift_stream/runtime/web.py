@@ -27,7 +27,7 @@ from hatesift_stream.runtime.pipeline import Topics, open_topics, running_pipeli
 from hatesift_stream.runtime.private_topics import Tap
 from hatesift_stream.runtime.roles import check_role_names
 from hatesift_stream.scoring.loading import load_scorer
-from hatesift_stream.scoring.service import Service
+from hatesift_stream.scoring.service import ScoringService
 from hatesift_stream.settings import Settings
 from hatesift_stream.tasks import alongside, stop_signal
 
@@ -44,7 +44,7 @@ class WebServer:
         refuse_cluster(settings)
         with using_database(settings) as database:
             self.has_moderators = moderators.count(database) > 0
-        self.service = Service(settings, load_scorer(settings, cached=True))
+        self.service = ScoringService(settings, load_scorer(settings, cached=True))
         self.address = ""
 
     def link(self, name: str) -> str:

@@ -11,7 +11,7 @@ from hatesift_stream.runtime.modes import LIVE
 from hatesift_stream.runtime.pipeline import open_topics, running_pipeline
 from hatesift_stream.runtime.roles import check_role_names
 from hatesift_stream.scoring.loading import load_scorer
-from hatesift_stream.scoring.service import Service
+from hatesift_stream.scoring.service import ScoringService
 from hatesift_stream.settings import Settings
 from hatesift_stream.tasks import stop_signal
 
@@ -35,7 +35,7 @@ async def work(settings: Settings) -> None:
     async with open_topics(LIVE, settings) as topics:
         service = None
         if settings.has_role("score"):
-            service = Service(settings, load_scorer(settings, cached=True))
+            service = ScoringService(settings, load_scorer(settings, cached=True))
         stop = stop_signal()
         async with (
             running_pipeline(LIVE, topics, Stores(settings), service) as pipeline,

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from hatesift_models.scorer import BATCHES_IN_FLIGHT, Score, estimate_tokens, turn_tokens
 from hatesift_stream import metrics
-from hatesift_stream.scoring.lines import Job, Line, Request
+from hatesift_stream.scoring.lines import Job, Line, ScoreRequest
 
 _WAITING_BATCHES = 24  # on a CPU, about twenty seconds of work
 # One request counts for at most this many of them. So a request of any size can get in, and leaves room for others.
@@ -105,7 +105,9 @@ class Batcher:
             self._admitted_tokens -= share
 
     def _enqueue(self, texts: Sequence[str], costs: list[int], is_patient: bool) -> asyncio.Future[list[Score]]:
-        request = Request(size=len(texts), answer=asyncio.get_running_loop().create_future(), is_patient=is_patient)
+        request = ScoreRequest(
+            size=len(texts), answer=asyncio.get_running_loop().create_future(), is_patient=is_patient
+        )
         if not texts:
             request.answer.set_result([])
         jobs = [Job(request=request, place=place, text=text, tokens=costs[place]) for place, text in enumerate(texts)]
@@ -115,7 +117,7 @@ class Batcher:
         self._changed.notify_all()
         return request.answer
 
-    def _withdraw(self, request: Request) -> None:
+    def _withdraw(self, request: ScoreRequest) -> None:
         """Nobody waits for the rest of a request that was cancelled or has failed."""
         self._ordinary.drop(request)
         self._costly.drop(request)

@@ -11,7 +11,7 @@ from hatesift_models.scorer import Score
 
 
 @dataclass(eq=False)
-class Request:
+class ScoreRequest:
     """One caller's texts."""
 
     size: int
@@ -24,7 +24,7 @@ class Request:
 class Job(Struct, frozen=True):
     """One text of a request."""
 
-    request: Request
+    request: ScoreRequest
     place: int  # among the request's texts
     text: str
     tokens: int
@@ -32,24 +32,24 @@ class Job(Struct, frozen=True):
 
 class Line:
     def __init__(self) -> None:
-        self._waiting: dict[Request, deque[Job]] = {}  # in the order of their turns
+        self._waiting: dict[ScoreRequest, deque[Job]] = {}  # in the order of their turns
         self.tokens = 0
         self.patient_tokens = 0
 
     @property
-    def requests(self) -> list[Request]:
+    def requests(self) -> list[ScoreRequest]:
         return list(self._waiting)
 
     @property
-    def first(self) -> Request | None:
+    def first(self) -> ScoreRequest | None:
         return next(iter(self._waiting), None)
 
-    def add(self, request: Request, jobs: list[Job]) -> None:
+    def add(self, request: ScoreRequest, jobs: list[Job]) -> None:
         if jobs:
             self._waiting[request] = deque(jobs)
             self._count(request, sum(job.tokens for job in jobs))
 
-    def drop(self, request: Request) -> None:
+    def drop(self, request: ScoreRequest) -> None:
         self._count(request, -sum(job.tokens for job in self._waiting.pop(request, ())))
 
     def take(self, budget: int) -> list[Job]:
@@ -70,7 +70,7 @@ class Line:
                 self._waiting[request] = jobs
         return batch
 
-    def _count(self, request: Request, tokens: int) -> None:
+    def _count(self, request: ScoreRequest, tokens: int) -> None:
         self.tokens += tokens
         if request.is_patient:
             self.patient_tokens += tokens

@@ -23,7 +23,7 @@ _RETRY_SECONDS = 60
 log = logging.getLogger(__name__)
 
 
-class Service:
+class ScoringService:
     def __init__(self, settings: Settings, scorer: Scorer) -> None:
         self._settings = settings
         self._refused_version: str | None = None
@@ -32,7 +32,7 @@ class Service:
         self._serve(scorer)
 
     @asynccontextmanager
-    async def running(self) -> AsyncIterator["Service"]:
+    async def running(self) -> AsyncIterator["ScoringService"]:
         """It follows promotions, unless the settings name a model."""
         self.scorer.is_sound()  # warms it up
         gc.freeze()  # a collection would otherwise walk every imported object, and hold up posts meanwhile
@@ -64,7 +64,7 @@ class Service:
         return version == self._refused_version and time.monotonic() < self._refused_until
 
     def _load(self, version: str | None) -> Scorer:
-        scorer = load_scorer(self._settings.model_copy(update={"model": version}), cached=True)
+        scorer = load_scorer(self._settings.changed(model=version), cached=True)
         if not scorer.is_sound():
             raise HatesiftError(f"{version} gives scores that are not numbers.")
         return scorer
