@@ -32,4 +32,4 @@ class Round(NamedTuple):
         return self.mends if (example.functionality or "").startswith(_MENDS) else self.written
 
 
-ROUNDS = (Round(public=0.9, written=0.85, mends=1, learning_rate=1.5e-4),)
+ROUNDS: tuple[Round, ...] = (Round(public=0.9, written=0.85, mends=1, learning_rate=1.5e-4),)

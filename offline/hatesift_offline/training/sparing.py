@@ -18,7 +18,7 @@ _ALWAYS_KEPT = 1.5  # a row's gradient, in multiples of the mean, from which it 
 class SparingNetwork(PackedNetwork):
     def members(self, tokens: Tensor, layout: AnyLayout, dropout: float = 0) -> Tensor:
         logits = super().members(tokens, layout, dropout)
-        logits.register_hook(_skip_easy_posts)  # type: ignore[no-untyped-call]
+        logits.register_hook(_skip_easy_posts)
         return logits
 
     def _linear(self, name: str, x: Tensor) -> Tensor:
