@@ -7,7 +7,7 @@ import pytest
 
 from hatesift_models.errors import HatesiftError
 from hatesift_stream.events.times import DAY
-from hatesift_stream.refresh.watcher import digest
+from hatesift_stream.refresh.watcher import labels_digest
 from hatesift_stream.review import figures, labels, moderators, outbox, reviewing, verdicts
 from hatesift_stream.review.figures import Share
 from hatesift_stream.review.labels import LabelledPost
@@ -130,9 +130,9 @@ def test_ratings_add_up_until_the_label_changes(store):
 
     assert [add("unknown", threat=1), add("toxic"), add("unknown", insult=0.25), add("toxic", threat=1)] == [1, 1, 1, 0]
     assert rated(store) == [("toxic", {"threat": 1, "insult": 0.25})]
-    before = digest(labels.training_labels(store.engine))
+    before = labels_digest(labels.training_labels(store.engine))
     assert add("toxic", threat=0.5) == 1
-    assert digest(labels.training_labels(store.engine)) != before
+    assert labels_digest(labels.training_labels(store.engine)) != before
     add("normal")
     assert rated(store) == [("normal", {})]
 

@@ -12,7 +12,7 @@ from hatesift_stream.db.database import open_database
 from hatesift_stream.drift.history import latest_alarm, record_windows
 from hatesift_stream.events.shapes import DriftWindow
 from hatesift_stream.refresh import watcher as watcher_module
-from hatesift_stream.refresh.watcher import Watcher, digest
+from hatesift_stream.refresh.watcher import Watcher, labels_digest
 from hatesift_stream.review.labels import LabelledPost, import_labels, training_labels
 from hatesift_stream.settings import Settings
 
@@ -38,7 +38,7 @@ class Site:
         known = {
             "labels": 1,
             "labels_stored": len(labels),
-            "labels_digest": digest(labels),
+            "labels_digest": labels_digest(labels),
             "alarm": latest_alarm(self.database),
         }
         parent, when = self.registry.find(None).manifest.version, datetime.now(UTC) + timedelta(days)

@@ -1,21 +1,16 @@
 """Commands that train and measure models."""
 
-import shutil
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
+from hatesift_files.extras import require_extra
 from hatesift_files.rows import InputFile
 from hatesift_models.errors import HatesiftError
 from hatesift_stream.cli import options
 
 Data = Annotated[list[Path], Argument(help="Files with a text for each post, and its label or attributes.")]
-
-
-def refuse_filled(out: Path) -> None:
-    if out.exists() and (out.is_file() or any(out.iterdir())):
-        raise HatesiftError(f"{out} is not an empty folder, and a bundle is never overwritten.")
 
 
 def train(
@@ -34,48 +29,29 @@ def train(
     device: options.Device = None,
 ) -> None:
     """Train a bundle and print its name for --model. Run it again to resume after an interruption."""
-    from hatesift_models.bundle import DataCredit
-    from hatesift_models.network.engine import resolve_device
+    require_extra("train", "Training")
     from hatesift_models.progress import note
-    from hatesift_models.registry import Registry
-    from hatesift_offline.data.labelled import LabelOptions, read_examples, read_texts
+    from hatesift_offline.data.labelled import LabelOptions
     from hatesift_offline.recipe import Recipe, read_preset
-    from hatesift_offline.refresh.old_examples import choose_private, keep_private
-    from hatesift_stream.scoring.loading import load_scorer
+    from hatesift_stream.refresh.training import TrainingFiles, train_model
 
-    settings = options.settings(device=device, model=teacher)
+    settings = options.settings(device=device)
     chosen = Recipe.of(
         read_preset("recipes", recipe) if recipe else {},
         {} if backbone is None else {"backbone": backbone},
         {} if epochs is None else {"trunk": {"epochs": epochs}},
     )
-    if out:
-        refuse_filled(out)
-    registry = None if out else Registry(settings.registry_url, settings.cache_dir)
-    if registry:
-        registry.promoted()  # one that cannot be reached is named now, not after the training
-    files, labels = (
-        [InputFile(path, file_format, text_column, encoding) for path in data],
-        LabelOptions.parse(label_column, label_map),
+    files = TrainingFiles(
+        labelled=[InputFile(path, file_format, text_column, encoding) for path in data],
+        labels=LabelOptions.parse(label_column, label_map),
+        everyday=InputFile(everyday, file_format, text_column, encoding) if everyday else None,
     )
-    examples = [example for file in files for example in read_examples(file, labels)]
-    ordinary = read_texts(InputFile(everyday, file_format, text_column, encoding)) if everyday else []
+    trained = train_model(settings, chosen, files, teacher, out)
 
-    from hatesift_offline.training.train import Material, train  # torch takes seconds: mistakes are named first
-
-    credits = [DataCredit(name=file.name) for file in files]
-    material = Material(examples, credits, ordinary, load_scorer(settings) if teacher else None)
-    scratch = settings.home / "training"
-    place = (out.resolve().parent, out.resolve().name) if out else (scratch, None)
-    bundle = train(material, chosen, resolve_device(settings.device), scratch, *place)
-    if registry:
-        sample = keep_private(registry, bundle.manifest.version, choose_private(examples, ordinary, chosen.seed))
-        registry.publish(bundle)
-        shutil.rmtree(bundle.folder)
-        if sample:
-            note(f"A refresh will need a sample of these posts. It lies in {sample}, which only you can read.")
-    name = out or bundle.manifest.version
-    figures = bundle.manifest.metrics.get("fusion")
+    if trained.sample:
+        note(f"A refresh will need a sample of these posts. It lies in {trained.sample}, which only you can read.")
+    name = out or trained.manifest.version
+    figures = trained.manifest.metrics.get("fusion")
     if figures:
         note(f"Wrote {name}. On development data: accuracy {figures['accuracy']}, AUC {figures['auc']}.")
     else:
@@ -104,6 +80,7 @@ def evaluate(
     threads: options.Threads = None,
 ) -> None:
     """Measure a model on labelled posts: hate against the rest, and by attribute, language, class and group."""
+    require_extra("evaluate", "Evaluating")
     import orjson
 
     from hatesift_offline.data.labelled import LabelOptions, read_examples, read_texts, split_name
@@ -112,10 +89,11 @@ def evaluate(
     from hatesift_stream.scoring.loading import load_scorer
 
     labels = LabelOptions.parse(label_column, label_map)
-    examples = [
-        row for path in data for row in read_examples(InputFile(path, file_format, text_column, encoding), labels)
-    ]
-    examples = [example for example in examples if split is None or example.split == (split_name(split) or split)]
+    files = [InputFile(path, file_format, text_column, encoding) for path in data]
+    examples = [example for file in files for example in read_examples(file, labels)]
+    if split is not None:
+        wanted = split_name(split) or split
+        examples = [example for example in examples if example.split == wanted]
     if not examples:
         raise HatesiftError(f"No row has {split} in a column called split." if split else "Every row is skipped.")
     ordinary = read_texts(InputFile(everyday, file_format, text_column, encoding)) if everyday else []
@@ -152,6 +130,7 @@ def experiment(
     device: options.Device = None,
 ) -> None:
     """Run one of the papers' experiments and write its report. Run it again to resume after an interruption."""
+    require_extra("research", "An experiment")
     import orjson
 
     from hatesift_models.network.engine import resolve_device
@@ -160,20 +139,19 @@ def experiment(
     from hatesift_offline.data.sets.catalogue import read_public
     from hatesift_offline.experiments.plan import Experiment
 
-    settings, plan = options.settings(device=device), Experiment.load(name, light)
+    settings = options.settings(device=device)
+    plan = Experiment.load(name, light)
     if data.is_dir():
-        examples, outside = read_public(plan.data, data), read_public(plan.also_test, data) if plan.also_test else []
+        examples = read_public(plan.data, data)
+        outside = read_public(plan.also_test, data) if plan.also_test else []
     else:
         labels = LabelOptions.parse(label_column, label_map)
-        examples, outside = read_examples(InputFile(data, file_format, text_column, encoding), labels), []
+        examples = read_examples(InputFile(data, file_format, text_column, encoding), labels)
+        outside = []
         plan = plan.on_own_data(data.name)
     out.mkdir(parents=True, exist_ok=True)
-    try:
-        from hatesift_offline.experiments.run import run_experiment
-    except ModuleNotFoundError as error:
-        raise HatesiftError(
-            f"Experiments need {error.name}: pip install '.[research]' in Hatesift's folder."
-        ) from error
+
+    from hatesift_offline.experiments.run import run_experiment  # It takes seconds, so mistakes are named first.
 
     result = run_experiment(plan, examples, outside, resolve_device(settings.device), settings.home / "experiments")
     page = out / f"{Path(name).stem}.html"

@@ -1,4 +1,4 @@
-"""Options that several commands share."""
+"""Options that several commands share. Commands import what they need inside, so that `--help` starts fast."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -37,6 +37,7 @@ def settings(**flags: Any) -> "Settings":
 
 
 def refuse_overwrite(source: InputFile, *outputs: Path) -> None:
+    input_path = "/dev/stdin" if source.is_stdin else source.path
     for output in outputs:
-        if output.exists() and output.samefile("/dev/stdin" if source.is_stdin else source.path) and output.is_file():
+        if output.exists() and output.samefile(input_path) and output.is_file():
             raise HatesiftError(f"Writing {output} would destroy the input. Choose another --out.")

@@ -37,11 +37,13 @@ def score(
         check_name(out)
     settings = options.settings(model=model, device=device, threads=threads)
     if file is None:
+        # Bytes in an argument that are not UTF-8 arrive as lone surrogates, which JSON cannot hold.
         typed = str(text).encode(errors="surrogateescape").decode(errors="replace")
         items: Iterable[Input | None] = [Reader().payload({"text": typed}, "text:1")]
     else:
         source = InputFile(file, file_format, text_column, encoding)
-        options.refuse_overwrite(source, *([out] if out else []))
+        if out:
+            options.refuse_overwrite(source, out)
         items = Reader.of(settings).file(source)
     scorer = load_scorer(settings)
     with writing(out, list(scorer.manifest.attributes), settings.pass_through) as write:

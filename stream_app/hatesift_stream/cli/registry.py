@@ -1,25 +1,21 @@
 """Commands that renew the model, and choose which one serves."""
 
-import secrets
-import shutil
 import signal
 import sys
 import threading
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from hatesift_models.errors import HatesiftError
+from hatesift_files.extras import require_extra
 from hatesift_stream.cli import options
-from hatesift_stream.cli.models import refuse_filled
 
 if TYPE_CHECKING:
     from hatesift_models.gate_report import GateReport
     from hatesift_models.registry import Registry
-    from hatesift_stream.settings import Settings
+    from hatesift_offline.reports.report import Cell
+    from hatesift_stream.refresh.versions import Version
 
 models = Typer(help="List, compare, promote, roll back and export models.", no_args_is_help=True)
 
@@ -33,15 +29,18 @@ def refresh(
     threads: options.Threads = None,
 ) -> None:
     """Retrain the members on people's labels, and promote the result if it passes the gate."""
-    from hatesift_stream.refresh.watcher import Watcher
-
+    require_extra("train", "A refresh")
     settings = options.settings(model=model, device=device, threads=threads)
-    # As an exception, it ends the watcher's child and removes scratch files on its way out.
+    # SIGTERM becomes an exception, which ends the watcher's child and removes scratch files on its way out.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(0 if watch else 128 + number))
     if watch:
+        from hatesift_stream.refresh.watcher import Watcher
+
         Watcher(settings, full).run(threading.Event())
     else:
-        report = _refresh_once(settings, full)
+        from hatesift_stream.refresh.once import refresh_once
+
+        report = refresh_once(settings, full)
         print(report.model_dump_json() if as_json else _describe(report))
 
 
@@ -50,43 +49,25 @@ def list_models(as_json: options.AsJson = False) -> None:
     """Show the versions, and which of them serves."""
     import orjson
 
-    from hatesift_offline.reports.report import Cell, Table
+    from hatesift_offline.reports.report import Table
+    from hatesift_stream.refresh.versions import versions
 
-    registry = _registry(options.settings())
-    manifests, reports = registry.versions(), {report.candidate: report for report in registry.reports()}
-    serving, rows = registry.promoted() or manifests[0].version, list[dict[str, Cell]]()
-    for manifest in manifests:
-        report = reports.get(manifest.version)
-        made = f"{report.parent} and {report.labels} labels" if report else "training"
-        rows.append(
-            {
-                "version": manifest.version,
-                "state": "serving" if manifest.version == serving else "",
-                "from": "the starter" if manifest is manifests[0] else made,
-                "members": len(manifest.aspects),
-                "gate": _gate_result(report) if report else "",
-            }
-        )
+    rows = [_row(version) for version in versions(_registry())]
     print(orjson.dumps(rows).decode() if as_json else Table("Models", rows).text())
 
 
 @models.command()
 def promote(model: Annotated[str, Argument(help="A version, starter, or a bundle's folder to add first.")]) -> None:
     """Make a model the one that serves. Running workers switch to it."""
-    from hatesift_models.registry import STARTER
+    from hatesift_stream.refresh.versions import promote
 
-    registry = _registry(options.settings())
-    promoted, bundle = registry.promoted(), registry.find(model)
-    if bundle.folder != STARTER and (model != bundle.manifest.version or Path(model).is_dir()):
-        registry.publish(bundle)
-    registry.promote(bundle.manifest.version, promoted)
-    print(bundle.manifest.version)
+    print(promote(_registry(), model))
 
 
 @models.command()
 def rollback() -> None:
     """Go back to the model that served before, and print its version."""
-    print(_registry(options.settings()).rollback())
+    print(_registry().rollback())
 
 
 @models.command()
@@ -95,56 +76,32 @@ def export(
     model: Annotated[str | None, Argument(help="A version or a folder. Default: the one that serves.")] = None,
 ) -> None:
     """Write a bundle that holds its backbone, for hosts with no network."""
-    from hatesift_models.bundle import Bundle
-    from hatesift_models.network.backbone import Backbone
+    from hatesift_stream.refresh.versions import export, registry_of
 
     settings = options.settings(model=model)
-    refuse_filled(out)
-    bundle = _registry(settings).find(settings.model)
-    parts = bundle.parts | {"backbone": Backbone.of(bundle).to_arrays()}
-    print(Bundle.write(out.resolve().parent, bundle.manifest, parts, out.resolve().name).manifest.version)
+    print(export(registry_of(settings), settings.model, out))
 
 
-def _gate_result(report: "GateReport") -> str:
-    return "passed" if all(check.passed for check in report.checks) else "in doubt"
+def _registry() -> "Registry":
+    from hatesift_stream.refresh.versions import registry_of
+
+    return registry_of(options.settings())
 
 
-def _registry(settings: "Settings") -> "Registry":
-    from hatesift_models.registry import Registry
-
-    return Registry(settings.registry_url, settings.cache_dir)
-
-
-def _refresh_once(settings: "Settings", full: bool) -> "GateReport":
-    from hatesift_offline.data.examples import Example
-    from hatesift_offline.refresh.run import Refresh
-    from hatesift_stream.db.database import using_database
-    from hatesift_stream.db.leases import lease
-    from hatesift_stream.drift.history import latest_alarm
-    from hatesift_stream.refresh.recent import recent_posts
-    from hatesift_stream.refresh.watcher import digest
-    from hatesift_stream.review.labels import training_labels
-
-    scratch = settings.home / "refreshing"
-    job = Refresh(
-        _registry(settings),
-        scratch / secrets.token_hex(4),  # a refresh that has lost its lease removes only its own files
-        settings.cache_dir,
-        settings.model,
-        full,
-        settings.promotion == "manual",
-        settings.device,
-        settings.threads,
-    )
-    with using_database(settings) as database, lease(database, "refresh") as held:
-        if not held:
-            raise HatesiftError("Another refresh is running.")
-        shutil.rmtree(scratch, ignore_errors=True)  # what a refresh that was killed has left
-        labels = training_labels(database)
-        examples = [Example(label.text, label.label, attributes=label.attributes) for label in labels]
-        alarm = latest_alarm(database)
-        job = replace(job, recent_posts=partial(recent_posts, settings, database, alarm))
-        return job.run(examples, labels_digest=digest(labels), alarm=alarm)
+def _row(version: "Version") -> dict[str, "Cell"]:
+    report = version.report
+    origin = "training"
+    gate = ""
+    if report:
+        origin = f"{report.parent} and {report.labels} labels"
+        gate = "passed" if all(check.passed for check in report.checks) else "in doubt"
+    return {
+        "version": version.manifest.version,
+        "state": "serving" if version.is_serving else "",
+        "from": "the starter" if version.is_starter else origin,
+        "members": len(version.manifest.aspects),
+        "gate": gate,
+    }
 
 
 def _describe(report: "GateReport") -> str:
@@ -154,7 +111,10 @@ def _describe(report: "GateReport") -> str:
     lines = [Table("The gate", rows).text()] if rows else []
     if report.unchecked:
         lines.append(f"Not checked, for want of examples: {', '.join(report.unchecked)}.")
-    lines.append(f"{report.outcome.capitalize()}{f' {report.candidate}' if report.candidate else ''}. {report.reason}")
+    outcome = report.outcome.capitalize()
+    if report.candidate:
+        outcome += f" {report.candidate}"
+    lines.append(f"{outcome}. {report.reason}")
     if report.outcome == "awaiting approval":
         lines.append(f"To approve it: hatesift models promote {report.candidate}")
     return "\n".join(lines)

@@ -3,11 +3,15 @@
 import sys
 from typing import Annotated
 
-from typer import Exit, Option
+from typer import Exit, Option, Typer
 
 from hatesift_stream.cli import options
 
+topics = Typer(help="Manage the Kafka topics.", no_args_is_help=True)
+dead_letters = Typer(help="List and replay the records that could not be handled.", no_args_is_help=True)
 
+
+@topics.command("create")
 def create_topics(
     broker: options.Broker = None,
     partitions: Annotated[
@@ -21,12 +25,12 @@ def create_topics(
     from hatesift_models.progress import note
     from hatesift_stream.kafka.topics import create_topics
 
-    created = asyncio.run(
-        create_topics(options.settings(broker=broker, partitions=partitions, replication=replication))
-    )
+    settings = options.settings(broker=broker, partitions=partitions, replication=replication)
+    created = asyncio.run(create_topics(settings))
     note(f"Created {', '.join(created)}" if created else "All topics exist.")
 
 
+@dead_letters.command("list")
 def list_dead_letters(broker: options.Broker = None) -> None:
     """Print those that wait, as JSON Lines."""
     import asyncio
@@ -40,6 +44,7 @@ def list_dead_letters(broker: options.Broker = None) -> None:
     asyncio.run(show())
 
 
+@dead_letters.command("replay")
 def replay_dead_letters(broker: options.Broker = None) -> None:
     """Read them again with today's settings, and put those that can be read back on their topics."""
     import asyncio
@@ -54,7 +59,7 @@ def replay_dead_letters(broker: options.Broker = None) -> None:
 
 
 def doctor() -> None:
-    """Check the settings, broker, topics, Redis, database, registry, device and model, and say how to mend each."""
+    """Try the settings, the servers, the device and the model, and say how to mend what fails."""
     from hatesift_stream.runtime.doctor import examine
 
     all_well = True

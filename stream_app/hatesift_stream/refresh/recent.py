@@ -20,8 +20,9 @@ from hatesift_stream.settings import Settings
 from hatesift_stream.sources.latest import latest_posts
 
 MOST = 4000
-_LONGEST = 2000  # in characters, which bounds the work
-_ALARM_LASTS, _ALARM_LAG = timedelta(days=7), timedelta(hours=6)
+_LONGEST = 2000  # In characters. It bounds the work.
+_ALARM_LASTS = timedelta(days=7)
+_ALARM_LAG = timedelta(hours=6)  # The feed may have changed this long before the alarm came.
 _READ_SECONDS = 60
 
 log = logging.getLogger(__name__)
@@ -62,5 +63,5 @@ def from_store(database: Engine, share: float, until: datetime) -> list[str]:
 def _was_drawn(alert: Alert, share: float) -> bool:
     try:
         return is_drawn(alert.event_id, share)
-    except ValueError:  # another program wrote it, with an id of its own kind
+    except ValueError:  # Another program wrote it, with an id of its own kind.
         return False

@@ -18,29 +18,32 @@ from sqlalchemy import Engine
 from hatesift_models.errors import HatesiftError
 from hatesift_models.gate_report import GateReport
 from hatesift_models.network.engine import usable_cores
-from hatesift_models.registry import Registry
 from hatesift_stream.db.database import OUTAGES, describe_outage, open_database
 from hatesift_stream.drift.history import latest_alarm
+from hatesift_stream.refresh.versions import registry_of
 from hatesift_stream.review.labels import Label, training_labels
 from hatesift_stream.settings import Settings
 
 POLL_SECONDS = 15.0
-_REST_SECONDS = 300  # after a refresh that failed, or found another running
-_MORE_LABELS = 50  # before an alarm gets its second try. Each rejection doubles it
+_REST_SECONDS = 300  # After a refresh that failed, or that found another running.
+_MORE_LABELS = 50  # Before an alarm gets its second try.
 
 log = logging.getLogger(__name__)
 
 
-def digest(labels: Sequence[Label]) -> str:
+def labels_digest(labels: Sequence[Label]) -> str:
+    """A gate report keeps this, to tell whether the labels have changed since."""
     rows = sorted((label.text, label.label, *sorted(label.attributes.items())) for label in labels)
     return hashlib.sha256(orjson.dumps(rows)).hexdigest()[:16]
 
 
 class Watcher:
     def __init__(self, settings: Settings, full: bool = False) -> None:
-        self._settings, self._full = settings, full
-        self._registry = Registry(settings.registry_url, settings.cache_dir)
-        self._started, self._attended = datetime.now(UTC), datetime.min.replace(tzinfo=UTC)
+        self._settings = settings
+        self._full = full
+        self._registry = registry_of(settings)
+        self._started = datetime.now(UTC)
+        self._skipped_at = datetime.min.replace(tzinfo=UTC)  # The last time that a due refresh had nothing new.
         try:
             self._next_turn(self._started)
         except CronSimError as error:
@@ -51,7 +54,8 @@ class Watcher:
         log.info("Watching for drift alarms, with the schedule %s (UTC)", self._settings.refresh_schedule)
         while not stop.is_set():
             try:
-                if (cause := self.cause(datetime.now(UTC))) and not self._refresh(cause, stop):
+                cause = self.cause(datetime.now(UTC))
+                if cause and not self._refresh(cause, stop):
                     stop.wait(_REST_SECONDS)
             except OUTAGES as error:
                 log.warning("Waiting for the database: %s", describe_outage(error))
@@ -61,23 +65,33 @@ class Watcher:
 
     def cause(self, now: datetime) -> str | None:
         """Why a refresh is due, if one is."""
-        reports, alarm = self._registry.reports(), latest_alarm(self._database)
-        # A turn that was missed while no watcher ran is made up for.
-        turn = self._next_turn(max(reports[-1].when if reports else self._started, self._attended))
-        on_schedule = turn is not None and turn <= now
-        answers = [report for report in reports if report.alarm == alarm and report.outcome != "waiting for labels"]
-        is_alarmed = alarm is not None and all(report.outcome == "rejected" for report in answers)
-        if not (on_schedule or is_alarmed):
+        reports = self._registry.reports()
+        is_on_schedule = self._is_turn_due(reports, now)
+        alarm = latest_alarm(self._database)
+        tries = [report for report in reports if report.alarm == alarm and report.outcome != "waiting for labels"]
+        is_alarm_open = alarm is not None and all(report.outcome == "rejected" for report in tries)
+        if not (is_on_schedule or is_alarm_open):
             return None
 
         labels = training_labels(self._database)
-        inputs = self._registry.find(self._settings.model).manifest.version, digest(labels)
-        if any((report.parent, report.labels_digest) == inputs for report in reports):
-            self._attended = now
+        if self._was_tried(reports, labels):
+            self._skipped_at = now
             return None
-        if is_alarmed and _is_worth_a_try(answers, len(labels)):
+        if is_alarm_open and _is_worth_a_try(tries, len(labels)):
             return "a drift alarm"
-        return "the schedule" if on_schedule else None
+        return "the schedule" if is_on_schedule else None
+
+    def _is_turn_due(self, reports: Sequence[GateReport], now: datetime) -> bool:
+        """It counts from the last report, so a turn that was missed while no watcher ran is made up for."""
+        last_refresh = reports[-1].when if reports else self._started
+        turn = self._next_turn(max(last_refresh, self._skipped_at))
+        return turn is not None and turn <= now
+
+    def _was_tried(self, reports: Sequence[GateReport], labels: Sequence[Label]) -> bool:
+        """The same model and the same labels would only give the same result again."""
+        parent = self._registry.find(self._settings.model).manifest.version
+        digest = labels_digest(labels)
+        return any(report.parent == parent and report.labels_digest == digest for report in reports)
 
     @cached_property
     def _database(self) -> Engine:
@@ -90,7 +104,9 @@ class Watcher:
     def _refresh(self, cause: str, stop: threading.Event) -> bool:
         """In a process of its own, on half the cores and behind everything else, so that scoring keeps its pace."""
         log.info("Starting a refresh for %s", cause)
-        command = [sys.executable, "-P", "-m", "hatesift_stream", "refresh", *(["--full"] if self._full else [])]
+        command = [sys.executable, "-P", "-m", "hatesift_stream", "refresh"]
+        if self._full:
+            command.append("--full")
         with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=2, env=self._environment()) as child:
             try:
                 os.setpriority(os.PRIO_PROCESS, child.pid, 19)
@@ -103,13 +119,20 @@ class Watcher:
         return child.returncode == 0
 
     def _environment(self) -> dict[str, str]:
+        """The child reads its settings anew, so it is told those that may have come from flags."""
         settings = self._settings
+        threads = settings.threads or max(usable_cores() // 2, 1)
         passed = settings.model_dump(include={"home", "registry", "cache_dir", "model", "device", "promotion"})
         passed["database"] = settings.database and settings.database.get_secret_value()
-        passed["threads"] = threads = settings.threads or max(usable_cores() // 2, 1)
-        own = {f"HATESIFT_{name.upper()}": str(value) for name, value in passed.items() if value}
-        return {"OMP_NUM_THREADS": str(threads), **os.environ, **own}
+        passed["threads"] = threads
+        variables = {f"HATESIFT_{name.upper()}": str(value) for name, value in passed.items() if value}
+        return {"OMP_NUM_THREADS": str(threads), **os.environ, **variables}
 
 
-def _is_worth_a_try(rejections: Sequence[GateReport], labels: int) -> bool:
-    return not rejections or labels >= rejections[-1].labels_stored + (_MORE_LABELS << len(rejections) - 1)
+def _is_worth_a_try(rejections: Sequence[GateReport], label_count: int) -> bool:
+    """After each rejection, twice as many new labels must come before the next try."""
+    if not rejections:
+        return True
+    new_labels = label_count - rejections[-1].labels_stored
+    needed: int = _MORE_LABELS * 2 ** (len(rejections) - 1)
+    return new_labels >= needed

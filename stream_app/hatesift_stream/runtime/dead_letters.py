@@ -36,7 +36,8 @@ async def replay_letters(settings: Settings) -> Counter[Topic]:
     reader = Reader.of(settings)
     async with _waiting(settings) as (consumer, batches), Publisher.connect(settings) as publisher:
         async for partition, records in batches:
-            messages = [message for record in records if (message := await _again(settings, reader, record))]
+            retried = [await _again(settings, reader, record) for record in records]
+            messages = [message for message in retried if message]
             await publisher.publish(messages)
             await consumer.commit({partition: records[-1].offset + 1})
             sent.update(message.topic for message in messages)
@@ -56,7 +57,8 @@ async def _waiting(
             for partition, end in sorted(ends.items()):
                 while await consumer.position(partition) < end:
                     fetched = (await consumer.getmany(partition, timeout_ms=1000)).get(partition, [])
-                    if records := [record for record in fetched if record.offset < end]:
+                    records = [record for record in fetched if record.offset < end]
+                    if records:
                         yield partition, records
 
         yield consumer, batches()

@@ -3,14 +3,15 @@
 import asyncio
 import logging
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from aiokafka.errors import KafkaError
 from redis import RedisError
 
+from hatesift_files.extras import lacking_extra
 from hatesift_models.errors import HatesiftError
-from hatesift_models.network.engine import resolve_device, usable_cores
+from hatesift_models.network.engine import load_engine, resolve_device, usable_cores, why_gpu_is_unused
 from hatesift_models.storage import open_storage
 from hatesift_stream.actions.platforms import platforms_of
 from hatesift_stream.api.server import check_exposure
@@ -22,7 +23,8 @@ from hatesift_stream.kafka.topics import administering
 from hatesift_stream.policy.decide import AlertPolicy
 from hatesift_stream.refresh.watcher import Watcher
 from hatesift_stream.review import moderators
-from hatesift_stream.runtime.roles import check_role_names
+from hatesift_stream.runtime.gpu_check import BATCH_SIZES, largest_gap
+from hatesift_stream.runtime.roles import ROLES, check_role_names
 from hatesift_stream.scoring.loading import load_scorer
 from hatesift_stream.settings import Settings
 
@@ -33,46 +35,52 @@ class Diagnosis(NamedTuple):
     finding: str
 
 
+class Check(NamedTuple):
+    """`run` gives its finding, or None if the part is not in use. It raises `HatesiftError` with the remedy."""
+
+    part: str
+    run: Callable[[Settings], str | None]
+    needs: str | None = None  # An earlier part. If that one is not well, this check is left out.
+
+
 def examine() -> Iterator[Diagnosis]:
-    for chatty in ("aiokafka", "hatesift_stream.db.redis_errors"):  # the findings say it once
-        logging.getLogger(chatty).setLevel(logging.CRITICAL)
+    for chatty in ("aiokafka", "hatesift_stream.db.redis_errors", "hatesift_models.network.engine"):
+        logging.getLogger(chatty).setLevel(logging.CRITICAL)  # The findings say the same, and only once.
     try:
         settings = Settings.load()
     except HatesiftError as error:
         yield Diagnosis("settings", False, f"{error} Mend its HATESIFT_ variable or its line in hatesift.toml.")
         return
-    checks = [
-        _settings,
-        _broker,
-        _topics,
-        _redis,
-        _database,
-        _registry,
-        _device,
-        _model,
-    ]
-    failed = set()
-    for check in checks:
-        part = check.__name__.lstrip("_")
-        if {"topics": "broker", "model": "device"}.get(part) in failed:
+    well = set()
+    for check in CHECKS:
+        if check.needs and check.needs not in well:
             continue
         try:
-            yield Diagnosis(part, True, check(settings))
+            finding = check.run(settings)
         except (HatesiftError, OSError, KafkaError) as error:
-            failed.add(part)
-            yield Diagnosis(part, False, str(error))
+            yield Diagnosis(check.part, False, str(error))
+        else:
+            well.add(check.part)
+            if finding:
+                yield Diagnosis(check.part, True, finding)
 
 
 def _settings(settings: Settings) -> str:
     check_exposure(settings)
     check_role_names(settings)
-    AlertPolicy.of(settings)  # reads the policy file
-    Watcher(settings)  # reads the schedule and the registry's address
+    AlertPolicy.of(settings)  # It reads the policy file.
+    Watcher(settings)  # It reads the schedule and the registry's address.
     if not platforms_of(settings) and settings.on_verdict:
         raise HatesiftError("on_verdict needs a platform: set action_webhook, mastodon_action_token or ozone_labeler.")
     if settings.broker and not settings.redis:
         raise HatesiftError("A worker needs a Redis beside its broker: set HATESIFT_REDIS.")
     return f"Valid. Local state is in {settings.home}."
+
+
+def _actions(settings: Settings) -> str | None:
+    """Nothing is sent, since a trial request could change something on the platform."""
+    acting = [kind.name for kind in ROLES if kind.acts and kind.is_wanted(settings)]
+    return f"These roles are set to act outside Hatesift: {', '.join(acting)}. None was tried." if acting else None
 
 
 def _broker(settings: Settings) -> str:
@@ -93,9 +101,12 @@ def _topics(settings: Settings) -> str:
     if settings.broker is None:
         return "Made with the embedded broker."
     found = asyncio.run(existing())
-    if missing := [name for topic in Topic if (name := settings.topic_prefix + topic) not in found]:
+    own = [settings.topic_prefix + topic for topic in Topic]
+    missing = [name for name in own if name not in found]
+    if missing:
         raise HatesiftError(f"Missing: {', '.join(missing)}. Run `hatesift topics create`.")
-    if missing := [name for name in settings.input_topics if name not in found]:
+    missing = [name for name in settings.input_topics if name not in found]
+    if missing:
         raise HatesiftError(f"Missing: {', '.join(missing)}. Check input_topics, and this user's rights to them.")
     return "All exist."
 
@@ -147,7 +158,11 @@ def _device(settings: Settings) -> str:
         device = resolve_device(settings.device)
     except HatesiftError as error:
         raise HatesiftError(f"{error} Check the driver with nvidia-smi, or set HATESIFT_DEVICE=cpu.") from error
-    return "CUDA." if device == "cuda" else f"CPU, with {settings.threads or usable_cores()} threads."
+    if device == "cuda":
+        return "CUDA."
+    finding = f"CPU, with {settings.threads or usable_cores()} threads."
+    obstacle = why_gpu_is_unused()
+    return f"{finding} The GPU is not used, since {obstacle}." if obstacle else finding
 
 
 def _model(settings: Settings) -> str:
@@ -158,3 +173,31 @@ def _model(settings: Settings) -> str:
     except HatesiftError as error:
         raise HatesiftError(f"{error} See `hatesift models list`, and `hatesift models rollback`.") from error
     return f"{scorer.manifest.version} scores on {scorer.engine.name}."
+
+
+def _gpu(settings: Settings) -> str | None:
+    if resolve_device(settings.device) != "cuda":
+        return None
+    gpu = load_scorer(settings)
+    gap = largest_gap(gpu, load_engine(gpu.bundle, "cpu", settings.threads, settings.cache_dir))
+    return f"Its scores are within {gap:.4f} of the CPU's, in batches of {BATCH_SIZES[0]} to {BATCH_SIZES[-1]} posts."
+
+
+def _refresh(_: Settings) -> str:
+    """A lack is no failure, since workers and the desk are installed without the extra on purpose."""
+    return lacking_extra("train", "A refresh") or "All that it needs is installed."
+
+
+CHECKS = [
+    Check("settings", _settings),
+    Check("actions", _actions, needs="settings"),
+    Check("broker", _broker),
+    Check("topics", _topics, needs="broker"),
+    Check("redis", _redis),
+    Check("database", _database),
+    Check("registry", _registry),
+    Check("device", _device),
+    Check("model", _model, needs="device"),
+    Check("gpu", _gpu, needs="model"),
+    Check("refresh", _refresh),
+]

@@ -18,7 +18,7 @@ from hatesift_stream.runtime.roles import Role
 from hatesift_stream.tasks import alongside, every
 
 _MOST_RECORDS = 2000
-_GATHER_SECONDS = 0.25  # a transaction for every few alerts would cost more than scoring them
+_GATHER_SECONDS = 0.25  # A transaction for every few alerts would cost more than scoring them.
 _RECONNECT_SECONDS = 2
 REFUSED_SECONDS = 60
 RENAME_SECONDS = 5
@@ -27,14 +27,15 @@ log = logging.getLogger(__name__)
 
 
 async def follow(role: Role) -> None:
-    """For ever. An offset is committed only after the store has the event, and the broker what followed from it."""
+    """An offset is committed only after the store has the event, and the broker has what followed from it."""
     while True:
         try:
             await _follow(role)
         except OtherStoreError as error:
             log.error("This process refuses the %s role: %s", role.name, error)
             metrics.REFUSED.labels(role.name).set(1)
-            await asyncio.sleep(REFUSED_SECONDS * random.uniform(0.25, 1))  # so that one of several comes back alone
+            # The pause is random, so that one of several refused processes comes back alone and can take over.
+            await asyncio.sleep(REFUSED_SECONDS * random.uniform(0.25, 1))
         except (KafkaError, TimeoutError) as error:
             log.warning("The %s role joins its group again after %s", role.name, type(error).__name__)
             await asyncio.sleep(_RECONNECT_SECONDS)
@@ -45,8 +46,12 @@ async def _follow(role: Role) -> None:
     async with consuming(role.settings, group_id=group, fetch_max_wait_ms=500) as consumer:
         store = await join(consumer, role)
         metrics.REFUSED.labels(role.name).set(0)
-        keep_name = partial(patiently, role.name, partial(role.keep_store_name, store))
-        async with alongside(*([] if role.store_lasts else [every(RENAME_SECONDS, keep_name)])):
+
+        async def keep_name() -> None:
+            await patiently(role.name, partial(role.keep_store_name, store))
+
+        chores = [] if role.store_lasts else [every(RENAME_SECONDS, keep_name)]
+        async with alongside(*chores):
             await _consume(consumer, role, store)
 
 
@@ -68,7 +73,7 @@ async def _consume(consumer: AIOKafkaConsumer, role: Role, store: str) -> None:
         if commits:
             try:
                 await consumer.commit(commits)
-            except KafkaError as error:  # a rebalance, after which they are read again
+            except KafkaError as error:  # After a rebalance, these records are read again.
                 log.info("The %s role did not commit: %s", role.name, type(error).__name__)
         if sum(map(len, fetched.values())) < _MOST_RECORDS:
             await asyncio.sleep(_GATHER_SECONDS)

@@ -1,4 +1,4 @@
-"""Records to a role. An error is either an outage, which is waited out, or a bad event, which costs only itself."""
+"""Handing records to a role. An outage is waited out, and a bad event costs only itself."""
 
 import asyncio
 import logging
@@ -61,7 +61,7 @@ async def _take(role: Role, topic: Topic, arrivals: list[Arrival], tries: int = 
     except (HatesiftError, MemoryError):
         raise
     except Exception as error:
-        cause = type(error).__name__  # its message may quote the post
+        cause = type(error).__name__  # Its message may quote the post.
     else:
         metrics.TAKEN.labels(role.name).inc(len(arrivals))
         return messages
@@ -69,7 +69,7 @@ async def _take(role: Role, topic: Topic, arrivals: list[Arrival], tries: int = 
     if len(arrivals) > 1:
         half = len(arrivals) // 2
         return await _take(role, topic, arrivals[:half]) + await _take(role, topic, arrivals[half:])
-    await patiently(role.name, partial(role.take, topic, []))  # raises if the role fails whatever it is given
+    await patiently(role.name, partial(role.take, topic, []))  # This raises if the role fails whatever it is given.
     if tries > 1:
         await asyncio.sleep(RETRY_SECONDS)
         return await _take(role, topic, arrivals, tries - 1)

@@ -20,7 +20,8 @@ class _FewRepeats(logging.Filter):
     def filter(self, record: logging.LogRecord) -> bool:
         if not record.name.startswith("aiokafka"):
             return True
-        if is_due := record.created - self._shown >= _REPEAT_SECONDS:
+        is_due = record.created - self._shown >= _REPEAT_SECONDS
+        if is_due:
             self._shown = record.created
         return is_due
 
@@ -30,7 +31,8 @@ def plain_errors() -> Iterator[None]:
     """Sets a process up, and ends it with one line if the user can mend what went wrong."""
     # Batches already run side by side, so more threads in the tokenizer would only compete with them.
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
-    (stderr := logging.StreamHandler()).addFilter(_FewRepeats())
+    stderr = logging.StreamHandler()
+    stderr.addFilter(_FewRepeats())
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING, handlers=[stderr])
     for package in ("hatesift_stream", "hatesift_offline"):
         logging.getLogger(package).setLevel(logging.INFO)

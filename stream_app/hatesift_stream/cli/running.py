@@ -7,7 +7,7 @@ from typer import Argument, Exit, Option
 
 from hatesift_files.rows import Format, InputFile
 from hatesift_stream.cli import options
-from hatesift_stream.cli.process import plain_errors
+from hatesift_stream.cli.startup import plain_errors
 
 if TYPE_CHECKING:
     from hatesift_stream.runtime.ingest import Parcels
@@ -52,7 +52,8 @@ def up(
     from hatesift_stream.runtime.web import up
 
     settings = options.settings(host=host, port=port, model=model, device=device, threads=threads)
-    asyncio.run(up(settings, _open(source, settings, file_format, text_column, encoding)))
+    parcels = _open(source, settings, file_format, text_column, encoding)
+    asyncio.run(up(settings, parcels))
 
 
 def serve(
@@ -70,8 +71,17 @@ def serve(
 
     from hatesift_stream.runtime.web import serve
 
-    flags = {"broker": broker, "redis": redis, "cache_size": cache_size, "host": host, "port": port}
-    asyncio.run(serve(options.settings(model=model, device=device, threads=threads, **flags)))
+    settings = options.settings(
+        host=host,
+        port=port,
+        model=model,
+        device=device,
+        threads=threads,
+        broker=broker,
+        redis=redis,
+        cache_size=cache_size,
+    )
+    asyncio.run(serve(settings))
 
 
 def worker(
@@ -88,8 +98,17 @@ def worker(
     """Score the posts topic and act on the results, until stopped. Start more workers to go faster."""
     from hatesift_stream.runtime.processes import run_workers
 
-    flags = {"broker": broker, "redis": redis, "cache_size": cache_size, "metrics_port": metrics_port}
-    settings = options.settings(roles=roles, processes=processes, model=model, device=device, threads=threads, **flags)
+    settings = options.settings(
+        roles=roles,
+        processes=processes,
+        model=model,
+        device=device,
+        threads=threads,
+        broker=broker,
+        redis=redis,
+        cache_size=cache_size,
+        metrics_port=metrics_port,
+    )
     if settings.processes == 1:
         _work(settings)
     elif not run_workers(settings, _work_in_child):
@@ -110,7 +129,8 @@ def ingest(
     from hatesift_stream.runtime.ingest import ingest_into_kafka
 
     settings = options.settings(broker=broker)
-    sent = asyncio.run(ingest_into_kafka(_open(source, settings, file_format, text_column, encoding), settings))
+    parcels = _open(source, settings, file_format, text_column, encoding)
+    sent = asyncio.run(ingest_into_kafka(parcels, settings))
     for topic, count in sent.items():
         note(f"{count:>10,}  {settings.topic_prefix}{topic}")
 
@@ -120,7 +140,8 @@ def _open(name: str, settings: "Settings", kind: Format | None, column: str | No
     from hatesift_stream.sources.live import open_feed
     from hatesift_stream.sources.reader import Reader
 
-    if feed := open_feed(name, settings):
+    feed = open_feed(name, settings)
+    if feed:
         return from_feed(feed)
     return from_file(Reader.of(settings).file(InputFile(Path(name), kind, column, encoding)))
 
