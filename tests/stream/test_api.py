@@ -104,8 +104,10 @@ def test_posts_cannot_be_enqueued_without_a_broker(api):
 
 
 def test_the_api_agrees_with_its_own_openapi_document(api, tmp_path):
-    """A post can fit the schema and still be refused, as for an ambiguous date. /v1/posts needs a broker: see `up`."""
-    schemathesis(api, tmp_path, "--exclude-path", "/v1/posts", "--header", f"Authorization: Bearer {TOKEN}")
+    """A post can fit the schema and still be refused. Posts and reports need a broker: see `up`."""
+    schemathesis(
+        api, tmp_path, "--exclude-path-regex", "^/v1/(posts|reports)$", "--header", f"Authorization: Bearer {TOKEN}"
+    )
 
 
 def test_no_address_but_loopback_without_a_token():

@@ -120,7 +120,7 @@ async def test_posts_and_deletions_over_http_reach_the_queue_before_they_are_ack
         assert sorted(entry.alert.reason for entry in store.waiting()) == ["confident"] * 3 + ["repeated"]
         client.post("/v1/posts", json={"posts": [{"id": 0, "op": "delete"}]})
         assert not store.holds(posts[0]["text"])
-        schemathesis(client, tmp_path, "--include-path", "/v1/posts")
+        schemathesis(client, tmp_path, "--include-path-regex", "^/v1/(posts|reports)$")
 
 
 async def test_a_bulk_verdict_on_posts_with_long_ids_goes_out(up, store, tmp_path):

@@ -52,17 +52,18 @@ _STRING = {"type": "string"}
 _BOOLEAN = {"type": "boolean"}
 _INTEGER = {"type": "integer"}
 _PROBABILITY = {"type": "number", "minimum": 0, "maximum": 1}
-_FIELD = {"type": ["string", "null"], "maxLength": 2048}
-_ID = {"type": ["string", "integer", "null"], "maxLength": 2048}
+_FIELD = {"description": "A string of up to 2,048 characters. Anything else is ignored"}
+_ID = {"type": ["string", "integer", "object", "null"], "maxLength": 2048, "description": "An object must hold an id"}
+_NAME = {"description": "A string, a whole number, or an object that holds an id. Anything else is ignored"}
 _COUNT = {"description": "A whole number. Anything else is ignored"}
-_TIME = {"type": ["string", "number", "null"], "description": "ISO 8601, or Unix seconds or milliseconds"}
+_TIME = {"description": "ISO 8601, or Unix seconds or milliseconds. Anything else is ignored"}
 
-# A request may be looser than the `Post` that it becomes. A field that is not named here is a string or null.
+# A request may be looser than the `Post` that it becomes. A field that is not named here is a string.
 _LOOSER = {
     "id": _ID,
-    "author": _ID,
-    "reply_to": _ID,
-    "community": {"description": "A string or a whole number. Anything else is ignored"},
+    "author": _NAME,
+    "reply_to": _NAME,
+    "community": _NAME,
     "created_at": _TIME,
     "followers": _COUNT,
     "following": _COUNT,
@@ -73,7 +74,7 @@ _POST = _object(
     description="The plain form. A payload of X, Jetstream or Mastodon, or one that `fields` maps, is read too",
     examples=[{"id": "1841", "text": "Good morning!"}],
 )
-_DELETION = _object({"op": {"const": "delete"}}, {"id": _ID, "author": _ID})
+_DELETION = _object({"op": {"const": "delete"}}, {"id": _ID, "author": _NAME})
 _REPORT = _object(
     {"id": _ID, "text": _POST["properties"]["text"], "reporter": _ID},
     {"reason": {"type": ["string", "null"], "description": "Only its first 2,048 characters are kept"}}
