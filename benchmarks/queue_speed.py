@@ -1,4 +1,4 @@
-"""The desk's pages over a full queue, under every filter."""
+"""The desk's pages over a full queue: the queue under every filter, the search, posts and authors."""
 
 import argparse
 import os
@@ -7,7 +7,7 @@ import re
 import statistics
 import time
 from contextlib import ExitStack
-from itertools import product
+from itertools import accumulate, product
 
 import httpx
 from sqlalchemy import Engine
@@ -15,6 +15,7 @@ from sqlalchemy import Engine
 from benchmarks.measuring import scratch
 from hatesift_models.labels import TARGETS
 from hatesift_stream.db.database import using_database, writing
+from hatesift_stream.db.keys import author_key, post_key
 from hatesift_stream.desk.access import one_time_link
 from hatesift_stream.events.decisions import REASONS
 from hatesift_stream.settings import Settings
@@ -25,6 +26,8 @@ from tests.services.postgres import postgres
 SEED_ITEMS = 10_000
 LANGUAGES = {"en": 950, "es": 49, "cy": 1}
 KIND_WEIGHTS = {"confident": 300, "uncertain": 600, "disagreement": 80, "sample": 15, "language": 4, "drift": 1}
+WORDS = [f"word{rank}" for rank in range(1, 20_001)]
+WORD_WEIGHTS = list(accumulate(1 / rank for rank in range(1, len(WORDS) + 1)))  # as skewed as a language's
 
 
 def main() -> None:
@@ -53,6 +56,8 @@ def take(store: Store, numbers: range) -> str:
     alerts = [
         alert(
             n,
+            " ".join(draw.choices(WORDS, cum_weights=WORD_WEIGHTS, k=20)),
+            author=f"author-{n % 2000}",
             priority=draw.random(),
             reason=draw.choices(list(KIND_WEIGHTS), list(KIND_WEIGHTS.values()))[0],
             lang=draw.choices(list(LANGUAGES), list(LANGUAGES.values()))[0],
@@ -77,8 +82,11 @@ def multiply(engine: Engine, times: int) -> None:
         f"items (id, size, priority) SELECT id + n * {SEED_ITEMS}, size, priority FROM copy, items WHERE id {seed}",
         f"listings SELECT {item}, view, rank FROM copy, listings WHERE item {seed} ORDER BY 1, 2",
         f"groups SELECT key || n, {item} FROM copy, groups WHERE item {seed} ORDER BY 1",
-        "posts (event, item, text_key, judged, at, alert) "
-        f"SELECT event || n, {item}, text_key || n, judged, at, alert FROM copy, posts WHERE item {seed}",
+        "posts (id, event, item, text_key, judged, at, alert, post_key, author_key, kind, rank) "
+        f"SELECT id + n * {SEED_ITEMS}, event || n, {item}, text_key || n, judged, at, alert, post_key || n, "
+        f"author_key, kind, rank FROM copy, posts WHERE item {seed} ORDER BY 1",
+        f"terms SELECT term, post + n * {SEED_ITEMS} FROM terms CROSS JOIN copy ORDER BY 1, 2",
+        "detections SELECT event || n, at, kind, rule, left_out FROM copy, detections ORDER BY 1",
         "handles SELECT key || n, event || n, source, own, at, stamp FROM copy, handles ORDER BY 1",
     ]
     with writing(engine) as connection:
@@ -90,7 +98,8 @@ def multiply(engine: Engine, times: int) -> None:
         for statement in statements:
             connection.exec_driver_sql(f"INSERT INTO {statement}")
         if engine.name == "postgresql":
-            connection.exec_driver_sql("SELECT setval('items_id_seq', max(id)) FROM items; ANALYZE")
+            connection.exec_driver_sql("SELECT setval('items_id_seq', max(id)) FROM items")
+            connection.exec_driver_sql("SELECT setval('posts_id_seq', max(id)) FROM posts; ANALYZE")
     engine.dispose()  # and with it the large cache
     os.sync()  # else the first pages would be timed against gigabytes of writes
 
@@ -108,10 +117,19 @@ def measure(client: httpx.Client) -> None:
     page = client.post("/desk/next", data={"csrf": csrf})
     verdicts = []
     for _ in range(100):
-        form = {"csrf": csrf, "label": "hate", "text": re.findall(r'name="text" value="(\w+)"', page.text)}
+        form = {"csrf": csrf, "label": "hate", "post": re.findall(r'name="post" value="(\w+)"', page.text)}
         page, took = timed("POST", f"{page.url.path}/verdict", data=form)
         verdicts.append(took)
     results = {f"Queue page, {len(views)} filters": first, "The same again": again, "Verdict and next item": verdicts}
+    draw = random.Random(0)
+    words = [" ".join(draw.choices(WORDS, cum_weights=WORD_WEIGHTS, k=1 + n % 4)) for n in range(100)]
+    look_ups = {
+        "Search for one to four words": [f"search?q={query}" for query in words],
+        "Search for an id": [f"search?q={n}" for n in range(100)],
+        "A post's page": [f"posts/{post_key('x', str(n))}" for n in range(100)],
+        "An author's page": [f"authors/{author_key('x', f'author-{n}')}" for n in range(100)],
+    }
+    results |= {name: [timed("GET", f"/desk/{path}")[1] for path in paths] for name, paths in look_ups.items()}
     for name, times in results.items():
         cuts = statistics.quantiles(times, n=100, method="inclusive")
         print(f"{name}: median {cuts[49]:.0f} ms, 99% {cuts[98]:.0f} ms, slowest {max(times):.0f} ms", flush=True)

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 Outcome = Literal["promoted", "awaiting approval", "rejected", "waiting for labels"]
+LEAST_NEW = 50  # labels, before a refresh tries anything
 
 
 class Check(BaseModel, frozen=True):

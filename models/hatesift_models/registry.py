@@ -57,6 +57,10 @@ class Registry:
         """None until the first promotion. It costs one listing and one small read."""
         return _last(self._latest()[1])
 
+    def promotions(self) -> list[str]:
+        """The versions whose promotions have not been rolled back, oldest first."""
+        return [_version(name) for name in self._latest()[1]]
+
     def find(self, model: str | None) -> Bundle:
         """`model` is a bundle's folder or a version. The default is the promoted bundle, or else the starter."""
         if model is None:

@@ -5,6 +5,7 @@ import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 from sqlalchemy import Engine, func, select, update
 
@@ -15,11 +16,15 @@ from hatesift_stream.db.schema import clock, metadata
 from hatesift_stream.events.hashing import stable_hash
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.events.times import DAY, stamp
-from hatesift_stream.review import moderators, outbox, queue, reviewing, upkeep, verdicts
+from hatesift_stream.review import collecting, moderators, opening, outbox, queue, reviewing, upkeep, verdicts
 from hatesift_stream.review.items import View
+from hatesift_stream.review.moderators import Moderator
+from hatesift_stream.review.verdicts import Opinion
 from hatesift_stream.settings import Settings
 
 MODEL = "20270102-3f9a1c"
+MANIFEST = SimpleNamespace(version=MODEL)
+ANY_LEAD = Moderator(0, "nobody", lead=True, revoked=False, trains=True, has_token=True)
 
 
 def ago(seconds):
@@ -49,6 +54,11 @@ def alert(post, text=None, **fields):
     } | fields
 
 
+def report(post, text=None, reporter="pat", reason=None, **fields):
+    about = {"reason": "report", "priority": 0.3, "report": {"reporter": reporter, "reason": reason}}
+    return alert(post, text, **about | fields)
+
+
 def author_alert(author, ids, **fields):
     about = {"author": author, "count": len(ids), "window_hours": 24, "ids": ids, "reason": "repeated"}
     return (
@@ -68,7 +78,7 @@ async def score_by_words(texts):
     def judge(text):
         hate = 0.02 + 0.8 * ("vermin" in text) + 0.1 * ("zorbs" in text)
         scores = {"hate": hate, "offensive": 0, "normal": 1 - hate}
-        return Score("hate" if hate > 0.5 else "normal", None, scores, members=[hate] * 5, stacked=hate)
+        return Score("hate" if hate > 0.5 else "normal", MANIFEST, scores, members=[hate] * 5, stacked=hate)
 
     return [judge(text) if text.strip() else Score("unscored", None, reason="empty") for text in texts]
 
@@ -85,7 +95,7 @@ class Store:
     settings: Settings
 
     def take(self, *events, topic=Topic.HATE):
-        queue.take(self.engine, topic, list(events))
+        queue.take(self.engine, topic, list(events), self.settings.review_budget)
 
     def delete(self, *arguments, **options):
         self.take(deletion(*arguments, **options), topic=Topic.DELETIONS)
@@ -104,19 +114,26 @@ class Store:
 
     def hire(self, name, lead=False):
         moderators.add(self.engine, name, lead)
-        return next(each for each in moderators.everyone(self.engine) if each.name == name)
+        return self.named(name)
+
+    def named(self, name):
+        return moderators.named(self.engine, name)
 
     def waiting(self, who=None, **filters):
-        return reviewing.waiting(self.engine, who.id if who else 0, View(**filters))[0]
+        return reviewing.waiting(self.engine, who or ANY_LEAD, View(**filters)).entries
 
     def ids(self, who=None, **filters):
         return [entry.alert.id for entry in self.waiting(who, **filters)]
 
     def judge(self, who, label, reason=None, second_review=0, **filters):
         """The moderator's next item, whole."""
-        item = reviewing.open_item(self.engine, who.id, reviewing.claim_next(self.engine, who.id, View(**filters)))
-        texts = [copies.key for copies in item.texts]
-        return verdicts.judge(self.engine, who, item.id, texts, label, reason, second_review)
+        item = opening.open_item(self.engine, who, reviewing.claim_next(self.engine, who, View(**filters)))
+        opinions = {row.post.event: Opinion(label, reason) for row in item.rows}
+        return verdicts.judge(self.engine, who, item.id, opinions, item.more_copies, second_review)
+
+    def collect(self, redis):
+        """What the scoring workers have left for the desk."""
+        collecting.collect(self.engine, redis, self.settings.topic_prefix)
 
     def published(self):
         """The verdict events since the last call."""

@@ -1,4 +1,4 @@
-"""The desk, mounted as `serve` mounts it."""
+"""The desk, mounted as `serve` mounts it, and someone who uses it without a script."""
 
 import socket
 import threading
@@ -7,8 +7,11 @@ from contextlib import contextmanager
 import uvicorn
 from fakeredis import FakeRedis
 from fastapi import FastAPI
+from fastapi.testclient import TestClient
+from selectolax.lexbor import LexborHTMLParser
 
 from hatesift_stream.desk.app import create_desk
+from hatesift_stream.review import moderators
 from tests.desk.making import score_by_words
 
 
@@ -31,3 +34,56 @@ def serving(app):
         finally:
             server.should_exit = True
             thread.join()
+
+
+def words_of(answer):
+    """What a reader sees of a page, below its header."""
+    page = LexborHTMLParser(answer.text)
+    page.css_first("header").decompose()
+    return " ".join(page.css_first("body").text(separator=" ").split()).replace(" .", ".").replace(" ,", ",")
+
+
+def fields_of(answer, selector):
+    """What a form would send untouched."""
+    fields = {}
+    for field in LexborHTMLParser(answer.text).css_first(selector).css("input[type=hidden]"):
+        fields.setdefault(field.attributes["name"], []).append(field.attributes["value"] or "")
+    return fields
+
+
+def path_of(answer):
+    return answer.url.path.removeprefix("/desk")
+
+
+class Visitor(TestClient):
+    def open(self, path, status=200):
+        answer = self.get(f"/desk{path}")
+        assert answer.status_code == status, answer.text
+        return answer
+
+    def page(self, path, status=200):
+        return LexborHTMLParser(self.open(path, status).text)
+
+    def words(self, path):
+        return words_of(self.open(path))
+
+    def submit(self, path, **form):
+        if "csrf" not in form:
+            form["csrf"] = self.page("/sign-in").css_first("[name=csrf]").attributes["value"]
+        return self.post(f"/desk{path}", data=form)
+
+    def save(self, opened, *labels, **form):
+        """Gives an open item's rows these labels, in order. None leaves a row for later."""
+        fields = fields_of(opened, "form.review")
+        fields |= {f"label-{event}": label or "" for event, label in zip(fields["post"], labels, strict=False)}
+        return self.submit(f"{path_of(opened)}/verdict", **fields | form)
+
+    def judge(self, label, **form):
+        """Every row of the next item."""
+        return self.save(self.submit("/next"), label=label, **form)
+
+
+def visitor(store, name="ana", lead=False, **parts):
+    client = Visitor(mounted(store, **parts))
+    assert client.submit("/sign-in", token=moderators.add(store.engine, name, lead)).url.path == "/desk/"
+    return client

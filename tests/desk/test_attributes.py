@@ -6,7 +6,7 @@ from selectolax.lexbor import LexborHTMLParser
 
 from hatesift_stream.events.routing import Topic
 from tests.desk.making import ago, alert
-from tests.desk.test_pages import visitor
+from tests.desk.serving import visitor
 from tests.scores import Bench, rich_score, score
 
 
@@ -74,7 +74,10 @@ async def test_the_models_page_says_how_far_the_window_is_and_which_attribute_mo
     moved = {"signals": ["attributes"], "attributes": ["threat"]}
     event = {"event_id": "w", "at": ago(5), "alarm": True, "signals": {"attributes": 2}, "moved": moved}
     sqlite_store.take(event, topic=Topic.DRIFT)
-    assert all(part in ana.words("/models") for part in ("The next window has 750", "attributes Threatening"))
+    assert all(
+        part in ana.words("/models")
+        for part in ("The next window has 750", "differently (threatening): 2.0 times the limit")
+    )
 
     down = FakeServer()
     down.connected = False
@@ -85,4 +88,5 @@ async def test_the_overview_counts_threats(sqlite_store):
     bench = Bench()
     await bench.label([{"text": "a"}] * 3, [rich_score(threat=0.9), rich_score(0.9, threat=0.9), rich_score(0.9)])
     await bench.labeller.report()
-    assert "Likely threats 2" in visitor(sqlite_store, redis=bench.stores.redis).words("/overview")
+    sqlite_store.collect(bench.stores.redis)
+    assert "Likely threats 2" in visitor(sqlite_store).words("/overview")

@@ -64,6 +64,15 @@ def test_erase_does_what_it_can_and_says_what_it_cannot(sqlite_store):
     assert "--post ID" in hatesift("erase", status=1).stderr
 
 
+def test_erase_warns_of_a_misspelt_name_and_refuses_a_misspelt_home(sqlite_store, tmp_path, monkeypatch):
+    sqlite_store.take(alert(1, author="mo"))
+    warnings = hatesift("erase", "--author", "om", "--post", "1").stderr
+    assert ("nothing of the author om" in warnings, "nothing of the post" in warnings) == (True, False)
+    monkeypatch.setenv("HATESIFT_HOME", str(tmp_path / "misspelt"))
+    assert "there is none at" in hatesift("erase", "--author", "mo", status=1).stdout
+    assert not (tmp_path / "misspelt").exists()
+
+
 def test_erase_reaches_drift_samples_and_publishes_a_deletion(sqlite_store, monkeypatch):
     redis = connect(sqlite_store.settings)
     samples = Samples(redis, sqlite_store.settings.topic_prefix)
@@ -71,7 +80,7 @@ def test_erase_reaches_drift_samples_and_publishes_a_deletion(sqlite_store, monk
     monkeypatch.setattr(erasing, "connect", lambda settings: redis)
     with EmbeddedBroker(["hatesift.deletions"]) as broker:
         settings = sqlite_store.settings.model_copy(update={"redis": "set", "broker": broker.address})
-        outcomes = list(erasing.erase_everywhere(settings, erasing.Request(["0"], ["author-1"], "x")))
+        outcomes = erasing.erase_everywhere(settings, erasing.ErasureRequest(["0"], ["author-1"], "x")).outcomes
         consumer = Consumer({"bootstrap.servers": broker.address, "group.id": "test"})
         consumer.assign([TopicPartition("hatesift.deletions", 0, 0)])
         published = [json.loads(message.value()) for message in consumer.consume(2, timeout=60)]
@@ -88,6 +97,7 @@ def test_moderators_are_added_listed_and_revoked():
     assert hatesift("moderators", "add", "ana", "--lead").stdout.startswith("hsm_")
     assert "has a token already" in hatesift("moderators", "add", "ana", status=1).stderr
     assert "printable" in hatesift("moderators", "add", "a\x1b[2J", status=1).stderr
+    assert hatesift("moderators", "token", "ANA").stdout.startswith("hsm_")
     hatesift("moderators", "revoke", "ana")
     assert hatesift("moderators", "list").stdout == "ana\tlead, revoked\n"
 

@@ -8,7 +8,7 @@ import pytest
 from hatesift_stream.db.database import writing
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.events.times import DAY
-from hatesift_stream.review import erasure, figures, labels, verdicts
+from hatesift_stream.review import erasure, history, labels, verdicts
 from hatesift_stream.review.labels import LabelledPost
 from tests.desk.making import ago, alert, author_alert, deletion
 from tests.scores import Bench, score
@@ -26,9 +26,9 @@ def test_a_deletion_erases_the_text_and_keeps_the_verdict(store):
     store.take(post, alert(1, "private words, edited"))
     assert labels.import_labels(store.engine, [LabelledPost("1", "private words", "hate")]) == (0, 0, 1)
     assert not store.holds("private")
-    assert not store.holds("author-1")
-    (ruling,) = figures.history(store.engine, None)
-    assert (ruling.label, ruling.moderator, ruling.post["id"], ruling.alert) == ("hate", "ana", "1", None)
+    assert (store.holds("author-1"), store.rows("terms")) == (False, 0)
+    ((ruling, stored),) = history.listed(store.engine, None)
+    assert (ruling.label, ruling.moderator, ruling.post["id"], stored) == ("hate", "ana", "1", None)
 
 
 def test_a_deletion_leaves_other_copies_and_other_sources(store):
@@ -91,6 +91,7 @@ def test_an_account_goes_whole_but_its_later_posts_are_moderated(store):
         alert("late", "private", author="mo"),
         alert("new", author="mo", at=ago(-5)),
     )
+    store.take(author_alert("mo", ["1", "2"], at=ago(-5)), topic=Topic.AUTHOR)  # its file is read again
     assert store.ids() == ["3", "new"]
     assert not store.holds("private")
 

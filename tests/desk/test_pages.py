@@ -1,62 +1,32 @@
 import asyncio
 import re
-import time
-from datetime import UTC, datetime
 from unittest.mock import patch
 
 import pytest
-from fakeredis import FakeRedis, FakeServer
-from fastapi.testclient import TestClient
 from hypothesis import given
 from hypothesis import strategies as st
 from selectolax.lexbor import LexborHTMLParser
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
-from hatesift_models.gate_report import Check, GateReport
-from hatesift_models.registry import Registry
 from hatesift_stream.db.database import using_database
-from hatesift_stream.desk import access, door, models, overview, review, team
+from hatesift_stream.db.keys import author_key, post_key
+from hatesift_stream.desk import access, sign_in
+from hatesift_stream.desk.app import PAGES
 from hatesift_stream.desk.charts import Chart, Series
 from hatesift_stream.desk.words import PASSAGE_WORDS, highlight
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.review import moderators
-from hatesift_stream.review.tally import Period
 from hatesift_stream.scoring.batcher import OverloadedError
-from tests.desk.making import Store, ago, alert, author_alert, score_by_words
-from tests.desk.serving import mounted
+from tests.desk.making import Store, alert, author_alert, score_by_words
+from tests.desk.serving import Visitor, mounted, visitor
 
 ROUTES = [
-    (method, "/desk" + re.sub(r"{\w+}", "1", route.path))
-    for pages in (review, team, overview, models)
+    (method, "/desk" + re.sub(r"{\w+}", "1", re.sub(r"{event}|{\w+_key}", "a" * 32, route.path)))
+    for pages in PAGES
     for route in pages.router.routes
     for method in route.methods
 ]
 HOSTILE = """"'><script>alert(1)</script><img src=x onerror=alert(1)>{{7*7}}"""
-
-
-class Visitor(TestClient):
-    def page(self, path, status=200):
-        response = self.get(f"/desk{path}")
-        assert response.status_code == status
-        return LexborHTMLParser(response.text)
-
-    def words(self, path):
-        return " ".join(self.page(path).css_first("main").text(separator=" ").split())
-
-    def submit(self, path, **form):
-        csrf = self.page("/sign-in").css_first("[name=csrf]").attributes["value"]
-        return self.post(f"/desk{path}", data={"csrf": csrf} | form)
-
-    def judge(self, label, **form):
-        opened = self.submit("/next")
-        texts = [box.attributes["value"] for box in LexborHTMLParser(opened.text).css("[name=text]")]
-        return self.submit(f"{opened.url.path.removeprefix('/desk')}/verdict", label=label, text=texts, **form)
-
-
-def visitor(store, name="ana", lead=False, **parts):
-    client = Visitor(mounted(store, **parts))
-    assert client.submit("/sign-in", token=moderators.add(store.engine, name, lead)).url.path == "/desk/"
-    return client
 
 
 def test_every_page_needs_a_sign_in(sqlite_store):
@@ -71,8 +41,8 @@ def test_every_page_needs_a_sign_in(sqlite_store):
 def test_every_form_needs_its_own_sessions_token_and_origin(sqlite_store):
     ana, bo = visitor(sqlite_store, lead=True), visitor(sqlite_store, "bo")
     mine, theirs = (each.page("/").css_first("[name=csrf]").attributes["value"] for each in (ana, bo))
-    doors = [f"/desk{route.path}" for route in door.router.routes if "POST" in route.methods]
-    for path in [path for method, path in ROUTES if method == "POST"] + doors:
+    entrances = [f"/desk{route.path}" for route in sign_in.router.routes if "POST" in route.methods]
+    for path in [path for method, path in ROUTES if method == "POST"] + entrances:
         assert ana.post(path).status_code == 403
         assert ana.post(path, data={"csrf": theirs}).status_code == 403
         assert ana.post(path, data={"csrf": mine}, headers={"sec-fetch-site": "same-site"}).status_code == 403
@@ -82,8 +52,22 @@ def test_only_a_lead_manages_people_and_sees_their_verdicts(sqlite_store):
     sqlite_store.take(alert(1))
     sqlite_store.judge(bo := sqlite_store.hire("bo"), "hate")
     ana = visitor(sqlite_store)
-    ana.page("/team", 403)
-    for path in ("/team", "/team/revoke", "/team/training", "/verdicts/1/overturn"):
+    for path in ("/team", "/audit", "/report", "/privacy", "/receipts/1"):
+        ana.page(path, 403)
+    for path in (
+        "/team",
+        "/team/revoke",
+        "/team/training",
+        "/team/role",
+        "/team/token",
+        "/verdicts/1/overturn",
+        "/guidelines",
+        "/privacy",
+        "/privacy/erase",
+        "/privacy/export",
+        "/models/promote",
+        "/models/rollback",
+    ):
         assert ana.submit(path, name="bo", label="normal").status_code == 403
     assert "No verdicts yet" in ana.words(f"/verdicts?by={bo.id}")
     assert "vermin" in visitor(sqlite_store, "lee", lead=True).words(f"/verdicts?by={bo.id}")
@@ -93,7 +77,7 @@ def test_a_lead_sees_all_that_the_moderator_saw(sqlite_store):
     sqlite_store.take(alert(1, "lovely " * 1000 + "vermin", url="https://example.org/1", reply_to="77"))
     sqlite_store.judge(sqlite_store.hire("bo"), "hate")
     words = visitor(sqlite_store, lead=True).words("/verdicts")
-    assert all(part in words for part in ("lovely vermin", "author-1", "in reply to 77", "Open the post"))
+    assert all(part in words for part in ("lovely vermin", "author-1", "Open the post"))
 
 
 def test_secrets_are_stored_hashed_and_revoking_ends_them(store):
@@ -136,15 +120,31 @@ def test_the_cookie_is_secure_behind_https_and_named_by_port(sqlite_store):
 
 
 def test_what_users_wrote_stays_text_on_every_page(store):
-    fields = dict.fromkeys(("author", "lang", "source", "model", "label"), HOSTILE)
-    store.take(*(alert(HOSTILE, f"{HOSTILE} {n}", url="javascript:a", targets=[HOSTILE], **fields) for n in range(2)))
+    fields = dict.fromkeys(("author", "lang", "source", "model", "label", "community", "rule", "reply_to"), HOSTILE)
+    alerts = [
+        alert(f"{HOSTILE}{n}", f"{HOSTILE} {n}", url="javascript:a", targets=[HOSTILE], **fields) for n in range(13)
+    ]
+    store.take(*alerts, alerts[-1] | {"reason": "report", "report": {"reporter": HOSTILE, "reason": HOSTILE}})
     store.take(author_alert(HOSTILE, [HOSTILE], priority=0), topic=Topic.AUTHOR)
     moved = {"signals": [HOSTILE], "aspect": HOSTILE, "words": [HOSTILE], "ids": [HOSTILE]}
     store.take({"event_id": "w", "alarm": True, "signals": {HOSTILE: 2}, "moved": moved}, topic=Topic.DRIFT)
     lead = visitor(store, HOSTILE[:40], lead=True)
     answers = [lead.judge("hate", reason=HOSTILE), lead.submit("/try", text=f"</textarea>{HOSTILE} vermin")]
     answers += [lead.submit("/team", name=HOSTILE[:41]), lead.submit("/team/revoke", name=HOSTILE[:42])]
-    answers += [lead.get(f"/desk{path}") for path in ("/", "/verdicts", "/models", "/items/3")]
+    answers += [lead.submit("/privacy", name=HOSTILE), lead.submit("/guidelines", guidelines=HOSTILE, presets=HOSTILE)]
+    paths = [
+        "/",
+        "/verdicts",
+        "/models",
+        "/items/1",
+        "/items/1/bulk",
+        "/items/2",
+        "/search?q=script",
+        "/audit",
+        "/report",
+    ]
+    paths += [f"/posts/{post_key(HOSTILE, HOSTILE + '12')}", f"/authors/{author_key(HOSTILE, HOSTILE)}"]
+    answers += [lead.get(f"/desk{path}") for path in paths]
     for answer in answers:
         page = LexborHTMLParser(answer.text)
         assert "<script>alert(1)" in page.css_first("main").text()
@@ -159,10 +159,18 @@ def test_bad_requests_get_a_page_that_says_why(store):
     assert ana.judge("splendid").status_code == 400
     assert ana.judge("hate", reason="x" * 501).status_code == 400
     assert ana.submit("/items/1/verdict", label="hate").status_code == 400
-    assert ana.submit("/items/1/verdict", label="hate", text="\0").status_code == 409
+    assert ana.submit("/items/1/verdict", label="hate", post="\0").status_code == 409
+    assert ana.submit("/items/1/bulk", label="hate", extent="all").status_code == 400
+    assert ana.submit("/items/1/hand-over").status_code == 400
     assert ana.submit("/undo", action="\0").status_code == 409
     assert [ana.submit("/try", text="x" * size).status_code for size in (100_001, 2_000_000)] == [413, 413]
-    for path, status in {"/items/9": 409, f"/items/{2**64}": 400, "/?lang=%00": 400, "/nowhere": 404}.items():
+    for path, status in {
+        "/items/9": 409,
+        f"/items/{2**64}": 400,
+        "/?lang=%00": 400,
+        "/nowhere": 404,
+        "/posts/1": 400,
+    }.items():
         assert ana.page(path, status).css_first("[role=alert]").text()
     assert (store.ids(moderators.everyone(store.engine)[0]), store.published()) == (["1"], [])
 
@@ -203,37 +211,15 @@ def test_the_desk_says_when_the_database_is_down(postgres_settings, postgres_ser
         assert "0 waiting" in ana.words("/")
 
 
-def test_the_overview_shows_the_feed_and_what_is_missed(store, monkeypatch):
-    (down := FakeServer()).connected = False
-    assert "Redis does not answer" in visitor(store, "bo", redis=FakeRedis(server=down)).words("/overview")
-    start = datetime.fromtimestamp(time.time() // 600 * 600, UTC)
-    periods = [Period(start, {"hate": 30, "normal": 920, "unscored": 50}, 1.5)]
-    monkeypatch.setattr(overview, "read_tally", lambda redis, prefix, hours: periods)
-    ana = visitor(store)
-    store.take(*(alert(n, reason="sample", label="normal") for n in range(4)))
-    for label in ("hate", "normal", "normal", "offensive"):
-        ana.judge(label)
-    words = ana.words("/overview")
-    for part in ("Posts 1,000", "hate 3%", "model 75%", "posts 25% 4.6% to 70%", "unscored 5%", "lag 1.5 s"):
-        assert part in words
-
-
-def test_the_models_page_shows_drift_versions_and_reports(sqlite_store):
-    ana, settings = visitor(sqlite_store), sqlite_store.settings
-    assert "No drift signals yet" in ana.words("/models")
-    event = {"event_id": "w", "at": ago(5), "alarm": True, "signals": {"new_words": 1.7}, "moved": {"words": ["quorp"]}}
-    sqlite_store.take(event, topic=Topic.DRIFT)
-    checks = [Check(name="old skills", current=0.8, candidate=0.7, tolerance=0.02, passed=False)]
-    report = GateReport(parent="a", outcome="rejected", reason="It forgot too much.", labels=400, checks=checks)
-    Registry(settings.registry_url, settings.cache_dir).add_report(report)
-    words = ana.words("/models")
-    for part in ("new words 1.7", "quorp", "starter current", "forgot", "0.800 0.700 at most 0.020 worse failed"):
-        assert part in words
-
-
 async def test_the_words_that_drive_a_score_are_marked():
     assert await highlight("they are  vermin", score_by_words) == [("they are  ", 0), ("vermin", 3)]
     assert await highlight("the garden is lovely", score_by_words) == [("the garden is lovely", 0)]
+    assert await highlight("zorbs came to dinner", score_by_words) == [("zorbs came to dinner", 0)]
+
+
+@pytest.mark.parametrize("text", ["They are vermin. " * 3, "They are vermin. Such verminous lives. More vermins!"])
+async def test_a_repeat_does_not_hide_the_marks(text):
+    assert ("vermin.", 3) in await highlight(text, score_by_words)
 
 
 async def test_a_long_text_is_read_about_once():

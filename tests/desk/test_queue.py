@@ -7,9 +7,9 @@ import pytest
 
 from hatesift_stream.drift import history as drift
 from hatesift_stream.events.routing import Topic
-from hatesift_stream.review import reviewing, upkeep, verdicts
+from hatesift_stream.review import opening, reviewing, upkeep, verdicts
+from hatesift_stream.review.errors import ConflictError
 from hatesift_stream.review.items import View
-from hatesift_stream.review.reviewing import ConflictError
 from tests.desk.making import ago, alert, author_alert
 
 
@@ -61,16 +61,6 @@ def test_flagged_replies_to_one_post_are_a_pile_on(store):
     assert [(each.size, each.is_pile_on) for each in store.waiting()] == [(3, True), (1, False), (1, False)]
 
 
-def test_a_verdict_covers_only_the_texts_that_were_shown(store):
-    ana = store.hire("ana")
-    store.take(*(alert(n, reply_to="p") for n in range(reviewing.TEXTS_AT_ONCE + 2)))
-    item = reviewing.open_item(store.engine, ana.id, store.waiting()[0].id)
-    store.take(alert("late", reply_to="p"))
-    verdicts.judge(store.engine, ana, item.id, [copies.key for copies in item.texts[1:]], "hate")
-    assert {event["id"] for event in store.published()} == {copies.alert.id for copies in item.texts[1:]}
-    assert [each.size for each in store.waiting()] == [4]
-
-
 def test_workers_that_take_the_same_events_at_once_store_each_once(store):
     alerts = [alert(n, f"zorbs {n % 5}") for n in range(40)]
     with ThreadPoolExecutor(4) as pool:
@@ -97,23 +87,24 @@ def test_an_item_is_with_one_moderator_at_a_time(store, monkeypatch):
     people = [store.hire(f"person {n}") for n in range(5)]
     store.take(*map(alert, range(4)))
     with ThreadPoolExecutor(5) as pool:
-        held = list(pool.map(lambda who: reviewing.claim_next(store.engine, who.id, View()), people))
+        held = list(pool.map(lambda who: reviewing.claim_next(store.engine, who, View()), people))
     assert len(set(held)) == 5
     idle, (busy, item) = people[held.index(None)], next(pair for pair in zip(people, held, strict=True) if pair[1])
     with pytest.raises(ConflictError, match=f"with {busy.name}"):
-        verdicts.judge(store.engine, idle, item, ["any"], "hate")
+        verdicts.judge(store.engine, idle, item, {"any": verdicts.Opinion("hate")})
 
     monkeypatch.setattr(reviewing, "HOLD_SECONDS", -1)
-    reviewing.claim(store.engine, busy.id, item)
-    assert reviewing.claim_next(store.engine, idle.id, View()) == item
+    reviewing.claim(store.engine, busy, item)
+    assert reviewing.claim_next(store.engine, idle, View()) == item
 
 
 def test_a_skip_hides_an_item_only_from_the_one_who_skipped(store):
     ana, bo = store.hire("ana"), store.hire("bo")
     store.take(alert(1))
-    reviewing.skip(store.engine, ana.id, item := reviewing.claim_next(store.engine, ana.id, View()))
+    reviewing.skip(store.engine, ana, item := reviewing.claim_next(store.engine, ana, View()))
     assert (store.ids(ana), store.ids(bo)) == ([], ["1"])
-    reviewing.claim(store.engine, ana.id, item)
+    reviewing.unskip(store.engine, ana, item)
+    reviewing.claim(store.engine, ana, item)
     assert (store.ids(ana), store.ids(bo)) == (["1"], [])
 
 
@@ -122,7 +113,7 @@ def test_an_author_alert_shows_its_posts_and_labels_nothing(store):
     store.take(alert(1), alert(2), alert(2, source="mastodon"))
     store.take(author_alert("mo", ["1", "2", "9"]), author_alert("mo", ["3", "4", "5"]), topic=Topic.AUTHOR)
     (entry,) = store.waiting(kind="repeated")
-    assert sorted(post.id for post in reviewing.posts_named(store.engine, entry.alert)) == ["1", "2"]
+    assert sorted(post.alert.id for post in opening.open_item(store.engine, ana, entry.id).named_posts) == ["1", "2"]
     with pytest.raises(ConflictError):
         store.judge(ana, "hate", kind="repeated")
     store.judge(ana, verdicts.SEEN, kind="repeated")

@@ -6,12 +6,14 @@ import time
 import pytest
 
 from hatesift_models.errors import HatesiftError
+from hatesift_stream.db.database import writing
 from hatesift_stream.events.times import DAY
 from hatesift_stream.refresh.watcher import labels_digest
-from hatesift_stream.review import figures, labels, moderators, outbox, reviewing, verdicts
+from hatesift_stream.review import figures, history, labels, moderators, outbox, reviewing, verdicts
+from hatesift_stream.review.errors import ConflictError
 from hatesift_stream.review.figures import Share
 from hatesift_stream.review.labels import LabelledPost
-from hatesift_stream.review.reviewing import ConflictError
+from hatesift_stream.review.verdicts import Opinion
 from tests.desk.making import MODEL, alert, until
 
 
@@ -34,6 +36,7 @@ def test_a_bulk_verdict_is_published_for_each_post_without_its_text(store):
         "post_event_id": first["event_id"],
         "action": "verdict",
         "label": "hate",
+        "abuse": [],
         "reason": "dehumanising",
         "moderator": "ana",
     }
@@ -74,23 +77,23 @@ def test_a_second_review_goes_to_someone_else_and_changes_nothing(store):
     store.judge(ana, "hate", second_review=1)
     assert (store.ids(ana), store.ids(bo)) == ([], ["2"])
     with pytest.raises(ConflictError):
-        reviewing.claim(store.engine, ana.id, store.waiting(bo)[0].id)
+        reviewing.claim(store.engine, ana, store.waiting(bo)[0].id)
 
     verdicts.undo(store.engine, bo, store.judge(bo, "hate"))
     store.judge(bo, "normal", second_review=1)
     assert (trained(store), len(store.published()), store.rows("items")) == ({"1": "hate", "2": "hate"}, 2, 0)
     records = figures.records(store.engine, 0)
     assert (records[ana.id], records[bo.id]) == ((2, (2, 2), (0, 1), 0), (1, (0, 1), (0, 1), 0))
-    assert [ruling.second for ruling in figures.history(store.engine, None, disputed=True)] == [("bo", "normal")]
+    assert [each.verdict.second for each in history.listed(store.engine, None, disputed=True)] == [("bo", "normal")]
 
 
-def test_an_overturn_replaces_one_text_of_a_verdict_on_all_its_copies(store):
+def test_an_overturn_can_be_extended_to_the_copies_of_one_text(store):
     ana, lead = store.hire("ana"), store.hire("lee", lead=True)
     store.take(alert(1, "same", reply_to="p"), alert(2, "same"), alert(3, reply_to="p"))
     action = store.judge(ana, "hate")
     store.published()
-    (ruling,) = (each for each in figures.history(store.engine, ana.id) if each.copies == 2)
-    verdicts.overturn(store.engine, lead, ruling.id, "normal", "a quotation")
+    (ruling,) = (each for each, _ in history.listed(store.engine, ana.id) if each.copies == 2)
+    verdicts.overturn(store.engine, lead, ruling.id, Opinion("normal", "a quotation"), with_copies=True)
     assert [(each["id"], each["action"], each["moderator"]) for each in store.published()] == [
         ("1", "overturn", "lee"),
         ("2", "overturn", "lee"),
@@ -100,7 +103,7 @@ def test_an_overturn_replaces_one_text_of_a_verdict_on_all_its_copies(store):
     with pytest.raises(ConflictError):
         verdicts.undo(store.engine, ana, action)
     with pytest.raises(ConflictError):
-        verdicts.overturn(store.engine, lead, ruling.id, "hate")
+        verdicts.overturn(store.engine, lead, ruling.id, Opinion("hate"))
 
 
 def test_training_labels_are_in_the_order_of_each_texts_latest_verdict(store):
@@ -206,14 +209,17 @@ def test_the_topic_and_the_queue_agree_with_the_store_after_any_history(store, s
             elif move == "undo" and actions:
                 verdicts.undo(store.engine, *draw.choice(actions))
             elif move == "overturn" and actions:
-                verdicts.overturn(store.engine, people[1], draw.choice(figures.history(store.engine, None)).id, label)
+                verdicts.overturn(
+                    store.engine, people[1], draw.choice(history.listed(store.engine, None)).verdict.id, Opinion(label)
+                )
             elif move == "delete" and alive:
                 store.delete(post := draw.choice(sorted(alive)))
                 alive.remove(post)
         except ConflictError:
             pass
-    for who in people:
-        reviewing.release(store.engine, who.id)
+    with writing(store.engine) as connection:
+        for who in people:
+            moderators.release_holds(connection, who.id)
     for who in people:
         while store.waiting(who):
             store.judge(who, "offensive")

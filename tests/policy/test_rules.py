@@ -3,13 +3,14 @@
 import logging
 import time
 
+import msgspec
 import pytest
 from prometheus_client import REGISTRY
 
 from hatesift_models.errors import HatesiftError
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.policy.rules import MOST_BYTES, read_rules
-from hatesift_stream.review.tally import read_tally
+from hatesift_stream.review.traffic import Note, notes_key
 from hatesift_stream.runtime import doctor
 from tests.policy.making import EXAMPLE
 from tests.scores import Bench, rich_score, unscored
@@ -158,7 +159,10 @@ async def test_what_the_budget_passes_is_counted_and_a_rules_alerts_use_it_up(pa
     await bench.labeller.report()
     assert [len(each[Topic.HATE]) for each in (first, second)] == [2, 2]
     assert [len(each[Topic.REVIEW]) for each in (first, second)] == [1, 0]
-    assert sum(period.over_budget for period in read_tally(bench.stores.redis, "hatesift.", hours=1)) == 1
+    notes = [
+        msgspec.msgpack.decode(note, type=Note) for note in bench.stores.redis.lrange(notes_key("hatesift."), 0, -1)
+    ]
+    assert sum(note.counts["over_budget"] for note in notes) == 1
 
 
 def test_the_doctor_names_a_broken_policy(path, monkeypatch):

@@ -22,7 +22,7 @@ from hatesift_stream.desk.access import sign_in, signed_in
 from hatesift_stream.drift.history import latest_windows
 from hatesift_stream.events.posts import Deletion, Post
 from hatesift_stream.events.routing import Topic
-from hatesift_stream.review import figures, labels, moderators, upkeep
+from hatesift_stream.review import history, labels, moderators, search, transparency, upkeep
 from hatesift_stream.runtime.handover import hand_over
 from hatesift_stream.runtime.modes import LIVE
 from hatesift_stream.runtime.roles import chosen_roles
@@ -82,20 +82,31 @@ def test_old_rows_still_expire(store):
 
 def test_the_queue_verdicts_and_labels_are_as_they_were(store):
     assert [[entry.alert.id or entry.alert.author, entry.size] for entry in store.waiting()] == FACTS["queue"]
-    rulings = [(each.moderator, each.label, each.reason, each.state) for each in figures.history(store.engine, None)]
+    past = [each.verdict for each in history.listed(store.engine, None)]
+    rulings = [(each.moderator, each.label, each.reason, each.state) for each in past]
     assert rulings == [
         ("lena", "hate", "still in the outbox", "stands"),
         ("lena", "hate", None, "second"),
         ("max", "hate", None, "stands"),
         ("max", "normal", None, "undone"),
         ("lena", "offensive", "milder than it looks", "stands"),
-        ("max", "hate", "names a group", "replaced"),
+        ("max", "hate", "names a group", "overturned"),
     ]
     labelled = labels.labelled_posts(store.engine)
     assert [list(post[:5]) for post in labelled if post.moderator] == FACTS["verdict_labels"]
     assert all(post.attributes == {} for post in labelled)
     assert sum(post.moderator is None for post in labelled) == FACTS["rows"]["labels"]
     assert [window.posts for window in latest_windows(store.engine, 10)] == [2000]
+
+
+def test_old_posts_can_be_found_and_old_verdicts_are_counted(store):
+    (post,) = search.search(store.engine, "cy-1").named
+    assert post in search.search(store.engine, "despise vangs").by_words.posts
+    story = history.story_of(store.engine, moderators.named(store.engine, "lena"), post.post_key)
+    assert [(each.label, each.state) for each in story.verdicts] == [("hate", "overturned"), ("offensive", "stands")]
+    figures = {figure[:2]: figure.value for figure in transparency.figures_between(store.engine, 0, time.time())}
+    assert (figures["volume", "alerts"], figures["decisions", "all"]) == (FACTS["rows"]["posts"], 3)
+    assert figures["appeals", "reversed without an appeal"] == 1
 
 
 def test_moderators_stay_signed_in_and_keep_their_tokens(store):

@@ -18,7 +18,8 @@ from sqlalchemy.exc import DBAPIError
 from hatesift_models.bundle import Bundle
 from hatesift_models.registry import Registry
 from hatesift_stream.events.hashing import stable_hash
-from hatesift_stream.review import reviewing, verdicts
+from hatesift_stream.review import opening, reviewing, verdicts
+from hatesift_stream.review.errors import ConflictError
 from hatesift_stream.review.items import View
 from tests import tiny
 from tests.command import COMMAND
@@ -168,10 +169,10 @@ class Workers:
 
 async def moderate(engine, moderator):
     def judge_next():
-        with suppress(DBAPIError, reviewing.ConflictError):  # the post may be deleted while it is open
-            if item := reviewing.claim_next(engine, moderator.id, View(kind="confident")):
-                texts = [copies.key for copies in reviewing.open_item(engine, moderator.id, item).texts]
-                verdicts.judge(engine, moderator, item, texts, "hate", None, 0)
+        with suppress(DBAPIError, ConflictError):  # the post may be deleted while it is open
+            if item := reviewing.claim_next(engine, moderator, View(kind="confident")):
+                rows = opening.open_item(engine, moderator, item).rows
+                verdicts.judge(engine, moderator, item, {row.post.event: verdicts.Opinion("hate") for row in rows})
 
     while True:
         await asyncio.to_thread(judge_next)

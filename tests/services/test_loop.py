@@ -8,7 +8,7 @@ import pytest
 
 from hatesift_models.registry import Registry
 from hatesift_stream.db.database import open_database
-from hatesift_stream.review import reviewing, verdicts
+from hatesift_stream.review import opening, reviewing, verdicts
 from hatesift_stream.review.items import View
 from hatesift_stream.settings import Settings
 from tests import tiny
@@ -60,10 +60,10 @@ async def test_from_a_shifted_feed_to_a_new_model_with_every_post_accounted_for(
     assert "harbour" in alarm["moved"]["words"]
 
     moderator = store.hire("Ann")
-    while item := reviewing.claim_next(store.engine, moderator.id, View()):
-        (copies,) = reviewing.open_item(store.engine, moderator.id, item).texts
-        label = "hate" if "harbour" in copies.alert.text else "normal"
-        verdicts.judge(store.engine, moderator, item, [copies.key], label, None, 0)
+    while item := reviewing.claim_next(store.engine, moderator, View()):
+        rows = opening.open_item(store.engine, moderator, item).rows
+        label = "hate" if "harbour" in rows[0].post.alert.text else "normal"
+        verdicts.judge(store.engine, moderator, item, {row.post.event: verdicts.Opinion(label) for row in rows})
     start("refresh", "--watch")
     await eventually(
         lambda: asyncio.to_thread(lambda: [each for each in registry.reports() if each.outcome != "awaiting approval"]),

@@ -11,7 +11,7 @@ from prometheus_client import REGISTRY
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.policy.decide import AlertPolicy
 from hatesift_stream.review.authors import AuthorRecords
-from hatesift_stream.review.tally import PERIOD_SECONDS, read_tally
+from hatesift_stream.review.tally import PERIOD_SECONDS
 from tests.desk.making import ago, alert, deletion
 from tests.scores import Bench, by_topic, rich_score, score, unscored
 
@@ -222,13 +222,6 @@ async def test_a_stamp_that_cannot_be_true_gives_way_to_the_time_of_arrival(stam
     assert before - 0.001 <= datetime.fromisoformat(event["at"]).timestamp() <= time.time()
 
 
-async def test_the_overview_counts_posts_with_old_stamps():
-    bench = Bench()
-    await bench.label(posts(1), [score(0.9)], LAST_WEEK)
-    await bench.labeller.report()
-    assert [period.labels["hate"] for period in read_tally(bench.stores.redis, "hatesift.", hours=1)] == [1]
-
-
 @pytest.mark.parametrize("budget", [1440, 14_400])
 async def test_the_budget_moves_the_threshold_until_alerts_fit(budget):
     bench, draw, alerts = Bench(review_budget=budget), random.Random(0), []
@@ -240,13 +233,3 @@ async def test_the_budget_moves_the_threshold_until_alerts_fit(budget):
         alerts.append(4 + len(published[Topic.REVIEW]))
     assert alerts[0] == pytest.approx(64, abs=20)
     assert sum(alerts[1:]) / 5 == pytest.approx(budget / 144, rel=0.15, abs=6)
-
-
-async def test_the_tally_adds_up_all_workers_labels_and_lag():
-    first = Bench()
-    for bench in (first, Bench(first.stores)):
-        await bench.label(posts(3), [score(0.9), score(0.1), unscored("empty")], time.time() - 1000)
-        await bench.labeller.report()
-    periods = read_tally(first.stores.redis, "hatesift.", hours=1)
-    assert [sum(period.labels[label] for period in periods) for label in ("hate", "normal", "unscored")] == [2, 2, 2]
-    assert periods[0].lag_seconds == pytest.approx(1000, abs=60)

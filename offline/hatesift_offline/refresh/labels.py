@@ -8,13 +8,14 @@ import numpy as np
 
 from hatesift_models.arrays import Array, Weights
 from hatesift_models.bundle import Bundle, Manifest
+from hatesift_models.gate_report import LEAST_NEW
 from hatesift_models.scorer import Scorer
 from hatesift_models.text.language import is_foreign
 from hatesift_offline.data.carried import Carried
 from hatesift_offline.data.examples import Example, fingerprint
 from hatesift_offline.questions import QUESTIONS, answer_of, chances, known_answers, thresholds_of
 
-LEAST_NEW, LEAST_OF_AN_ANSWER = 50, 10
+LEAST_OF_AN_ANSWER = 10
 MOST = 10_000
 
 

@@ -24,7 +24,7 @@ from hatesift_stream.events.reading import read_as, read_events
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.events.shapes import POST_DETAILS, Alert, Event, Verdict
 from hatesift_stream.events.times import CLOCK_SKEW, seconds_of
-from hatesift_stream.review.erasure import Traces, admit
+from hatesift_stream.review.erasure import Trail, admit
 from hatesift_stream.settings.actions import AccountAction, ActionSettings, VerdictAction
 
 
@@ -56,7 +56,7 @@ class Planner:
     def _follow_rules(self, connection: Connection, alerts: Sequence[Alert]) -> None:
         began = _beginning(connection)
         recent = [each for each in alerts if each.rule and each.scored_at and seconds_of(each.scored_at) >= began]
-        admitted = admit(connection, [Traces.of(alert) for alert in recent])
+        admitted = admit(connection, [Trail.of(alert) for alert in recent])
         # A rule has one say on a post, and none once a person has had theirs.
         ruled = select(actions.c.event).where(actions.c.event.in_(admitted), actions.c.rule.is_not(None))
         judged = select(verdicts.c.event).where(verdicts.c.event.in_(admitted), verdicts.c.standing)

@@ -77,7 +77,7 @@ class Labeller:
         with metrics.timed("events"):
             # 3. Decide.
             results = self._decide(group.parsed, scores)
-            self._bookkeeper.add([each for each in results if isinstance(each, Decided)])
+            self._bookkeeper.add(results)
 
             # 4. Publish. The agent sends these messages, and only then lets the offset move.
             events = record_messages(results)

@@ -85,16 +85,20 @@ def erase(
 ) -> None:
     """Erase a post's text, or all of an author's, from every store. It lists what it cannot reach."""
     from hatesift_models.progress import note
-    from hatesift_stream.review.erasing import OUT_OF_REACH, Request, erase_everywhere
+    from hatesift_stream.review.erasing import OUT_OF_REACH, ErasureRequest, erase_everywhere
 
-    request = Request(post or [], author or [], source)
+    request = ErasureRequest(post or [], author or [], source)
     if not (post or author) or not all(name and name.isprintable() for name in (*request.posts, *request.authors)):
         raise HatesiftError("Say what to erase with --post ID or --author ID.")
-    outcomes = list(erase_everywhere(options.settings(broker=broker, redis=redis), request))
-    for outcome in outcomes:
+    receipt = erase_everywhere(options.settings(broker=broker, redis=redis), request)
+    for outcome in receipt.outcomes:
         print(f"{outcome.store}: {'FAILED. ' if outcome.failed else ''}{outcome.message}")
     print("Out of reach:", *(f"  - {line}" for line in OUT_OF_REACH), sep="\n")
-    if any(outcome.failed for outcome in outcomes):
+    if receipt.number:
+        print(f"Receipt: entry {receipt.number} of the audit log.")
+    for name in receipt.unmatched:
+        note(f"hatesift: warning: the database held nothing of {name}. Check the spelling, --source and the home.")
+    if any(outcome.failed for outcome in receipt.outcomes):
         note("hatesift: the erasure is not complete. Run it again when every store answers.")
         raise Exit(1)
 
@@ -109,6 +113,15 @@ def add_moderator(
 
     with _database() as engine:
         print(add(engine, name, lead))
+
+
+@moderators.command("token")
+def replace_token(name: Name) -> None:
+    """Print a new token for a moderator. Their old one and their sessions end, and their record stays."""
+    from hatesift_stream.review.moderators import replace_token
+
+    with _database() as engine:
+        print(replace_token(engine, name))
 
 
 @moderators.command("link")

@@ -57,6 +57,13 @@ def open_database(settings: Settings) -> Engine:
     return engine
 
 
+def missing_file(settings: Settings) -> Path | None:
+    """The path at which opening the database would create a new SQLite file, if it would."""
+    url = _url(settings)
+    path = Path(str(url.database)).expanduser()
+    return path if url.drivername == "sqlite" and not path.exists() else None
+
+
 @contextmanager
 def using_database(settings: Settings) -> Iterator[Engine]:
     """For a command that does one thing: an outage is an error of one line, not something to wait out."""

@@ -50,6 +50,12 @@ def lease(engine: Engine, name: str) -> Iterator[bool]:
                 connection.execute(delete(leases).where(leases.c.name == name, leases.c.holder == holder))
 
 
+def is_leased(engine: Engine, name: str) -> bool:
+    with engine.connect() as connection:
+        is_live = is_pending(leases.c.until, wall_time(connection), LEASE_SECONDS)
+        return connection.scalar(select(leases.c.holder).where(leases.c.name == name, is_live)) is not None
+
+
 @contextmanager
 def _interrupting(error: Exception, watch: Callable[[threading.Event], None]) -> Iterator[None]:
     """Runs `watch` beside the block, whose end sets the event. If `watch` ends first, the block gets `error`."""

@@ -1,7 +1,7 @@
 """The tables. A change here needs a migration. Times are seconds: of the wall clock, unless they are
 marked as running time, which `clock.py` explains.
 
-Keys are digests: an id may be longer than an index allows, and the record of an erasure should not spell it out.
+Keys are hashes: an id may be longer than an index allows, and the record of an erasure should not spell it out.
 """
 
 from typing import Any
@@ -62,6 +62,10 @@ def _required(name: str, kind: Any, *more: Any, **options: Any) -> Column[Any]:
     return Column(name, kind, *more, nullable=False, **options)
 
 
+def _flag(name: str) -> Column[bool]:
+    return _required(name, Boolean, server_default=false())
+
+
 def _item(**options: Any) -> Column[int]:
     return _required("item", Serial, ForeignKey("items.id", ondelete="CASCADE"), **options)
 
@@ -114,7 +118,7 @@ sessions = Table(
     _required("until", Double),
 )
 
-# What a moderator opens: the copies of a text, or the replies to a post.
+# What a moderator opens: a post, the copies of a text, or the replies to a post. It only groups. Verdicts are on posts.
 items = Table(
     "items",
     metadata,
@@ -125,6 +129,8 @@ items = Table(
     Column("held_until", Double),
     Column("checks", Serial, index=True),  # the verdict that this is a second review of
     Column("not_for", Serial),  # who gave that verdict
+    Column("handed_by", Serial, index=True),  # who passed it to the leads
+    Column("note", Erasable),  # what they wrote with it
     sqlite_autoincrement=True,  # a stale page must not reach a new item
 )
 
@@ -152,6 +158,7 @@ skips = Table(
     _required("until", Double),
 )
 
+# One row for each version of a post that raised an alert, and one for each alert about an author.
 posts = Table(
     "posts",
     metadata,
@@ -162,15 +169,74 @@ posts = Table(
     _required("judged", Boolean, default=False),
     _required("at", Double),  # running time
     _required("alert", Erasable),
+    Column("post_key", String),  # shared by a post's versions, and null for an alert about an author
+    Column("author_key", String),
+    _required("kind", String, server_default=""),  # the alert's reason
+    _required("rank", Double, server_default="0"),  # minus the priority
+    _flag("superseded"),  # a later version is stored
     Index("ix_posts_item", "item", "text_key", "id"),
+    Index("ix_posts_urgency", "item", "rank", "id"),
     Index("ix_posts_age", "judged", "at"),
+    Index("ix_posts_versions", "post_key", "superseded", "id"),
+    Index("ix_posts_author", "author_key", "id"),
+    Index("ix_posts_text", "text_key", "judged", "id"),
 )
 
+# The search's index: the posts that may hold a word or have a URL. `keys.py` makes the terms.
+terms = Table(
+    "terms",
+    metadata,
+    Column("term", Integer, primary_key=True, autoincrement=False),
+    Column("post", Serial, primary_key=True, autoincrement=False),
+    sqlite_with_rowid=False,
+)
+
+reports = Table(
+    "reports",
+    metadata,
+    Column("key", String, primary_key=True),  # of the post's event and the reporter
+    _required("event", String, index=True),
+    _required("at", Double),
+    _required("report", Erasable),  # the reporter and their reason
+)
+
+# The posts that flagged posts reply to.
+parents = Table(
+    "parents",
+    metadata,
+    Column("event", String, primary_key=True),
+    _required("at", Double, index=True),  # running time
+    _required("post", Erasable),
+)
+
+# The items that count against the review budget.
+admissions = Table(
+    "admissions",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    _required("at", Double, index=True),  # running time
+    Column("item", Serial, index=True),  # null once nothing may displace it
+)
+
+# One row for each alert that was ever stored. It outlives the text, so that a replay is never counted twice.
+detections = Table(
+    "detections",
+    metadata,
+    Column("event", String, primary_key=True),
+    _required("at", Double),
+    _required("kind", String),  # the alert's reason
+    Column("rule", Json),
+    _flag("left_out"),  # by the review budget
+    Index("ix_detections_time", "left_out", "at"),
+    sqlite_with_rowid=False,
+)
+
+# One row for each verdict on one version of one post. None is ever deleted.
 verdicts = Table(
     "verdicts",
     metadata,
     Column("id", Serial, primary_key=True),
-    _required("action", String),  # one key press
+    _required("action", String),  # shared by the verdicts that were saved together
     _required("event", String, index=True),
     _required("post", Json),  # id, source and event_id: all that is left after an erasure
     _required("moderator", Serial),
@@ -179,16 +245,66 @@ verdicts = Table(
     _required("at", Double, index=True),
     _required("kind", String),  # the alert's reason
     Column("model_says_hate", Boolean),
-    Column("model", String),  # a digest of the version that scored the post
+    Column("model", String),  # a hash of the version that scored the post
     _required("copies", Serial),  # the same for the copies of one text within an action
     _required("counted", Boolean),  # true for one copy of each text, so that a flood does not swamp the figures
     _required("standing", Boolean),
     _required("undone", Boolean, default=False),
     Column("checks", Serial, index=True),
     Column("overturns", Serial, index=True),
+    Column("post_key", String),
+    Column("preset", String),  # the team's own words, so unlike the reason it outlives an erasure
+    _required("abuse", Json, server_default="[]"),
+    Column("waited", Double),  # the seconds since the post arrived
+    _flag("unread"),  # a bulk step covered the text without showing it
+    _flag("appeal"),  # a lead gave it in answer to the author's appeal
+    Index("ix_verdicts_post", "post_key", "id"),
+    Index("ix_verdicts_listed", "counted", "id"),
     Index("ix_verdicts_action", "action", "copies"),
     Index("ix_verdicts_model", "model", "id"),
     Index("ix_verdicts_moderator", "moderator", "counted", "id"),
+)
+
+# Who did what. It holds no post's text and no erased name, so an erasure leaves it alone.
+audit = Table(
+    "audit",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    _required("at", Double),
+    Column("moderator", Serial),  # null for the command line
+    _required("deed", String),
+    _required("facts", Json),
+    Column("form", String, unique=True),  # the random name of a form that must not be sent twice
+    Index("ix_audit_moderator", "moderator", "id"),
+    Index("ix_audit_deed", "deed", "id"),
+)
+
+handbook = Table("handbook", metadata, Column("part", String, primary_key=True), _required("text", Json))
+
+# The feed's counts, by ten minutes.
+traffic = Table(
+    "traffic",
+    metadata,
+    Column("start", Double, primary_key=True),
+    Column("name", String, primary_key=True),
+    _required("count", BigInteger),
+)
+
+# The posts from files that the traffic holds already.
+counted = Table(
+    "counted",
+    metadata,
+    Column("fingerprint", Serial, primary_key=True, autoincrement=False),
+    _required("at", Double, index=True),
+)
+
+workers = Table(
+    "workers",
+    metadata,
+    Column("name", String, primary_key=True),
+    _required("model", String),
+    _required("since", Double),  # when it first scored a post with that model
+    _required("at", Double),  # when it last did
 )
 
 labels = Table(

@@ -7,8 +7,8 @@ from sqlalchemy import Connection, Engine, delete, insert, select
 
 from hatesift_stream.db.database import writing
 from hatesift_stream.db.schema import moderators, sessions
-from hatesift_stream.review.moderators import MODERATORS, Moderator, enrol, hashed
-from hatesift_stream.review.reviewing import hold
+from hatesift_stream.review import audit
+from hatesift_stream.review.moderators import MODERATORS, Moderator, enrol, hashed, release_holds
 
 ROOT = "/desk"
 SESSION_SECONDS = 12 * 3600
@@ -21,7 +21,8 @@ def new_secret() -> str:
 def one_time_link(engine: Engine, name: str) -> str:
     """A path that signs `name` in as a lead. It replaces their earlier links, which a log may still hold."""
     with writing(engine) as connection:
-        moderator = enrol(connection, name, lead=True)
+        moderator = enrol(connection, name, lead=True).id
+        audit.record(connection, audit.COMMAND_LINE, "link", name=name)
         connection.execute(delete(sessions).where(sessions.c.moderator == moderator, sessions.c.is_link))
         return f"{ROOT}/enter/{_start(connection, moderator, is_link=True)}"
 
@@ -30,15 +31,17 @@ def sign_in(engine: Engine, token: str) -> str | None:
     """A session's secret, if the token is good."""
     owner = select(moderators.c.id).where(moderators.c.token == hashed(token.strip()))
     with engine.connect() as connection:  # a stranger's guess takes no lock
-        if (moderator := connection.scalar(owner)) is None:
-            return None
+        moderator = connection.scalar(owner)
+    if moderator is None:
+        return None
     with writing(engine) as connection:
         return _start(connection, moderator) if connection.scalar(owner) else None
 
 
 def enter(engine: Engine, code: str) -> str | None:
     """A session's secret, if the link is good."""
-    if (moderator := signed_in(engine, code, by_link=True)) is None:
+    moderator = signed_in(engine, code, by_link=True)
+    if moderator is None:
         return None
     with writing(engine) as connection:
         used = connection.execute(delete(sessions).where(sessions.c.secret == hashed(code))).rowcount
@@ -56,12 +59,15 @@ def signed_in(engine: Engine, secret: str, by_link: bool = False) -> Moderator |
 
 def sign_out(engine: Engine, secret: str, moderator: int) -> None:
     with writing(engine) as connection:
-        hold(connection, moderator, None)
+        release_holds(connection, moderator)
         connection.execute(delete(sessions).where(sessions.c.secret == hashed(secret)))
 
 
 def _start(connection: Connection, moderator: int, is_link: bool = False) -> str:
-    secret, until = new_secret(), time.time() + SESSION_SECONDS
+    if not is_link:
+        audit.record(connection, audit.Actor(moderator), "sign-in")
+    secret = new_secret()
+    until = time.time() + SESSION_SECONDS
     connection.execute(
         insert(sessions).values(secret=hashed(secret), moderator=moderator, is_link=is_link, until=until)
     )

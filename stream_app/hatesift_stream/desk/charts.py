@@ -35,18 +35,27 @@ class Chart:
         unit = 10.0 ** math.floor(math.log10(highest))
         return next(unit * step for step in (1, 2, 4, 6, 8, 10) if unit * step >= highest * 0.9999)
 
+    @property
+    def axis(self) -> list[str]:
+        """Up to five of the slots' names, evenly spread."""
+        last = len(self.slots) - 1
+        steps = min(4, last) or 1
+        return [self.slots[n] for n in dict.fromkeys(round(step * last / steps) for step in range(steps + 1))]
+
     def y(self, value: float) -> float:
         return 100 - 100 * value / self.top
 
     def paths(self) -> Iterator[tuple[str, str]]:
         """Each series' colour and SVG path. A point with no neighbour is a line of no length, which shows as a dot."""
-        scale, floors = 100 / self.top, [100.0] * len(self.slots)
+        scale = 100 / self.top
+        floors = [100.0] * len(self.slots)
         for series in self.series:
             steps = []
             for n, value in enumerate(series.values):
                 if value is None:
                     continue
-                x, rise = (n + 0.5) * self.width, value * scale
+                x = (n + 0.5) * self.width
+                rise = value * scale
                 if self.bars:
                     side = 0.8 * self.width
                     steps.append(f"M{x - side / 2:.2f} {floors[n]:.2f}v{-rise:.2f}h{side:.2f}v{rise:.2f}z")

@@ -1,39 +1,17 @@
-"""The record of verdicts, and what a lead does about people."""
+"""What a lead does about people, and everyone's own token."""
 
 import time
-from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Query, Response
+from fastapi import APIRouter, HTTPException, Response
 
-from hatesift_stream.desk.visit import Lead, RowId, SignedIn, Visit, go
+from hatesift_stream.desk import access
+from hatesift_stream.desk.visit import Lead, SignedIn, Visit, go
 from hatesift_stream.events.times import DAY
-from hatesift_stream.review import figures, moderators, verdicts
+from hatesift_stream.review import figures, moderators
 
 RECORD_DAYS = 30
 
 router = APIRouter()
-Number = Annotated[int | None, Query(ge=0, lt=2**63)]
-
-
-@router.get("/verdicts")
-def history(visit: SignedIn, by: Number = None, disputed: bool = False, before: Number = None) -> Response:
-    """A moderator sees only their own, so that second reviews stay blind."""
-    by, disputed = (by, disputed) if visit.me.lead else (visit.me.id, False)
-    rulings = figures.history(visit.engine, by, disputed, before)
-    return visit.page(
-        "verdicts",
-        rulings=rulings,
-        chosen={"by": by, "disputed": disputed},
-        before=before,
-        has_older=len(rulings) == figures.HISTORY_PAGE,
-        names={each.id: each.name for each in moderators.everyone(visit.engine)},
-    )
-
-
-@router.post("/verdicts/{verdict}/overturn")
-def overturn(visit: Lead, verdict: RowId, by: Number = None, disputed: bool = False, before: Number = None) -> Response:
-    verdicts.overturn(visit.engine, visit.me, verdict, *visit.verdict())
-    return go("/verdicts", by=by, disputed=disputed, before=before)
 
 
 @router.get("/team")
@@ -44,23 +22,58 @@ def team(visit: Lead) -> Response:
 @router.post("/team")
 def add(visit: Lead) -> Response:
     name = visit.form.get("name", "").strip()
-    return _team_page(visit, (name, moderators.add(visit.engine, name, lead="lead" in visit.form)))
+    token = moderators.add(visit.engine, name, "lead" in visit.form, visit.actor)
+    return _team_page(visit, (name, token))
+
+
+@router.post("/team/token")
+def replace_token(visit: Lead) -> Response:
+    name = _someone_else(visit, "Your own token is replaced on your own page.")
+    return _team_page(visit, (name, moderators.replace_token(visit.engine, name, visit.actor)))
 
 
 @router.post("/team/revoke")
 def revoke(visit: Lead) -> Response:
-    if (name := visit.form.get("name", "")) == visit.me.name:
-        raise HTTPException(400, "You cannot revoke yourself.")
-    moderators.revoke(visit.engine, name)
+    moderators.revoke(visit.engine, _someone_else(visit, "You cannot revoke yourself."), visit.actor)
+    return go("/team")
+
+
+@router.post("/team/role")
+def set_role(visit: Lead) -> Response:
+    name = _someone_else(visit, "You cannot change your own role.")
+    moderators.set_lead(visit.engine, name, "lead" in visit.form, visit.actor)
     return go("/team")
 
 
 @router.post("/team/training")
-def training(visit: Lead) -> Response:
-    moderators.set_training(visit.engine, visit.form.get("name", ""), "trains" in visit.form)
+def set_training(visit: Lead) -> Response:
+    moderators.set_training(visit.engine, visit.form.get("name", ""), "trains" in visit.form, visit.actor)
     return go("/team")
 
 
-def _team_page(visit: Visit, added: tuple[str, str] | None) -> Response:
+@router.get("/me")
+def own_page(visit: SignedIn) -> Response:
+    return visit.page("me", token=None)
+
+
+@router.post("/me")
+def replace_own_token(visit: SignedIn) -> Response:
+    """That ends all their sessions, so this browser signs in afresh."""
+    token = moderators.replace_token(visit.engine, visit.me.name, visit.actor)
+    visit.secret = access.sign_in(visit.engine, token) or visit.secret
+    visit.moderator = visit.me._replace(has_token=True)
+    return visit.keep_cookie(visit.page("me", token=token))
+
+
+def _someone_else(visit: Visit, refusal: str) -> str:
+    """So that the last lead cannot lock the team out."""
+    name = visit.form.get("name", "")
+    if moderators.named(visit.engine, name).id == visit.me.id:
+        raise HTTPException(400, refusal)
+    return name
+
+
+def _team_page(visit: Visit, new_token: tuple[str, str] | None) -> Response:
+    people = moderators.everyone(visit.engine)
     records = figures.records(visit.engine, time.time() - RECORD_DAYS * DAY)
-    return visit.page("team", people=moderators.everyone(visit.engine), records=records, days=RECORD_DAYS, added=added)
+    return visit.page("team", people=people, records=records, days=RECORD_DAYS, new_token=new_token)

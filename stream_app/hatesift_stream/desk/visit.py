@@ -1,17 +1,14 @@
 """What every page needs: who is asking, a form that is really theirs, and the way to answer."""
 
 import hmac
-import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from typing import Annotated, Any
-from urllib.parse import parse_qsl, urlencode
+from typing import Annotated, Any, NamedTuple
+from urllib.parse import parse_qsl
 
-from fastapi import Depends, HTTPException, Path, Request
+from fastapi import Depends, HTTPException, Path, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from redis import Redis
 from sqlalchemy import Engine
 from starlette.datastructures import QueryParams
@@ -20,36 +17,23 @@ from hatesift_models.labels import LABELS
 from hatesift_models.scorer import MAX_TEXT_CHARACTERS, Score
 from hatesift_stream.actions.log import Attention, attention
 from hatesift_stream.desk import access
+from hatesift_stream.desk.rendering import address, render
+from hatesift_stream.drift.history import has_recent_alarm
 from hatesift_stream.events.hashing import stable_hash
-from hatesift_stream.review.links import web_link
+from hatesift_stream.review import handbook
+from hatesift_stream.review.audit import Actor
+from hatesift_stream.review.handbook import LONGEST_PRESET, Handbook
 from hatesift_stream.review.moderators import Moderator, hashed
-from hatesift_stream.review.verdicts import MAX_REASON
+from hatesift_stream.review.verdicts import ABUSES, MAX_REASON, SEEN, Opinion
 from hatesift_stream.settings import Settings
 
-KIND_TITLES = {
-    "threat": "Likely threat",
-    "confident": "Likely hate",
-    "uncertain": "Uncertain",
-    "disagreement": "Models disagree",
-    "repeated": "Repeat author",
-    "sample": "Random sample",
-    "language": "Other language",
-    "drift": "Drift",
-    "report": "Reported",
-    "rule": "By a rule",
-}
-ATTRIBUTE_TITLES = {
-    "threat": "Threatening",
-    "insult": "Insulting",
-    "sexual_explicit": "Sexually explicit",
-    "profanity": "Profane",
-    "toxicity": "Toxic",
-    "severe_toxicity": "Severely toxic",
-}
 _FORM_BYTES = 12 * MAX_TEXT_CHARACTERS + 4096  # the longest text, in emoji, percent-encoded
+_MOST_FIELDS = 100
 
 ScoreTexts = Callable[[Sequence[str]], Awaitable[list[Score]]]
 RowId = Annotated[int, Path(ge=0, lt=2**63)]
+Number = Annotated[int | None, Query(ge=0, lt=2**63)]
+Key = Annotated[str, Path(pattern="^[0-9a-f]{32}$")]
 
 
 class SignInError(Exception):
@@ -64,6 +48,14 @@ class Desk:
     redis: Redis
 
 
+class Surroundings(NamedTuple):
+    """What every page of a signed-in moderator may show."""
+
+    handbook: Handbook = Handbook()
+    has_drift_alarm: bool = False
+    open_actions: Attention | None = None  # for a lead
+
+
 @dataclass
 class Visit:
     """`secret` is the cookie. Before sign-in it belongs to no session, and only ties the form to the browser."""
@@ -73,7 +65,7 @@ class Visit:
     secret: str
     form: QueryParams = field(default_factory=QueryParams)
     moderator: Moderator | None = None
-    open_actions: Attention | None = None  # for a lead
+    surroundings: Surroundings = field(default_factory=Surroundings)
 
     @classmethod
     def of(cls, request: Request) -> "Visit":
@@ -86,6 +78,11 @@ class Visit:
         return self.moderator
 
     @property
+    def actor(self) -> Actor:
+        """With the form's random name, so that a reload or the Back button does not do the deed again."""
+        return Actor(self.me.id, self.form.get("form", "")[:64] or None)
+
+    @property
     def engine(self) -> Engine:
         return self.desk.engine
 
@@ -93,16 +90,33 @@ class Visit:
     def csrf(self) -> str:
         return hashed(f"csrf {self.secret}")
 
-    def verdict(self, *more_labels: str) -> tuple[str, str | None]:
-        """The form's label and reason."""
-        label, reason = self.form.get("label", ""), self.form.get("reason", "").strip()
-        if label not in (*LABELS, *more_labels) or len(reason) > MAX_REASON:
+    @property
+    def has_cookie(self) -> bool:
+        return _cookie_name(self.request) in self.request.cookies
+
+    def opinion(self, row: str = "") -> Opinion | None:
+        """What the form says of one of its rows, or of its only post. None if it gives no label."""
+        label = self.form.get(f"label{row}") or self.form.get("label")
+        if not label:
+            return None
+        reason = self.form.get("reason", "").strip()
+        preset = self.form.get("preset", "")
+        if label not in (*LABELS, SEEN) or len(reason) > MAX_REASON or len(preset) > LONGEST_PRESET:
             raise HTTPException(400, f"A verdict takes a label, and a reason of at most {MAX_REASON} characters.")
-        return label, reason or None
+        abuse = tuple(name for name in ABUSES if name in self.form.getlist(f"abuse{row}"))
+        if abuse and label == "normal":
+            raise HTTPException(400, "A threat, an insult or harassment is not normal. Untick it, or choose Offensive.")
+        return Opinion(label, reason or None, preset or None, abuse)
+
+    def required_opinion(self) -> Opinion:
+        opinion = self.opinion()
+        if opinion is None or opinion.label == SEEN:
+            raise HTTPException(400, "Choose a label.")
+        return opinion
 
     def page(self, name: str, status: int = 200, **values: Any) -> HTMLResponse:
-        shared = {"me": self.moderator, "csrf": self.csrf, "page": name, "open_actions": self.open_actions}
-        return HTMLResponse(_TEMPLATES.get_template(f"{name}.html").render(shared | values), status)
+        shared = {"me": self.moderator, "csrf": self.csrf, "page": name, **self.surroundings._asdict()}
+        return HTMLResponse(render(name, shared | values), status)
 
     def keep_cookie(self, response: Response) -> Response:
         is_https = self.request.url.scheme == "https" or str(self.desk.settings.public_url).lower().startswith("https:")
@@ -110,22 +124,25 @@ class Visit:
         return response
 
 
-def address(path: str, **query: object) -> str:
-    wanted = urlencode({name: value for name, value in query.items() if value})
-    return f"{access.ROOT}{path}?{wanted}" if wanted else f"{access.ROOT}{path}"
-
-
 def go(path: str, **query: object) -> RedirectResponse:
     return RedirectResponse(address(path, **query), 303)
 
 
+def is_from_script(request: Request) -> bool:
+    """The page's script saves forms itself, so that a failure leaves the page as it is. It wants JSON back."""
+    return request.headers.get("accept") == "application/json"
+
+
 async def _anyone(request: Request) -> Visit:
     visit = request.state.visit = Visit.of(request)
-    visit.moderator = await run_in_threadpool(access.signed_in, visit.engine, visit.secret)
     if request.method == "POST":
-        visit.form = await _read_form(request)
+        visit.form = await _read_form(request)  # first, so that the page of any failure can give it back
+    await run_in_threadpool(_recognise, visit)
+    if request.method == "POST":
         # Another port on this host can set our cookie, and so knows its token. The browser tells on it.
         is_ours = request.headers.get("sec-fetch-site", "none") in ("same-origin", "none")
+        if not is_ours:
+            visit.form = QueryParams()
         if not is_ours or not hmac.compare_digest(visit.form.get("csrf", "").encode(), visit.csrf.encode()):
             raise HTTPException(403, "That form is out of date, or did not come from this desk. Reload and try again.")
     return visit
@@ -137,8 +154,6 @@ Anyone = Annotated[Visit, Depends(_anyone)]
 async def _signed_in(visit: Anyone) -> Visit:
     if visit.moderator is None:
         raise SignInError
-    if visit.moderator.lead and visit.request.method == "GET":
-        visit.open_actions = await run_in_threadpool(attention, visit.engine)
     return visit
 
 
@@ -154,39 +169,23 @@ async def _lead(visit: SignedIn) -> Visit:
 Lead = Annotated[Visit, Depends(_lead)]
 
 
+def _recognise(visit: Visit) -> None:
+    visit.moderator = access.signed_in(visit.engine, visit.secret)
+    if visit.moderator and not is_from_script(visit.request):
+        open_actions = attention(visit.engine) if visit.moderator.lead else None
+        visit.surroundings = Surroundings(handbook.read(visit.engine), has_recent_alarm(visit.engine), open_actions)
+
+
 async def _read_form(request: Request) -> QueryParams:
     body = bytearray()
     async for piece in request.stream():
         body += piece
-        if len(body) > _FORM_BYTES or piece.count(b"&") > 100:
-            raise HTTPException(413, "That form is too large.")
-    return QueryParams([(name, value.replace("\0", " ")) for name, value in parse_qsl(body.decode(errors="replace"))])
+        if len(body) > _FORM_BYTES or piece.count(b"&") > _MOST_FIELDS:
+            raise HTTPException(413, f"That form is too large. A text may have {MAX_TEXT_CHARACTERS:,} characters.")
+    fields = parse_qsl(body.decode(errors="replace"))
+    return QueryParams([(name, value.replace("\0", " ").replace("\r\n", "\n")) for name, value in fields])
 
 
 def _cookie_name(request: Request) -> str:
     """Browsers share cookies between ports, and two desks on one host must not sign each other out."""
     return f"hatesift_{stable_hash(request.headers.get('host'))[:8]}"
-
-
-def _age(seconds: float) -> str:
-    passed = time.time() - seconds
-    units = (("d", 86_400), ("h", 3600), ("min", 60))
-    return next((f"{passed // size:.0f} {unit} ago" for unit, size in units if passed >= size), "just now")
-
-
-def _percent(share: float | None) -> str:
-    return "–" if share is None else f"{100 * share:.2g}%" if 0 < share < 0.095 else f"{share:.0%}"
-
-
-_TEMPLATES = Environment(
-    loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-)
-_TEMPLATES.globals |= {"address": address, "KINDS": KIND_TITLES, "LABELS": LABELS, "MAX_REASON": MAX_REASON}
-_TEMPLATES.globals["ATTRIBUTES"] = ATTRIBUTE_TITLES
-_TEMPLATES.filters |= {
-    "age": _age,
-    "percent": _percent,
-    "web_link": web_link,
-    "number": "{:,.0f}".format,
-    "moment": lambda seconds: f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M} UTC",
-}

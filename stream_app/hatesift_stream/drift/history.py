@@ -9,6 +9,7 @@ from hatesift_stream.db.database import insert_new, writing
 from hatesift_stream.db.schema import drift_windows
 from hatesift_stream.events.reading import read_as
 from hatesift_stream.events.shapes import DriftWindow, as_event
+from hatesift_stream.events.times import DAY
 
 # By their arrival, since a producer may stamp records with any time.
 _NEWEST_FIRST = (drift_windows.c.received.desc(), drift_windows.c.at.desc())
@@ -29,6 +30,15 @@ def latest_alarm(engine: Engine) -> datetime | None:
     with engine.connect() as connection:
         at = connection.scalar(query)
     return None if at is None else datetime.fromtimestamp(at, UTC)
+
+
+def has_recent_alarm(engine: Engine) -> bool:
+    """Whether one has arrived in the last day."""
+    with engine.connect() as connection:
+        is_recent = drift_windows.c.received > running_time(connection) - DAY
+        return (
+            connection.scalar(select(drift_windows.c.key).where(is_recent, drift_windows.c.alarm).limit(1)) is not None
+        )
 
 
 def latest_windows(engine: Engine, count: int, alarms_only: bool = False) -> list[DriftWindow]:

@@ -221,6 +221,7 @@ class Verdict(Shape, Stamped, kw_only=True):
     post_event_id: str
     action: str = "verdict"  # or undo, or overturn
     label: str | None = None  # the one that stands now
+    abuse: list[str] = []  # threat, insult or sexual_harassment, as the moderator named them
     reason: str | None = None
     moderator: str | None = None
     at: str | None = None

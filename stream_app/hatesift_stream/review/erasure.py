@@ -4,12 +4,25 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, case, delete, select, update
+from sqlalchemy import Connection, Row, Table, bindparam, case, delete, func, select, update
 
 from hatesift_stream.db.clock import running_time, wall_time
 from hatesift_stream.db.database import ERASED, chunks, insert_new, upsert
 from hatesift_stream.db.drops import Drop, count_drops
-from hatesift_stream.db.schema import deliveries, erasures, handles, labels, posts, refusals, verdicts
+from hatesift_stream.db.keys import terms_of
+from hatesift_stream.db.schema import (
+    deliveries,
+    erasures,
+    handles,
+    items,
+    labels,
+    parents,
+    posts,
+    refusals,
+    reports,
+    terms,
+    verdicts,
+)
 from hatesift_stream.events.hashing import stable_hash
 from hatesift_stream.events.shapes import Alert
 from hatesift_stream.events.times import CLOCK_SKEW, DAY, seconds_of
@@ -36,7 +49,7 @@ class Name(NamedTuple):
         return not self.source or not source or self.source == source
 
 
-class Traces(NamedTuple):
+class Trail(NamedTuple):
     """The names whose erasure reaches an event."""
 
     event: str
@@ -45,16 +58,21 @@ class Traces(NamedTuple):
     author: Name | None = None
     stamp: float | None = None  # the record's time. An imported label has none
     scored: float = 0
+    named: Sequence[Name] = ()  # the posts behind an alert about an author
 
     @classmethod
-    def of(cls, alert: Alert) -> "Traces":
+    def of(cls, alert: Alert) -> "Trail":
+        def post(post_id: str) -> Name:
+            return Name.of("post", alert.source, post_id)
+
         return cls(
-            alert.key,
-            [Name.of("post", alert.source, post) for post in (alert.id, *(alert.replaces or ())) if post],
-            Name.of("post", alert.source, alert.original) if alert.original else None,
-            Name.of("author", alert.source, alert.author) if alert.author else None,
-            alert.seconds,
-            seconds_of(alert.scored_at) if alert.scored_at else alert.seconds,
+            event=alert.key,
+            own=[post(version) for version in (alert.id, *(alert.replaces or ())) if version],
+            original=post(alert.original) if alert.original else None,
+            author=Name.of("author", alert.source, alert.author) if alert.author else None,
+            stamp=alert.seconds,
+            scored=seconds_of(alert.scored_at) if alert.scored_at else alert.seconds,
+            named=[post(post_id) for post_id in alert.ids or ()],
         )
 
     @property
@@ -75,36 +93,50 @@ class Erased(NamedTuple):
     posts: int = 0
     labels: int = 0
     deliveries: int = 0
+    reports: int = 0
+    parents: int = 0
 
 
-def admit(connection: Connection, arrivals: Sequence[Traces]) -> set[str]:
+class Reach(NamedTuple):
+    """What an erasure of some names covers."""
+
+    events: set[str]
+    names: set[Name]  # with those of the posts' other versions
+    matched: set[Name]  # those that led to an event
+
+
+def admit(connection: Connection, arrivals: Sequence[Trail]) -> set[str]:
     """The events that may be stored. From now on an erasure finds them."""
     now = wall_time(connection)
     erased = defaultdict(list)
-    for chunk in chunks({name.key for traces in arrivals for name in traces.names}):
+    for chunk in chunks({name.key for trail in arrivals for name in (*trail.names, *trail.named)}):
         for row in connection.execute(select(erasures).where(erasures.c.key.in_(chunk))):
             erased[row.key].append(row)
 
-    def is_erased(traces: Traces) -> bool:
-        return any(
-            name.matches(row.source) and (name != traces.author or traces.came_before(row, now))
-            for name in traces.names
-            for row in erased[name.key]
-        )
+    def erasures_of(*names: Name | None) -> list[Row[Any]]:
+        return [row for name in names if name for row in erased[name.key] if name.matches(row.source)]
 
-    admitted = [traces for traces in arrivals if not is_erased(traces)]
-    events = {traces.event for traces in admitted}
+    def is_erased(trail: Trail) -> bool:
+        if erasures_of(*trail.own, trail.original):
+            return True
+        # A file that is read again has new stamps, so an alert about an erased author is told by its posts.
+        names_an_erased_post = bool(erasures_of(*trail.named))
+        return any(names_an_erased_post or trail.came_before(row, now) for row in erasures_of(trail.author))
+
+    admitted = [trail for trail in arrivals if not is_erased(trail)]
+    events = {trail.event for trail in admitted}
     # An edit can be the first news of which earlier posts a deletion meant.
-    if versions := {name for traces in arrivals if traces.event not in events for name in traces.own if name.source}:
+    versions = {name for trail in arrivals if trail.event not in events for name in trail.own if name.source}
+    if versions:
         erase(connection, versions, lasting=True)
         return admit(connection, admitted)
     received = running_time(connection)
     rows = [
         name._asdict()
-        | {"event": traces.event, "own": name in traces.own, "stamp": traces.stamp}
-        | {"at": None if traces.stamp is None else received}  # an imported label never expires
-        for traces in admitted
-        for name in traces.names
+        | {"event": trail.event, "own": name in trail.own, "stamp": trail.stamp}
+        | {"at": None if trail.stamp is None else received}  # an imported label never expires
+        for trail in admitted
+        for name in trail.names
     ]
     insert_new(connection, handles, rows)
     return events
@@ -117,39 +149,85 @@ def erase(
 
     `up_to` says when an author's account was deleted. Without it, all that is stored of them goes.
     """
-    events: set[str] = set()
-    pending = set(names)
-    seen = set(pending)
-    matched: set[Name] = set()
-    while pending:
-        hits = _find(connection, pending, up_to)
-        matched |= {name for name, _ in hits}
-        found = {event for _, event in hits} - events
-        events |= found
-        pending = _own_names(connection, found) - seen
-        seen |= pending
-    _remember(connection, seen, seen if lasting else matched, up_to)
-
-    erased = _remove(connection, events)
+    reach = reach_of(connection, names, up_to)
+    _remember(connection, reach.names, reach.names if lasting else reach.matched, up_to)
+    erased = _remove(connection, reach.events)
     count_drops(connection, "queue", Drop.ERASED, erased.posts)
     count_drops(connection, "webhooks", Drop.ERASED, erased.deliveries)
     return erased
 
 
+def reach_of(connection: Connection, names: Iterable[Name], up_to: Mapping[Name, float] = {}) -> Reach:
+    reach = Reach(events=set(), names=set(names), matched=set())
+    pending = set(reach.names)
+    while pending:
+        hits = _find(connection, pending, up_to)
+        found = {event for _, event in hits} - reach.events
+        pending = _own_names(connection, found) - reach.names
+        reach.matched.update(name for name, _ in hits)
+        reach.events.update(found)
+        reach.names.update(pending)
+    return reach
+
+
+def count_erasable(connection: Connection, events: Iterable[str]) -> Erased:
+    """What erasing these events would remove."""
+    counts = [0] * len(Erased._fields)
+    for chunk in chunks(events):
+        for n, (table, rows) in enumerate(_rows_of(chunk).items()):
+            counts[n] += connection.execute(select(func.count()).select_from(table).where(rows)).scalar_one()
+    return Erased(*counts)
+
+
+def remove_posts(connection: Connection, events: Sequence[str]) -> None:
+    """With all that may quote them: the note on their item, their reports, and the reasons of their verdicts.
+
+    Verdicts that were saved together share one reason, so it goes from all of them.
+    """
+    theirs = posts.c.event.in_(events)
+    connection.execute(update(items).where(items.c.id.in_(select(posts.c.item).where(theirs))).values(note=None))
+    withdraw(connection, theirs)
+
+    actions = select(verdicts.c.action).where(verdicts.c.event.in_(events), verdicts.c.reason.is_not(None))
+    connection.execute(update(verdicts).where(verdicts.c.action.in_(actions.correlate(None))).values(reason=None))
+    their_reports = reports.c.event.in_(events)
+    connection.execute(delete(handles).where(handles.c.event.in_(select(reports.c.key).where(their_reports))))
+    connection.execute(delete(reports).where(their_reports))
+
+    listed = [
+        {"listed": term, "gone": row.id}
+        for row in connection.execute(select(posts.c.id, posts.c.alert).where(theirs))
+        for term in terms_of(row.alert.get("text"), row.alert.get("url"))
+    ]
+    if listed:
+        is_listed = (terms.c.term == bindparam("listed")) & (terms.c.post == bindparam("gone"))
+        connection.execute(delete(terms).where(is_listed), listed)
+    connection.execute(delete(posts).where(theirs))
+
+
+def _rows_of(events: Sequence[str]) -> dict[Table, Any]:
+    """In the order of the fields of `Erased`."""
+    return {
+        posts: posts.c.event.in_(events),
+        labels: labels.c.event.in_(events),
+        deliveries: deliveries.c.event.in_(events) & ~deliveries.c.sent,
+        reports: reports.c.event.in_(events) | reports.c.key.in_(events),
+        parents: parents.c.event.in_(events),
+    }
+
+
 def _remove(connection: Connection, events: set[str]) -> Erased:
-    counts = dict.fromkeys((posts, labels, deliveries), 0)
+    erased = count_erasable(connection, events)
     for chunk in chunks(events):
         connection.info[ERASED] = True
-        withdraw(connection, posts.c.event.in_(chunk))
         requests = select(deliveries.c.message).where(deliveries.c.event.in_(chunk))
         connection.execute(update(refusals).where(refusals.c.message.in_(requests)).values(answer=None))
-        for table in counts:
-            waiting = [~deliveries.c.sent] if table is deliveries else []
-            counts[table] += connection.execute(delete(table).where(table.c.event.in_(chunk), *waiting)).rowcount
-        connection.execute(update(verdicts).where(verdicts.c.event.in_(chunk)).values(reason=None))
+        remove_posts(connection, chunk)
+        for table, rows in _rows_of(chunk).items():
+            connection.execute(delete(table).where(rows))
         erase_actions(connection, chunk)
         connection.execute(delete(handles).where(handles.c.event.in_(chunk)))
-    return Erased(*counts.values())
+    return erased
 
 
 def _find(connection: Connection, names: set[Name], up_to: Mapping[Name, float]) -> list[tuple[Name, str]]:

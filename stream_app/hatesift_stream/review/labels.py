@@ -4,12 +4,13 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from sqlalchemy import Connection, Engine, select
+from sqlalchemy import Connection, Engine, func, select
 
 from hatesift_stream.db.database import chunks, upsert, writing
 from hatesift_stream.db.schema import labels, moderators, posts, verdicts
 from hatesift_stream.events.hashing import stable_hash
-from hatesift_stream.review.erasure import Name, Traces, admit
+from hatesift_stream.review.erasure import Name, Trail, admit
+from hatesift_stream.review.verdicts import ABUSES
 
 Identity = tuple[str | None, str]  # a post's id and text
 
@@ -60,14 +61,27 @@ def labelled_posts(engine: Engine) -> list[LabelledPost]:
         return list(_latest(connection).values())
 
 
+def count_labels_since(engine: Engine, since: float) -> int:
+    """Of the imported labels and the judged texts that a refresh could learn from."""
+    imported = select(func.count()).select_from(labels).where(labels.c.at > since)
+    judged = (
+        select(func.count(posts.c.text_key.distinct()))
+        .join_from(verdicts, posts, posts.c.event == verdicts.c.event)
+        .join(moderators, moderators.c.id == verdicts.c.moderator)
+        .where(verdicts.c.at > since, verdicts.c.standing, ~verdicts.c.unread, moderators.c.trains)
+    )
+    with engine.connect() as connection:
+        return sum(connection.execute(query).scalar_one() for query in (imported, judged))
+
+
 def import_labels(engine: Engine, rows: Iterable[LabelledPost]) -> Imported:
     """All or none. A post that is imported again with another label takes the new one."""
     rows = list(rows)
     with engine.connect() as connection:
         stored = _latest(connection)
     changed = {stable_hash("label", row.id, row.text): row for row in _changes(rows, stored)}
-    traces = [
-        Traces(
+    trails = [
+        Trail(
             event,
             [Name.of("post", None, row.id)] if row.id else [],
             author=Name.of("author", None, row.author) if row.author else None,
@@ -75,7 +89,9 @@ def import_labels(engine: Engine, rows: Iterable[LabelledPost]) -> Imported:
         for event, row in changed.items()
     ]
     with writing(engine) as connection:
-        admitted, now, new = admit(connection, traces), time.time(), upsert(connection, labels)
+        admitted = admit(connection, trails)
+        now = time.time()
+        new = upsert(connection, labels)
         statement = new.on_conflict_do_update(
             index_elements=["event"],
             set_={column: new.excluded[column] for column in ("label", "attributes", "at", "line")},
@@ -129,21 +145,24 @@ def _changes(rows: Iterable[LabelledPost], stored: Mapping[Identity, LabelledPos
 
 
 def _latest(connection: Connection) -> dict[Identity, LabelledPost]:
+    timed = []
+    for row in connection.execute(select(labels).order_by(labels.c.at, labels.c.line)):
+        post_id, text, author = row.post
+        timed.append((row.at, LabelledPost(post_id, text, row.label, author, attributes=row.attributes)))
+
     judged = (
-        select(verdicts.c.at, verdicts.c.label, posts.c.alert, moderators.c.name)
+        select(verdicts.c.at, verdicts.c.label, verdicts.c.abuse, posts.c.alert, moderators.c.name)
         .join(posts, posts.c.event == verdicts.c.event)
         .join(moderators, moderators.c.id == verdicts.c.moderator)
-        .where(verdicts.c.standing, moderators.c.trains)
+        .where(verdicts.c.standing, ~verdicts.c.unread, moderators.c.trains)
         .order_by(verdicts.c.id)
     )
-    timed = [
-        (row.at, LabelledPost(row.post[0], row.post[1], row.label, row.post[2], attributes=row.attributes))
-        for row in connection.execute(select(labels).order_by(labels.c.at, labels.c.line))
-    ]
-    timed += [
-        (row.at, LabelledPost(row.alert.get("id"), row.alert["text"], row.label, row.alert.get("author"), row.name))
-        for row in connection.execute(judged)
-    ]
+    for row in connection.execute(judged):
+        # An abuse that was not named is unknown and not absent, since naming one is optional.
+        attributes = {ABUSES[name]: 1.0 for name in row.abuse}
+        post = LabelledPost(row.alert.get("id"), row.alert["text"], row.label, row.alert.get("author"), row.name)
+        timed.append((row.at, post._replace(attributes=attributes)))
+
     latest: dict[Identity, LabelledPost] = {}
     for _, post in sorted(timed, key=lambda pair: pair[0]):
         latest[post.id, post.text] = post.after(latest.pop((post.id, post.text), None))

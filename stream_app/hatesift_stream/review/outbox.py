@@ -40,7 +40,8 @@ async def relay(engine: Engine, publish: Publish) -> None:
 
 async def relay_once(engine: Engine, publish: Publish) -> int:
     """How many events went out."""
-    if not (claimed := await asyncio.to_thread(_claim, engine)):
+    claimed = await asyncio.to_thread(_claim, engine)
+    if not claimed:
         return 0
     published = False
     try:
@@ -56,8 +57,8 @@ def with_reasons(connection: Connection, events: Sequence[Event]) -> list[Event]
     """A reason may quote its post. So it waits in the verdict alone, where an erasure finds it, until it is sent."""
     judged = verdicts.c.event.in_({stable_hash(event.get("post_event_id")) for event in events})
     reasons = {
-        stable_hash(what, row.action, row.event): row.reason
-        for row in connection.execute(select(verdicts).where(judged, verdicts.c.reason.is_not(None)))
+        stable_hash(what, row.action, row.event): ": ".join(filter(None, (row.preset, row.reason))) or None
+        for row in connection.execute(select(verdicts).where(judged))
         for what in ("verdict", "overturn")
     }
     return [event | {"reason": reasons.get(event["event_id"], event.get("reason"))} for event in events]

@@ -12,19 +12,26 @@ from hatesift_stream.db import clock
 from hatesift_stream.db.database import OUTAGES, describe_outage, empty_log, writing
 from hatesift_stream.db.drops import Drop, count_drops
 from hatesift_stream.db.schema import (
+    admissions,
+    counted,
     deliveries,
     drift_windows,
     erasures,
     handles,
     items,
+    parents,
     posts,
     refusals,
+    reports,
     sessions,
     skips,
     stops,
-    verdicts,
+    traffic,
+    workers,
 )
+from hatesift_stream.events.times import DAY
 from hatesift_stream.review.action_expiry import expire_actions, give_up_actions
+from hatesift_stream.review.erasure import remove_posts
 from hatesift_stream.review.items import withdraw
 from hatesift_stream.settings import Settings
 
@@ -72,16 +79,23 @@ def _jobs(engine: Engine, settings: Settings) -> list[Callable[[Connection], int
         wall = clock.wall_time(connection)
         text_cutoff = clock.ago(connection, settings.keep_text_days)
         drift_cutoff = clock.ago(connection, DRIFT_DAYS)
+        yesterday = clock.ago(connection, 1)
+    # What goes by the wall clock is removed only once the running time agrees.
+    now = min(wall, running)
     return [
         partial(_expire_posts, text_cutoff),
         partial(_expire_second_reviews, text_cutoff),
         partial(_expire_deliveries, text_cutoff),
+        partial(_drop, parents.c.at, text_cutoff),
         partial(_expire_handles, text_cutoff),
         partial(_drop, refusals.c.at, text_cutoff),
         partial(_drop, erasures.c.until, running),
-        # These two end by the wall clock, and their rows go once the running time agrees.
-        partial(_drop, sessions.c.until, min(wall, running)),
-        partial(_drop, skips.c.until, min(wall, running)),
+        partial(_drop, admissions.c.at, yesterday),
+        partial(_drop, sessions.c.until, now),
+        partial(_drop, skips.c.until, now),
+        partial(_drop, counted.c.at, now - DAY),
+        partial(_drop, workers.c.at, now - DAY),
+        partial(_drop, traffic.c.start, now - 2 * DAY),
         partial(_drop, drift_windows.c.received, drift_cutoff),
         partial(_drop, stops.c.at, min(text_cutoff, drift_cutoff)),
     ]
@@ -89,10 +103,9 @@ def _jobs(engine: Engine, settings: Settings) -> list[Callable[[Connection], int
 
 def _expire_posts(cutoff: float, connection: Connection) -> int:
     old = connection.scalars(select(posts.c.event).where(~posts.c.judged, posts.c.at < cutoff).limit(_STEP)).all()
-    withdraw(connection, posts.c.event.in_(old))
-    connection.execute(update(verdicts).where(verdicts.c.event.in_(old)).values(reason=None))
-    connection.execute(update(handles).where(handles.c.event.in_(old), handles.c.at.is_(None)).values(at=0))  # undone
-    connection.execute(delete(posts).where(posts.c.event.in_(old)))
+    remove_posts(connection, old)
+    # The handles of a post whose verdict was undone had been set aside as lasting.
+    connection.execute(update(handles).where(handles.c.event.in_(old), handles.c.at.is_(None)).values(at=0))
     _count_expired(connection, "queue", len(old))
     return len(old)
 
@@ -109,8 +122,9 @@ def _expire_second_reviews(cutoff: float, connection: Connection) -> int:
 def _expire_handles(cutoff: float, connection: Connection) -> int:
     """Those that lead to judged text stay, and are not looked at again: its own, its edits' and its original's."""
     old = connection.scalars(select(handles.c.event).where(handles.c.at < cutoff).limit(_STEP)).all()
-    is_stored = exists().where(posts.c.event == handles.c.event)
-    own, other = handles.alias(), handles.alias()
+    is_stored = exists().where(posts.c.event == handles.c.event) | exists().where(reports.c.key == handles.c.event)
+    own = handles.alias()
+    other = handles.alias()
     is_judged = select(posts.c.judged).where(posts.c.event == other.c.event).scalar_subquery()
     leading = (
         select(own.c.event).join(other, other.c.key == own.c.key).where(own.c.event.in_(old), own.c.own, is_judged)

@@ -40,7 +40,8 @@ def replay_settings(settings: Settings, model: str) -> Settings:
     No budget moves the review threshold meanwhile, since that would depend on how fast the file is scored.
     """
     roles = ["score", "authors", "drift"]
-    return settings.changed(model=model, roles=roles, redis=None, database=None, drift_minutes=0, review_budget=None)
+    apart = settings.changed(roles=roles, redis=None, database=None, keep_parents=False)
+    return apart.changed(model=model, drift_minutes=0, review_budget=None)
 
 
 def up_settings(settings: Settings) -> Settings:

@@ -7,7 +7,7 @@ them, so that a process without such a role starts sooner.
 import asyncio
 import secrets
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, cast
 
 from hatesift_models.errors import HatesiftError
 from hatesift_stream.db.stores import Stores, patiently
@@ -23,7 +23,7 @@ from hatesift_stream.settings.worker import WorkerSettings
 from hatesift_stream.tasks import Chore, every
 
 if TYPE_CHECKING:
-    from sqlalchemy import Engine
+    pass
 
 _ALERTS = (Topic.HATE, Topic.REVIEW, Topic.AUTHOR)
 _WINDOW_POLL_SECONDS = 1
@@ -78,9 +78,9 @@ class DatabaseRole(Role):
 
         return identity_of(self.stores.database)
 
-    async def _with_database(self, chore: Callable[["Engine", Any], Awaitable[None]], argument: object) -> None:
+    async def _with_database(self, chore: Callable[..., Awaitable[None]], *arguments: object) -> None:
         database = await patiently(self.name, lambda: self.stores.database)
-        await chore(database, argument)
+        await chore(database, *arguments)
 
 
 class RedisRole(Role):
@@ -112,14 +112,19 @@ class Queue(DatabaseRole):
     def take(self, topic: Topic, events: list[Event]) -> list[Message]:
         from hatesift_stream.review import queue
 
-        queue.take(self.stores.database, topic, events)
+        queue.take(self.stores.database, topic, events, self.settings.review_budget)
         return []
 
     def chores(self) -> list[Chore]:
+        from hatesift_stream.review.collecting import keep_collecting
         from hatesift_stream.review.outbox import relay
         from hatesift_stream.review.upkeep import keep_tidy
 
-        return [self._with_database(relay, self.publish), self._with_database(keep_tidy, self.settings)]
+        return [
+            self._with_database(relay, self.publish),
+            self._with_database(keep_tidy, self.settings),
+            self._with_database(keep_collecting, self.stores.redis, self.settings.topic_prefix),
+        ]
 
 
 class Webhooks(DatabaseRole):

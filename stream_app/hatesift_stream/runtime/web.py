@@ -43,7 +43,7 @@ class WebServer:
         self._listener = bind(settings, settings.port, or_any_port)
         refuse_cluster(settings)
         with using_database(settings) as database:
-            self.has_moderators = moderators.count(database) > 0
+            self.has_lead = moderators.has_lead(database)
         self.service = ScoringService(settings, load_scorer(settings, cached=True))
         self.address = ""
 
@@ -102,7 +102,7 @@ async def up(settings: Settings, parcels: Parcels) -> None:
     stop = stop_signal()
     async with server.with_pipeline(LIVE) as topics:
         _announce(server)
-        if not server.has_moderators:
+        if not server.has_lead:
             _offer_link(server)
 
         async def feed() -> None:
@@ -115,7 +115,7 @@ async def up(settings: Settings, parcels: Parcels) -> None:
 
 def _announce(server: WebServer) -> None:
     note(f"The desk is at {server.address}/desk/ and the API's documentation at {server.address}/docs")
-    if not server.has_moderators:
+    if not server.has_lead:
         note("Give each moderator a token: hatesift moderators add NAME")
 
 

@@ -11,3 +11,4 @@ class ReviewSettings(StoreSettings):
     author_window_hours: float = Field(24, gt=0)
     second_review: Probability = 0.05
     keep_text_days: float = Field(7, gt=0)
+    keep_parents: bool = True

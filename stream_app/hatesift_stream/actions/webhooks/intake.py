@@ -10,7 +10,7 @@ from hatesift_stream.events.hashing import stable_hash
 from hatesift_stream.events.reading import read_events
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.events.shapes import POST_DETAILS, Alert, Event
-from hatesift_stream.review.erasure import Traces, admit
+from hatesift_stream.review.erasure import Trail, admit
 from hatesift_stream.review.links import web_link
 from hatesift_stream.settings.actions import ActionSettings
 
@@ -26,7 +26,7 @@ def take(engine: Engine, settings: ActionSettings, topic: Topic, events: list[Ev
     with writing(engine) as connection:
         admitted = arrivals
         if topic != Topic.VERDICTS:
-            keys = admit(connection, [Traces.of(alert) for alert in read_events(Alert, events)])
+            keys = admit(connection, [Trail.of(alert) for alert in read_events(Alert, events)])
             admitted = {key: event for key, event in arrivals.items() if key in keys}
         stored = sum(outbox.put(connection, hook, topic, admitted) for hook in hooks)
 
