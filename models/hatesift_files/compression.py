@@ -23,7 +23,8 @@ DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError)
 MAX_FILLER_BYTES = 32 << 20
 
 _BLANK = b' \t\r\n\v\f\0,;|"'
-_LONGEST_WINDOW = {zstd.DecompressionParameter.window_log_max: 31}  # `zstd --long=31`, which large dumps use
+# Large dumps are packed with `zstd --long=31`, which a reader must allow.
+_LONGEST_WINDOW: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}
 _OPENERS: dict[bytes, Callable[[BufferedReader], BufferedIOBase]] = {
     rb"\x1f\x8b": lambda stream: gzip.GzipFile(fileobj=stream),
     rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": lambda stream: zstd.ZstdFile(stream, options=_LONGEST_WINDOW),

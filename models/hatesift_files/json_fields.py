@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from hatesift_files.layout import PostList
-from hatesift_files.names import TEXT_COLUMNS, column_name, id_column, is_text_name
+from hatesift_files.names import TEXT_COLUMNS, column_name, id_column, is_text_name, mention_title
 from hatesift_files.paths import as_text, text_at
 from hatesift_files.records import BadRecordError, decode_object
 from hatesift_files.survey import IsKnown
@@ -23,6 +23,7 @@ class FieldFinder:
         self._paths = posts.texts
         self._is_wrapped = bool(posts.place)
         self._is_known = is_known
+        self._is_first = True
         self._last_keys: tuple[str, ...] | None = None
         self._last_aliases: Aliases = {}
         self.unused_paths = list(posts.texts) if len(posts.texts) > 1 else []
@@ -37,6 +38,9 @@ class FieldFinder:
         aliases = self._aliases(record, size)
         if aliases and ("text" in record or ("text" in aliases and not self._is_known(record))):
             record |= {name: record[key] for name, key in aliases.items()}
+        if self._is_first and "text" in record and not self._is_known(record):
+            mention_title(aliases.get("text", "text"), record)
+        self._is_first = False
         if type(record.get("text")) is list and (text := as_text(record["text"])) is not None:
             record["text"] = text
         return record

@@ -10,6 +10,7 @@ from hatesift_files.pieces import Steps
 from hatesift_files.survey import Survey
 
 _LONGEST_EXAMPLE = 2000
+_MOST_NAMED_LISTS = 8
 
 
 @dataclass(frozen=True)
@@ -47,19 +48,22 @@ def named_layout(survey: Survey, names: list[str], is_one_object: bool) -> list[
             return [PostList((), tuple(names))]
         raise _question(f"no record has a text at {listed(names)}. It may be at", others, others[:1])
     start = starts[0]
-    if start:
+    if EVERY in start:
         place = _list_of(start)
         texts = tuple(".".join((*start[len(place) :], name)) for name in names)
         return [PostList(place, texts)]
-    return _layout(survey, [_as_spelled(survey, path) for path in paths], is_one_object)
+    return _layout(survey, [_as_spelled(survey, (*start, *path)) for path in paths], is_one_object)
 
 
-def other_posts(survey: Survey) -> list[Steps]:
-    """The places of posts in lists, for a part of a file that was not expected to have any."""
+def listed_posts(survey: Survey) -> list[Steps]:
+    """The places of those posts that lie in lists."""
     return [path for path in _places_of_posts(survey) if EVERY in path]
 
 
 def several_places(paths: list[Steps]) -> HatesiftError:
+    if len(paths) > _MOST_NAMED_LISTS and len(set(map(len, paths))) == 1:
+        # So many places of one shape are the values of an object that is keyed by id.
+        paths = [tuple(steps[0] if len(set(steps)) == 1 else EVERY for steps in zip(*paths, strict=True))]
     return _question("the posts could be at", paths, paths)
 
 

@@ -1,5 +1,6 @@
 """The names under which a post's text and id are found without being told."""
 
+import logging
 import re
 from collections.abc import Collection
 from functools import lru_cache
@@ -11,6 +12,8 @@ TEXT_COLUMNS = (
 ID_COLUMNS = ("id", "comment_id", "tweet_id", "post_id", "case_id", "id_str")
 
 _LONGEST_NAME = 64
+
+log = logging.getLogger(__name__)
 
 
 def column_name(title: str) -> str:
@@ -27,6 +30,12 @@ def is_text_name(key: str) -> bool:
 
 def is_id_name(key: str) -> bool:
     return len(key) <= _LONGEST_NAME and _short_name(key) in ID_COLUMNS
+
+
+def mention_title(text_name: str, names: Collection[str]) -> None:
+    """A title may be the post's own, or that of the page that it answers. So it is read only on request."""
+    if "title" in names:
+        log.warning("The title is not read as text. To add it, give --text-column title,%s", column_name(text_name))
 
 
 def listed(names: list[str], most: int = 8) -> str:

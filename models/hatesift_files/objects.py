@@ -9,10 +9,10 @@ from typing import Any
 
 from hatesift_files.errors import HatesiftError
 from hatesift_files.json_fields import FieldFinder, has_named_text, has_usual_text
-from hatesift_files.layout import PostList, guess_layout, named_layout, other_posts, several_places
+from hatesift_files.layout import PostList, guess_layout, listed_posts, named_layout, several_places
 from hatesift_files.names import listed
 from hatesift_files.paths import EVERY, split_paths
-from hatesift_files.pieces import BrokenJsonError, Piece, document_pieces, is_within, texts_at
+from hatesift_files.pieces import BrokenJsonError, Piece, Steps, document_pieces, is_within, texts_at
 from hatesift_files.records import MAX_RECORD_BYTES, NOT_UTF8, BadRecordError, BadRow, Row
 from hatesift_files.streams import KEEP_BYTES, WRONG_ENCODING, TextStream
 from hatesift_files.survey import IsKnown, Survey
@@ -24,6 +24,7 @@ _ASSIGNMENT = re.compile(r"\s*+(?:(?:var|let|const)\s++)?[\w$.]++\s*+=\s*+(?=[\[
 _INNER_LIST = re.compile(r'"\s*+:\s*+\[\s*+\{')
 _SURVEYED_CHARACTERS = 4 << 20
 _SURVEYED_RECORDS = 200
+_COST_OF_A_PIECE = 100  # in characters, so that tiny pieces too end the survey
 
 log = logging.getLogger(__name__)
 
@@ -37,12 +38,9 @@ def read_objects(
     try:
         layout, pieces = _find_layout(pieces, text_column, is_known, may_be_document)
         finders = {posts.place: FieldFinder(posts, is_known) for posts in layout}
-        if () in finders:
-            records = ((finders[()], _whole(piece)) for piece in pieces)
-        else:
-            checked = pieces if text_column else _refusing_other_posts(pieces, layout[0], is_known)
-            records = ((finders[at], found) for piece in checked for at in finders for found in _entries(piece, at))
-        for number, (finder, record) in enumerate(records, 1):
+        if () not in finders and not text_column:
+            pieces = _refusing_other_posts(pieces, layout[0], is_known)
+        for number, (finder, record) in enumerate(_records(pieces, finders), 1):
             raw = record.strip("\ufeff\r\n").encode("utf-8", KEEP_BYTES)
             if not raw or raw.isspace():
                 continue
@@ -91,7 +89,7 @@ def _find_layout(
         # The part of a large object that comes before its posts, such as a list of users, need not be kept.
         if not piece.place or _may_have_posts(survey, text_column):
             held.append(piece)
-            size += len(piece.text) + 100
+            size += len(piece.text) + _COST_OF_A_PIECE
         if size > _SURVEYED_CHARACTERS or survey.records >= _SURVEYED_RECORDS:
             break
     is_one_object = is_cut_up or (may_be_document and survey.records == 1)
@@ -103,7 +101,8 @@ def _find_layout(
 def _may_have_posts(survey: Survey, text_column: str | None) -> bool:
     if text_column is None:
         return survey.has_posts
-    return any(map(survey.has_key, (path.rpartition(".")[2] for path in split_paths(text_column))))
+    last_steps = (path.rpartition(".")[2] for path in split_paths(text_column))
+    return any(survey.has_key(EVERY if step.isdecimal() else step) for step in last_steps)
 
 
 def _names_in(record: dict[str, Any], text_column: str | None) -> tuple[str, ...]:
@@ -117,9 +116,16 @@ def _is_a_post(record: dict[str, Any], names: tuple[str, ...], is_known: IsKnown
         return True
     if names:
         return not all(EVERY in name for name in names) and has_named_text(record, names)
-    # A first record with a `message` and a list may yet be an envelope, as in {"message": "ok", "results": […]}.
-    may_be_envelope = is_first and "text" not in record and any(isinstance(value, list) for value in record.values())
-    return has_usual_text(record) and not may_be_envelope
+    if not has_usual_text(record):
+        return False
+    # A first record with a `message` may yet be an envelope, as in {"message": "ok", "results": […]}.
+    return "text" in record or not is_first or not _posts_in_lists((), record, is_known)
+
+
+def _posts_in_lists(place: Steps, value: object, is_known: IsKnown) -> list[Steps]:
+    survey = Survey(is_known)
+    survey.add(place, value)
+    return listed_posts(survey)
 
 
 def _decoded(piece: Piece) -> object:
@@ -129,13 +135,21 @@ def _decoded(piece: Piece) -> object:
         return None
 
 
+def _records(pieces: Iterator[Piece], finders: dict[Steps, FieldFinder]) -> Iterator[tuple[FieldFinder, str]]:
+    """Each post's own JSON, with the finder for the list that it is in."""
+    for piece in pieces:
+        for place, finder in finders.items():
+            for record in _entries(piece, place) if place else [_whole(piece)]:
+                yield finder, record
+
+
 def _whole(piece: Piece) -> str:
     if piece.place:
         raise BrokenJsonError
     return piece.text
 
 
-def _entries(piece: Piece, place: tuple[str, ...]) -> list[str]:
+def _entries(piece: Piece, place: Steps) -> list[str]:
     """A line that is broken costs only itself: it goes on as one record, to be refused."""
     try:
         return list(texts_at(piece, place))
@@ -147,8 +161,7 @@ def _refusing_other_posts(pieces: Iterator[Piece], posts: PostList, is_known: Is
     """A second list of posts may come long after the survey has ended. It must not be passed over in silence."""
     for piece in pieces:
         if not is_within(posts.place, piece.place[: len(posts.place)]):
-            survey = Survey(is_known)
-            survey.add(piece.place, _decoded(piece))
-            if others := other_posts(survey):
+            others = _posts_in_lists(piece.place, _decoded(piece), is_known)
+            if others:
                 raise several_places([(*posts.place, *posts.texts), *others])
         yield piece

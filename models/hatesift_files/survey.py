@@ -12,7 +12,8 @@ from hatesift_files.pieces import Steps
 # Whether the caller can read a record as it is, as it can a feed's payload.
 IsKnown = Callable[[dict[str, Any]], bool]
 
-_MAX_PATHS = 2000
+_MAX_PATHS = 500
+_MAX_PATH_CHARACTERS = 1000
 _MAX_DEPTH = 64
 
 
@@ -48,7 +49,7 @@ class Survey:
         self._visit(place, value, has_id=False)
 
     def _visit(self, path: Steps, value: object, has_id: bool) -> None:
-        if len(path) > _MAX_DEPTH:
+        if len(path) > _MAX_DEPTH or sum(map(len, path)) > _MAX_PATH_CHARACTERS:
             return
         is_entry = path[-1:] == (EVERY,)
         if is_entry and len(self.entries) < _MAX_PATHS:
@@ -70,7 +71,8 @@ class Survey:
 
     def _note(self, path: Steps, first: Find, has_id: bool, text: str) -> None:
         if path not in self.finds:
-            if len(self.finds) >= _MAX_PATHS:
+            # Room is kept for posts, in case they come after an object with very many keys.
+            if len(self.finds) >= (2 * _MAX_PATHS if first.is_post else _MAX_PATHS):
                 return
             self.finds[path] = first
             self.has_posts |= first.is_post

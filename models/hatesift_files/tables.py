@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from hatesift_files.errors import HatesiftError
-from hatesift_files.names import ID_COLUMNS, TEXT_COLUMNS, column_name, id_column, listed
+from hatesift_files.names import ID_COLUMNS, TEXT_COLUMNS, column_name, id_column, listed, mention_title
 from hatesift_files.paths import split_paths, text_at
 
 HEADER_WITHIN = 20
@@ -23,9 +23,9 @@ class NoHeaderError(HatesiftError):
     def __init__(self, text_column: str | None, rows: Iterable[Sequence[str]]) -> None:
         """`rows` are the first of the file. The first of the widest is most likely its header."""
         titles = max(([cell.strip() for cell in row if cell.strip()] for row in rows), key=len, default=[])
-        wanted = column_name(text_column) if text_column else "text, or has another usual name for it"
+        wanted = f"is called {column_name(text_column)}" if text_column else "has a usual name for a text"
         found = f" The columns are {listed(titles, most=30)}." if len(titles) > 1 else ""
-        super().__init__(f"no column is called {wanted}.{found} Name the text's column with --text-column.")
+        super().__init__(f"no column {wanted}.{found} Name the text's column with --text-column.")
 
 
 class Header:
@@ -41,6 +41,8 @@ class Header:
         text = _only_text_column(columns, names, text_column)
         if text is not None:
             renamed |= {"text": "other_text", text: "text"}
+            if not text_column:
+                mention_title(text, columns)
         self.columns = [renamed.get(column, column) for column in columns]
 
         # The text may instead be several columns together, or lie inside one.

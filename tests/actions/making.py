@@ -1,13 +1,11 @@
 """Short ways to take a post through rules, verdicts and the outbox, and the manual's example receiver."""
 
 import os
-import re
 import socket
 import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 from sqlalchemy import select, update
 
@@ -23,10 +21,10 @@ from hatesift_stream.events.times import now
 from hatesift_stream.review import verdicts
 from tests.actions.mocks import CID
 from tests.desk.making import alert
+from tests.guides import code_blocks
 from tests.payloads import DID
 from tests.services.servers import free_port
 
-DOCS = Path(__file__).parents[2] / "docs"
 SECRET = "whsec_a2V5"
 
 
@@ -115,10 +113,6 @@ class Bench:
 
     def states(self):
         return [("undo " if each.is_undo else "") + f"{each.name}: {each.state}" for each in self.actions()]
-
-
-def code_blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", (DOCS / page).read_text(), re.MULTILINE | re.DOTALL)
 
 
 @contextmanager

@@ -18,8 +18,9 @@ from hatesift_stream.events.routing import Topic
 from hatesift_stream.policy.rules import read_rules
 from hatesift_stream.runtime.modes import demo_settings
 from hatesift_stream.settings import Settings
-from tests.actions.making import code_blocks, ruled, skeet, toot, uri
+from tests.actions.making import ruled, skeet, toot, uri
 from tests.desk.making import ago, alert
+from tests.guides import code_blocks
 
 LABELS = [{"action": "label"}, {"verdicts": ["offensive"], "action": "label", "label": "rude"}]
 

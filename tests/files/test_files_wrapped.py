@@ -69,8 +69,8 @@ def test_any_doubt_is_settled_by_the_option_that_the_message_gives(tmp_path, doc
 
 
 def test_an_envelopes_own_message_is_not_taken_for_the_only_post(tmp_path):
-    envelope = {"message": "ok", "results": POSTS}
-    with pytest.raises(HatesiftError, match=r"message, results\.\*\.body"):
+    envelope = {"message": "ok", "data": {"results": POSTS}}
+    with pytest.raises(HatesiftError, match=r"message, data\.results\.\*\.body"):
         read(tmp_path, envelope)
     assert read(tmp_path, envelope, "results.*.body") == ["a b", "c d"]
 
@@ -81,7 +81,17 @@ def test_a_path_starts_at_the_top_or_at_the_post(tmp_path, path):
 
 
 def test_a_star_also_goes_through_an_object_that_is_keyed_by_id(tmp_path):
-    assert read(tmp_path, {"posts": {"k1": POSTS[0], "k2": POSTS[1]}}, "posts.*.body") == ["a b", "c d"]
+    document = {"posts": {f"k{number}": POSTS[0] for number in range(9)}}
+    with pytest.raises(HatesiftError, match=r"--text-column 'posts\.\*\.body'"):
+        read(tmp_path, document)
+    assert read(tmp_path, document, "posts.*.body") == ["a b"] * 9
+
+
+@pytest.mark.parametrize(("name", "data"), [("a.csv", b"Title,Body\na,b"), ("a.jsonl", b'{"title": "a", "body": "b"}')])
+def test_a_title_that_is_not_read_is_mentioned(tmp_path, caplog, name, data):
+    assert read(tmp_path, data, name=name) == ["b"]
+    assert read(tmp_path, data, caplog.messages[0].split()[-1], name) == ["a\nb"]
+    assert len(caplog.messages) == 1
 
 
 def test_a_path_that_leads_nowhere_is_named(tmp_path, caplog):

@@ -7,8 +7,9 @@ import pytest
 from hatesift_stream.actions.log import latest_actions
 from hatesift_stream.db.database import open_database
 from hatesift_stream.settings import Settings
-from tests.actions.making import code_blocks, example_receiver, overturn
+from tests.actions.making import example_receiver, overturn
 from tests.desk.making import Store
+from tests.guides import code_blocks
 from tests.kafka import eventually, produce, read
 
 pytestmark = [pytest.mark.services, pytest.mark.usefixtures("live")]

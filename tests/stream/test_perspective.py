@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from hatesift_stream.api.perspective.analysis import _sentences
 from tests import tiny
+from tests.guides import code_blocks, shell
 from tests.site import served
 
 KEY = "a-key"
@@ -177,3 +178,25 @@ def test_bare_keys_and_snake_case_are_read_without_a_content_type(api, analyze, 
 )
 def test_a_body_that_is_no_request_gets_400(api, body):
     assert api.post(f"/v1alpha1/comments:analyze?key={KEY}", content=body).status_code == 400
+
+
+def test_the_guide_from_the_first_request_to_the_new_thresholds(api, settings, tmp_path, monkeypatch, capsys):
+    def here(block):
+        return block.replace("http://127.0.0.1:8080", str(api.base_url))
+
+    monkeypatch.chdir(tmp_path)
+    for name, value in {"HATESIFT_TOKEN": KEY, "HATESIFT_MODEL": settings.model, "no_proxy": "127.0.0.1"}.items():
+        monkeypatch.setenv(name, value)
+    start, request, calibration = code_blocks("guides/perspective.md", "sh")
+    google_program, detoxify_program = code_blocks("guides/perspective.md", "python")
+
+    assert start.endswith("hatesift serve\n")  # the fixture has done this
+    scores = values(json.loads(shell(here(request))))
+    exec(here(google_program), {})
+    exec(detoxify_program.replace('"])', f'"], model="{settings.model}")', 1), {})
+    from_google, from_predict = map(json.loads, capsys.readouterr().out.splitlines())
+    assert [from_google, from_predict[0]] == pytest.approx([scores["TOXICITY"]] * 2, abs=1e-2)
+
+    rows = [f"{text},{0.9 if label == 'hate' else 0.1}" for text, label in tiny.posts(90)]
+    (tmp_path / "old.csv").write_text("\n".join(["text,IDENTITY_ATTACK", *rows]))
+    assert "hate" in shell(calibration).lower()

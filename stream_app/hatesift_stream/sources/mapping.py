@@ -67,7 +67,7 @@ def fits(mapped: Fields) -> bool:
 
 def portable(extra: Fields) -> Fields | None:
     """Those of the values that an event can carry."""
-    kept = {}
+    kept: Fields = {}
     room = _MAX_EXTRA_BYTES
     for title, value in extra.items():
         try:

@@ -1,0 +1,21 @@
+"""The manual's own commands and files, so that a test can follow a guide."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+DOCS = Path(__file__).parent.parent / "docs"
+
+
+def code_blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (DOCS / page).read_text(), re.MULTILINE | re.DOTALL)
+
+
+def shell(commands):
+    """What the commands print. Each of them must succeed."""
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    result = subprocess.run(["bash", "-ec", commands], capture_output=True, text=True, env=os.environ | {"PATH": path})
+    assert result.returncode == 0, result.stderr
+    return result.stdout
