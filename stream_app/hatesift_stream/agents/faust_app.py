@@ -12,7 +12,7 @@ from faust.app.base import BootStrategy
 from hatesift_stream.agents.agent import Agent
 from hatesift_stream.kafka.driver import FAUST_LOG, BatchConsumer, BatchTransport
 from hatesift_stream.kafka.topics import group_name, input_topics
-from hatesift_stream.settings import Settings
+from hatesift_stream.settings.kafka import KafkaSettings
 from hatesift_stream.tasks import alongside
 
 _TOKENS_A_POST = 16
@@ -39,7 +39,7 @@ class App(faust.App):
 
 
 @asynccontextmanager
-async def running(agent: Agent, settings: Settings, batch_tokens: int) -> AsyncIterator[App]:
+async def running(agent: Agent, settings: KafkaSettings, batch_tokens: int) -> AsyncIterator[App]:
     """Reads the input topics while the block lasts, then finishes open batches and commits. Raises on a crash."""
     with tempfile.TemporaryDirectory() as unused_state:
         app = _create_app(settings, batch_tokens, unused_state)
@@ -60,7 +60,7 @@ async def _run_until_crash(app: App) -> None:
     raise app.crash_reason or RuntimeError("the Faust app stopped by itself")
 
 
-def _create_app(settings: Settings, batch_tokens: int, state_folder: str) -> App:
+def _create_app(settings: KafkaSettings, batch_tokens: int, state_folder: str) -> App:
     app = App(
         group_name(settings, "score"),
         broker=[f"kafka://{address}" for address in str(settings.broker).split(",")],

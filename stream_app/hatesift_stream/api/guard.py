@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from hatesift_stream import metrics
 from hatesift_stream.api.errors import OVERLOADED, ApiError
 from hatesift_stream.loopback import is_loopback
-from hatesift_stream.settings import Settings
+from hatesift_stream.settings.http import HttpSettings
 
 MAX_BODY_BYTES = 16 << 20
 _OPEN_BYTES = 8 * MAX_BODY_BYTES
@@ -31,7 +31,7 @@ _HOST = re.compile(r"\[(.*)\](?::\d*)?|([^:]*)(?::\d*)?")
 class Guard:
     """Routes that need no token have a capacity of their own, so that strangers cannot crowd the API out."""
 
-    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+    def __init__(self, app: ASGIApp, settings: HttpSettings) -> None:
         self._app = app
         self._token = settings.token
         self._api_capacity = _Capacity()

@@ -9,7 +9,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.types import ASGIApp
 
 from hatesift_stream.api.guard import Guard
-from hatesift_stream.settings import Settings
+from hatesift_stream.settings.http import HttpSettings
 
 
 class Health(NamedTuple):
@@ -17,7 +17,7 @@ class Health(NamedTuple):
     is_ready: Callable[[], bool] = lambda: True
 
 
-def health_routes(settings: Settings, health: Health) -> APIRouter:
+def health_routes(settings: HttpSettings, health: Health) -> APIRouter:
     router = APIRouter(tags=["Operation"], default_response_class=PlainTextResponse)
 
     @router.get("/healthz", responses={503: {"description": "Work has stalled: restart the process"}})
@@ -39,7 +39,7 @@ def health_routes(settings: Settings, health: Health) -> APIRouter:
     return router
 
 
-def monitoring_app(settings: Settings, health: Health) -> ASGIApp:
+def monitoring_app(settings: HttpSettings, health: Health) -> ASGIApp:
     app = FastAPI(openapi_url=None)
     app.include_router(health_routes(settings, health))
     return Guard(app, settings)

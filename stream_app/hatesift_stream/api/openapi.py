@@ -8,7 +8,7 @@ from hatesift_models.labels import ATTRIBUTES
 from hatesift_models.scorer import MAX_TEXT_CHARACTERS
 from hatesift_stream.events.posts import PLAIN_FIELDS
 from hatesift_stream.events.shapes import Labeled, Shape, omissible_fields
-from hatesift_stream.settings import Settings
+from hatesift_stream.settings.http import HttpSettings
 
 Schema = dict[str, Any]
 MAX_POSTS = 1000
@@ -136,7 +136,7 @@ ANALYZE = Exchange(
 )
 
 
-def operation(settings: Settings, exchange: Exchange) -> Schema:
+def operation(settings: HttpSettings, exchange: Exchange) -> Schema:
     def content(schema: Schema) -> Schema:
         return {"content": {"application/json": {"schema": schema}}}
 

@@ -12,17 +12,17 @@ from starlette.types import ASGIApp
 from hatesift_models.errors import HatesiftError
 from hatesift_stream.api.connections import LimitedConnection
 from hatesift_stream.loopback import is_loopback
-from hatesift_stream.settings import Settings
+from hatesift_stream.settings.http import HttpSettings
 
 _LAST_REQUESTS_SECONDS = 4
 
 
-def check_exposure(settings: Settings) -> None:
+def check_exposure(settings: HttpSettings) -> None:
     if not is_loopback(settings.host) and not settings.token:
         raise HatesiftError(f"Listening on {settings.host} needs a token: set HATESIFT_TOKEN.")
 
 
-def bind(settings: Settings, port: int, or_any: bool = False) -> socket.socket:
+def bind(settings: HttpSettings, port: int, or_any: bool = False) -> socket.socket:
     """Before the model loads, so that a mistake is named at once. `or_any` takes a free port if this one is not."""
     check_exposure(settings)
     try:

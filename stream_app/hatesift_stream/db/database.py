@@ -19,7 +19,7 @@ from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from hatesift_models.errors import HatesiftError
 from hatesift_stream.db.schema import SQLITE_PAGE_BYTES, identity
-from hatesift_stream.settings import Settings
+from hatesift_stream.settings.stores import StoreSettings
 
 FILE = "hatesift.db"
 ERASED = "erased"  # set in a connection's info by a transaction that removed text
@@ -39,7 +39,7 @@ _BAD_URL = "Bad setting database: give postgresql://user:password@host/name, wit
 T = TypeVar("T")
 
 
-def open_database(settings: Settings) -> Engine:
+def open_database(settings: StoreSettings) -> Engine:
     """Brings the tables up to date. Several processes may do so at once."""
     url = _url(settings)
     if url.drivername == "sqlite":
@@ -57,7 +57,7 @@ def open_database(settings: Settings) -> Engine:
     return engine
 
 
-def missing_file(settings: Settings) -> Path | None:
+def missing_file(settings: StoreSettings) -> Path | None:
     """The path at which opening the database would create a new SQLite file, if it would."""
     url = _url(settings)
     path = Path(str(url.database)).expanduser()
@@ -65,7 +65,7 @@ def missing_file(settings: Settings) -> Path | None:
 
 
 @contextmanager
-def using_database(settings: Settings) -> Iterator[Engine]:
+def using_database(settings: StoreSettings) -> Iterator[Engine]:
     """For a command that does one thing: an outage is an error of one line, not something to wait out."""
     try:
         engine = open_database(settings)
@@ -140,7 +140,7 @@ def describe_outage(error: DBAPIError | PoolTimeoutError) -> str:
     return f"{cause} ({code})" if code else cause
 
 
-def _url(settings: Settings) -> URL:
+def _url(settings: StoreSettings) -> URL:
     if settings.database is None:
         return URL.create("sqlite", database=str(settings.home / FILE))
     try:

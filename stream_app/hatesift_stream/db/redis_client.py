@@ -12,7 +12,7 @@ from redis.retry import Retry
 
 from hatesift_models.errors import HatesiftError
 from hatesift_stream.db.redis_errors import ClusterModeError, attentive
-from hatesift_stream.settings import Settings
+from hatesift_stream.settings.stores import StoreSettings
 
 SCORING_TIMEOUT = 0.1
 _PAUSE_SECONDS = 10
@@ -21,7 +21,7 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
-def connect(settings: Settings, timeout: float = 3) -> redis.Redis:
+def connect(settings: StoreSettings, timeout: float = 3) -> redis.Redis:
     """Without a URL, a new Redis that lives in this process."""
     if settings.redis is None:
         import fakeredis
@@ -41,7 +41,7 @@ def connect(settings: Settings, timeout: float = 3) -> redis.Redis:
     return client
 
 
-def try_writing(settings: Settings) -> None:
+def try_writing(settings: StoreSettings) -> None:
     """One transaction on keys that a cluster keeps apart, also one that hides behind a proxy."""
     with connect(settings) as client:
         commands = client.pipeline(transaction=True)
@@ -50,7 +50,7 @@ def try_writing(settings: Settings) -> None:
         commands.execute()
 
 
-def refuse_cluster(settings: Settings) -> None:
+def refuse_cluster(settings: StoreSettings) -> None:
     """For a process's start. A Redis that is merely away must not stop the scoring."""
     if settings.redis:
         with suppress(redis.RedisError):

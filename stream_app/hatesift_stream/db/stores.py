@@ -13,7 +13,7 @@ from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from hatesift_stream import metrics
 from hatesift_stream.db.redis_client import SCORING_TIMEOUT, connect
-from hatesift_stream.settings import Settings
+from hatesift_stream.settings.stores import StoreSettings
 
 if TYPE_CHECKING:
     from sqlalchemy import Engine
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 
 class Stores:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: StoreSettings) -> None:
         self._settings = settings
         self.redis = connect(settings)
         self.impatient_redis = connect(settings, SCORING_TIMEOUT) if settings.redis else self.redis

@@ -16,7 +16,7 @@ from hatesift_stream.events.decisions import PASS, Decided, Decision
 from hatesift_stream.events.outputs import alert_event
 from hatesift_stream.events.shapes import Event
 from hatesift_stream.policy.decide import priority
-from hatesift_stream.settings import Settings
+from hatesift_stream.settings.drift import DriftSettings
 
 PART_POSTS = 250
 WINDOW_PARTS = 8
@@ -50,7 +50,7 @@ class Observer:
     file's posts, which arrive all at once however long they took to write.
     """
 
-    def __init__(self, redis: Redis, settings: Settings) -> None:
+    def __init__(self, redis: Redis, settings: DriftSettings) -> None:
         self._redis = redis
         self._prefix = settings.topic_prefix
         self._slot_seconds = settings.drift_minutes * 60 / WINDOW_PARTS

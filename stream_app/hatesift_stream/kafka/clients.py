@@ -8,12 +8,12 @@ from typing import Any
 from aiokafka import AIOKafkaConsumer
 
 from hatesift_models.errors import HatesiftError
-from hatesift_stream.settings import Settings
+from hatesift_stream.settings.kafka import BrokerSettings
 
 FETCH_WAIT_MS = 50  # the embedded broker always waits it out
 
 
-def client_options(settings: Settings) -> dict[str, Any]:
+def client_options(settings: BrokerSettings) -> dict[str, Any]:
     if settings.broker is None:
         raise HatesiftError("This needs a Kafka broker: give --broker or HATESIFT_BROKER. `hatesift run` needs none.")
     tls = settings.broker_tls or settings.broker_ca or settings.broker_certificate or settings.broker_aws_region
@@ -26,7 +26,7 @@ def client_options(settings: Settings) -> dict[str, Any]:
     }
 
 
-def new_consumer(settings: Settings, **options: Any) -> AIOKafkaConsumer:
+def new_consumer(settings: BrokerSettings, **options: Any) -> AIOKafkaConsumer:
     """It commits only when told to, and never sees what a transaction took back."""
     defaults = {
         "enable_auto_commit": False,
@@ -40,7 +40,7 @@ def new_consumer(settings: Settings, **options: Any) -> AIOKafkaConsumer:
 
 
 @asynccontextmanager
-async def consuming(settings: Settings, **options: Any) -> AsyncIterator[AIOKafkaConsumer]:
+async def consuming(settings: BrokerSettings, **options: Any) -> AsyncIterator[AIOKafkaConsumer]:
     consumer = new_consumer(settings, **options)
     try:
         await consumer.start()
@@ -49,7 +49,7 @@ async def consuming(settings: Settings, **options: Any) -> AsyncIterator[AIOKafk
         await consumer.stop()  # also when cancelled halfway through its start
 
 
-def _sasl(settings: Settings) -> dict[str, Any]:
+def _sasl(settings: BrokerSettings) -> dict[str, Any]:
     if settings.broker_sasl == "OAUTHBEARER":
         from hatesift_stream.kafka.tokens import token_provider  # others start sooner without its HTTP client
 
@@ -67,7 +67,7 @@ def _sasl(settings: Settings) -> dict[str, Any]:
     }
 
 
-def _tls(settings: Settings) -> ssl.SSLContext:
+def _tls(settings: BrokerSettings) -> ssl.SSLContext:
     try:
         context = ssl.create_default_context(cafile=settings.broker_ca)
         if settings.broker_certificate:

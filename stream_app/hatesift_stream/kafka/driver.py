@@ -20,7 +20,7 @@ from mode import Service
 from hatesift_stream import metrics
 from hatesift_stream.kafka.clients import new_consumer
 from hatesift_stream.kafka.ledger import Batch, Ledger
-from hatesift_stream.settings import Settings
+from hatesift_stream.settings.kafka import KafkaSettings
 
 FAUST_LOG = logging.getLogger("faust.driver")  # mode would file our subclasses' chatter under Hatesift's log
 # These two are Faust's own defaults.
@@ -142,4 +142,4 @@ class BatchConsumer(stock.Consumer):
 
 class BatchTransport(stock.Transport):
     Consumer = BatchConsumer
-    settings: Settings
+    settings: KafkaSettings

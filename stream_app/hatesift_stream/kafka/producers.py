@@ -9,7 +9,7 @@ from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError
 
 from hatesift_stream.kafka.clients import client_options
-from hatesift_stream.settings import Settings
+from hatesift_stream.settings.kafka import BrokerSettings
 
 _BATCH_BYTES = 512 << 10
 _STOP_SECONDS = 3
@@ -21,7 +21,7 @@ class Producers:
     It counts the records of a refused batch and the broker does not, so all later batches would be out of sequence.
     """
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: BrokerSettings) -> None:
         self._options = client_options(settings)
         self._current: AIOKafkaProducer | None = None
         self._borrowers: Counter[AIOKafkaProducer] = Counter()

@@ -15,7 +15,7 @@ from hatesift_models.errors import HatesiftError
 from hatesift_stream import metrics
 from hatesift_stream.events.routing import Message
 from hatesift_stream.kafka.producers import Producers
-from hatesift_stream.settings import Settings
+from hatesift_stream.settings.kafka import KafkaSettings
 
 _PATIENCE_SECONDS = 120
 # The broker no longer knows the producer, as happens after a long silence.
@@ -25,14 +25,14 @@ log = logging.getLogger(__name__)
 
 
 class Publisher:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: KafkaSettings) -> None:
         self._prefix = settings.topic_prefix
         self._producers = Producers(settings)
         self._senders: dict[TopicPartition, _Sender] = {}
 
     @classmethod
     @asynccontextmanager
-    async def connect(cls, settings: Settings) -> AsyncIterator["Publisher"]:
+    async def connect(cls, settings: KafkaSettings) -> AsyncIterator["Publisher"]:
         """The connection is made for the first message, so a server can start while the broker is away."""
         publisher = cls(settings)
         try:

@@ -13,13 +13,13 @@ from yarl import URL
 
 from hatesift_models.errors import HatesiftError
 from hatesift_stream.loopback import is_loopback
-from hatesift_stream.settings import Settings
+from hatesift_stream.settings.kafka import BrokerSettings
 
 _FETCH_SECONDS = 8  # less than a command waits for the broker, so that it can name this as the cause
 _REUSED_SHARE = 0.5  # of a token's life: a broker may end a connection when its token expires
 
 
-def token_provider(settings: Settings) -> AbstractTokenProvider:
+def token_provider(settings: BrokerSettings) -> AbstractTokenProvider:
     sources = (settings.broker_token_url, settings.broker_token_path, settings.broker_aws_region)
     if sum(map(bool, sources)) != 1:
         raise HatesiftError(
@@ -35,7 +35,7 @@ def token_provider(settings: Settings) -> AbstractTokenProvider:
 class _Provider(AbstractTokenProvider):  # type: ignore[misc]
     """aiokafka asks for a token for each connection, and after a `KafkaConnectionError` it asks again."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: BrokerSettings) -> None:
         self._extensions = settings.broker_token_extensions or {}
         self._token = ""
         self._reused_until = 0.0
@@ -60,7 +60,7 @@ class _Provider(AbstractTokenProvider):  # type: ignore[misc]
 class _FromServer(_Provider):
     """OAuth's client credentials grant: RFC 6749, section 4.4."""
 
-    def __init__(self, settings: Settings, url: str) -> None:
+    def __init__(self, settings: BrokerSettings, url: str) -> None:
         super().__init__(settings)
         if not _is_confidential(url):
             raise HatesiftError("Bad setting broker_token_url: give an https URL, since the password is sent to it.")
@@ -91,7 +91,7 @@ class _FromServer(_Provider):
 
 
 class _FromFile(_Provider):
-    def __init__(self, settings: Settings, path: Path) -> None:
+    def __init__(self, settings: BrokerSettings, path: Path) -> None:
         super().__init__(settings)
         self._path = path
 
@@ -102,7 +102,7 @@ class _FromFile(_Provider):
 class _FromAws(_Provider):
     """For Amazon MSK, signed with the credentials that AWS's own tools would find."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: BrokerSettings) -> None:
         super().__init__(settings)
         try:
             from aws_msk_iam_sasl_signer import MSKAuthTokenProvider

@@ -20,7 +20,7 @@ from aiokafka.errors import (
 from hatesift_models.errors import HatesiftError
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.kafka.clients import client_options, consuming
-from hatesift_stream.settings import Settings
+from hatesift_stream.settings.kafka import KafkaSettings
 
 _DAY_MS = 86_400_000
 _WITHOUT_TEXT = (Topic.LABELED, Topic.AUTHOR, Topic.DELETIONS, Topic.EDITS, Topic.DRIFT, Topic.VERDICTS)
@@ -31,18 +31,18 @@ _CONNECT_SECONDS = 10
 log = logging.getLogger(__name__)
 
 
-def input_topics(settings: Settings) -> list[str]:
+def input_topics(settings: KafkaSettings) -> list[str]:
     """Hatesift's own is always among them, since `ingest` and the API write there."""
     return list(dict.fromkeys([*settings.input_topics, settings.topic_prefix + Topic.POSTS]))
 
 
-def group_name(settings: Settings, role: str) -> str:
+def group_name(settings: KafkaSettings, role: str) -> str:
     if settings.group is None:
         return settings.topic_prefix + role
     return settings.group if role == "score" else f"{settings.group}.{role}"
 
 
-async def create_topics(settings: Settings) -> list[str]:
+async def create_topics(settings: KafkaSettings) -> list[str]:
     """Creates those that are missing, and returns their names. A user's own input topic must exist."""
     async with administering(settings) as admin:
         existing = set(await admin.list_topics())
@@ -59,7 +59,7 @@ async def create_topics(settings: Settings) -> list[str]:
         return list(missing)
 
 
-async def _create(admin: AIOKafkaAdminClient, settings: Settings, topics: dict[str, Topic]) -> None:
+async def _create(admin: AIOKafkaAdminClient, settings: KafkaSettings, topics: dict[str, Topic]) -> None:
     """Managed services cap the retention without saying where, so a refused topic is tried with shorter ones."""
     replication = settings.replication or min(3, len((await admin.describe_cluster())["brokers"]))
     shorter = [days for days in _SHORTER_DAYS if days < settings.retention_days]
@@ -87,7 +87,7 @@ async def _create(admin: AIOKafkaAdminClient, settings: Settings, topics: dict[s
     raise HatesiftError(refusals[min(topics)])
 
 
-async def partitions_of(settings: Settings, topic: str) -> list[TopicPartition]:
+async def partitions_of(settings: KafkaSettings, topic: str) -> list[TopicPartition]:
     async with administering(settings) as admin:
         (found,) = await admin.describe_topics([topic])
     if not found["partitions"]:
@@ -95,7 +95,7 @@ async def partitions_of(settings: Settings, topic: str) -> list[TopicPartition]:
     return [TopicPartition(topic, each["partition"]) for each in found["partitions"]]
 
 
-async def skip_backlog(settings: Settings) -> None:
+async def skip_backlog(settings: KafkaSettings) -> None:
     """Commits the end of each input topic that the group has never read. Restarts then skip nothing."""
     topics = [await partitions_of(settings, topic) for topic in input_topics(settings)]
     async with consuming(settings, group_id=group_name(settings, "score")) as consumer:
@@ -106,13 +106,13 @@ async def skip_backlog(settings: Settings) -> None:
                     await consumer.commit(await consumer.end_offsets(partitions))
 
 
-async def delete_topics(settings: Settings) -> None:
+async def delete_topics(settings: KafkaSettings) -> None:
     async with administering(settings) as admin:
         await admin.delete_topics([settings.topic_prefix + topic for topic in Topic])
 
 
 @asynccontextmanager
-async def administering(settings: Settings) -> AsyncIterator[AIOKafkaAdminClient]:
+async def administering(settings: KafkaSettings) -> AsyncIterator[AIOKafkaAdminClient]:
     admin = AIOKafkaAdminClient(**client_options(settings))
     try:
         await _connect(admin, settings)
@@ -121,7 +121,7 @@ async def administering(settings: Settings) -> AsyncIterator[AIOKafkaAdminClient
         await admin.close()
 
 
-async def _connect(admin: AIOKafkaAdminClient, settings: Settings) -> None:
+async def _connect(admin: AIOKafkaAdminClient, settings: KafkaSettings) -> None:
     with _withheld_complaints() as complaints:
         try:
             await asyncio.wait_for(admin.start(), _CONNECT_SECONDS)

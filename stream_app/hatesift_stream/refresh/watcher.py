@@ -22,7 +22,7 @@ from hatesift_stream.db.database import OUTAGES, describe_outage, open_database
 from hatesift_stream.drift.history import latest_alarm
 from hatesift_stream.refresh.versions import registry_of
 from hatesift_stream.review.labels import Label, training_labels
-from hatesift_stream.settings import Settings
+from hatesift_stream.settings.refresh import RefreshSettings
 
 POLL_SECONDS = 15.0
 _REST_SECONDS = 300  # After a refresh that failed, or that found another running.
@@ -38,7 +38,7 @@ def labels_digest(labels: Sequence[Label]) -> str:
 
 
 class Watcher:
-    def __init__(self, settings: Settings, full: bool = False) -> None:
+    def __init__(self, settings: RefreshSettings, full: bool = False) -> None:
         self._settings = settings
         self._full = full
         self._registry = registry_of(settings)
