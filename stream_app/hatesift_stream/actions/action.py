@@ -45,7 +45,9 @@ class Action(Struct, kw_only=True):
 
     @classmethod
     def of(cls, row: Row[Any]) -> Self:
-        return cls(**row._asdict() | {"state": State(row.state)})
+        fields = row._asdict()
+        fields["state"] = State(row.state)
+        return cls(**fields)
 
     @property
     def title(self) -> str:
