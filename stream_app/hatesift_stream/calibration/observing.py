@@ -72,9 +72,10 @@ def curve_of_desk(database: Engine, scorer: Scorer, settings: Settings) -> Curve
 def _stored(connection: Connection, days: float) -> Iterator[tuple[Alert, str | None]]:
     """Judged posts outlive the others, so only the time in which both are kept is a fair picture.
 
-    Of the copies of a text, one has the verdict, so that a flood does not pass for many opinions.
+    Of the copies of a text, one has the verdict, so that a flood does not pass for many opinions. A verdict that a
+    bulk step gave to an unread text is no opinion either.
     """
-    stands = (verdicts.c.event == posts.c.event) & verdicts.c.standing & verdicts.c.counted
+    stands = (verdicts.c.event == posts.c.event) & verdicts.c.standing & verdicts.c.counted & ~verdicts.c.unread
     query = select(posts.c.alert, verdicts.c.label).outerjoin(verdicts, stands)
     query = query.where(posts.c.at >= clock.ago(connection, days))
     for stored, label in connection.execution_options(yield_per=1000).execute(query):

@@ -8,7 +8,7 @@ import numpy as np
 from hatesift_models.arrays import Array
 from hatesift_models.scorer import Score
 from hatesift_stream.calibration.curve import between
-from hatesift_stream.policy.matching import named_scores
+from hatesift_stream.scoring.probabilities import probabilities
 
 USUAL_THRESHOLDS = (0.5, 0.7, 0.8, 0.9)
 _NAME_HERE = {"identity_attack": "hate"}
@@ -30,7 +30,7 @@ def match_thresholds(
     old: Sequence[Mapping[str, float]], scores: Sequence[Score], thresholds: Sequence[float]
 ) -> Iterator[Match]:
     """For each old score that the model has too, on the posts that have both."""
-    new = [named_scores(score) for score in scores]
+    new = [probabilities(score) for score in scores]
     for old_name in dict.fromkeys(name for ratings in old for name in ratings):
         name = _NAME_HERE.get(old_name, old_name)
         pairs = [
