@@ -12,6 +12,7 @@ from typing import Any, cast
 from hatesift_files.compression import BUFFER_BYTES, DAMAGE, ENDINGS, is_compressed
 from hatesift_files.delimited import is_header, read_delimited
 from hatesift_files.errors import HatesiftError
+from hatesift_files.extras import require_extra
 from hatesift_files.objects import read_objects
 from hatesift_files.records import BadRow, Row
 from hatesift_files.streams import NAME_ENCODING, TextStream, checked_bytes
@@ -105,6 +106,7 @@ class InputFile:
 
             return read_workbook(stream, self.text_column)
         if kind is Format.PARQUET:
+            require_extra("parquet", "Parquet")
             from hatesift_files.parquet import read_parquet
 
             return read_parquet(stream, self.text_column)

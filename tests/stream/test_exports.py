@@ -5,9 +5,12 @@ import shlex
 
 import pytest
 
+from hatesift_files import extras
 from hatesift_files.errors import HatesiftError
 from hatesift_files.rows import InputFile
 from hatesift_stream.events.posts import Deletion, Post
+from hatesift_stream.scoring.files import check_name
+from hatesift_stream.settings import Settings
 from hatesift_stream.sources.reader import Reader
 from tests import payloads
 
@@ -101,3 +104,13 @@ def test_a_mapping_reaches_into_an_object_and_into_a_table(tmp_path):
 def test_an_empty_file_says_so(tmp_path, caplog, name, content):
     assert read(tmp_path, name, content) == []
     assert caplog.messages == [f"{name} holds no posts."]
+
+
+def test_a_missing_extra_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(extras, "find_spec", lambda _: None)
+    with pytest.raises(HatesiftError, match="parquet extra"):
+        read(tmp_path, "a.parquet", "")
+    with pytest.raises(HatesiftError, match="parquet extra"):
+        check_name(tmp_path / "scores.pq")
+    with pytest.raises(HatesiftError, match="schemas extra"):
+        Reader.of(Settings.load(schema_registry="https://registry.example"))

@@ -8,6 +8,7 @@ import pytest
 
 from hatesift_files.errors import HatesiftError
 from hatesift_stream.events.posts import Post
+from hatesift_stream.runtime import doctor
 from hatesift_stream.settings import Settings
 from hatesift_stream.sources import schemas
 from hatesift_stream.sources.reader import Reader
@@ -84,6 +85,13 @@ def test_a_registry_that_is_gone_stops_a_command_instead_of_blaming_the_record(r
     registry.server_close()
     with pytest.raises(schemas.RegistryDownError, match="connection failed"):
         read(reader_of(registry), b"\0\0\0\0\7{}")
+
+
+def test_the_doctor_tries_the_password(registry):
+    assert doctor._schemas(Settings.load()) is None
+    assert doctor._schemas(Settings.load(schema_registry=registry.url)) == "The Schema Registry answers."
+    with pytest.raises(HatesiftError, match="status 401"):
+        doctor._schemas(Settings.load(schema_registry=registry.url.replace("secret", "wrong")))
 
 
 def test_a_bad_address_is_refused_without_being_quoted():

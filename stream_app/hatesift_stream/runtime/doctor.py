@@ -27,6 +27,7 @@ from hatesift_stream.runtime.gpu_check import BATCH_SIZES, largest_gap
 from hatesift_stream.runtime.roles import ROLES, check_role_names
 from hatesift_stream.scoring.loading import load_scorer
 from hatesift_stream.settings import Settings
+from hatesift_stream.sources.reader import Reader
 
 
 class Diagnosis(NamedTuple):
@@ -111,6 +112,14 @@ def _topics(settings: Settings) -> str:
     return "All exist."
 
 
+def _schemas(settings: Settings) -> str | None:
+    registry = Reader.of(settings).registry
+    if registry is None:
+        return None
+    registry.check()
+    return "The Schema Registry answers."
+
+
 def _redis(settings: Settings) -> str:
     if settings.redis is None:
         return "In the process, which serves demo, run, up and serve. For workers, set HATESIFT_REDIS."
@@ -193,6 +202,7 @@ CHECKS = [
     Check("actions", _actions, needs="settings"),
     Check("broker", _broker),
     Check("topics", _topics, needs="broker"),
+    Check("schemas", _schemas),
     Check("redis", _redis),
     Check("database", _database),
     Check("registry", _registry),

@@ -10,7 +10,8 @@ from typing import BinaryIO, cast
 
 import orjson
 
-from hatesift_files.writers import TABLES, Columns
+from hatesift_files.extras import require_extra
+from hatesift_files.writers import TABLES, Columns, parquet
 from hatesift_models.errors import HatesiftError
 from hatesift_models.labels import LABELS
 from hatesift_models.progress import note, progress
@@ -31,6 +32,8 @@ def check_name(path: Path) -> None:
     is_packed_twice = _is_gzip(path) and ending in TABLES and ending not in (".csv", ".tsv")
     if ending in _NOT_WRITTEN or is_packed_twice:
         raise HatesiftError(f"Cannot write {path.name}. End the name in .jsonl, .csv, .tsv, .xlsx or .parquet.")
+    if TABLES.get(ending) is parquet:
+        require_extra("parquet", "Parquet")
 
 
 @contextmanager

@@ -24,6 +24,7 @@ RETRY_SECONDS = 2.0
 _RETRIES_BETWEEN_LOGS = 30
 _UNUSABLE_SECONDS = 60  # how long a schema that is missing is not asked for again
 _NOT_FOUND = (40401, 40402, 40403)  # the registry's own codes for a subject, a version and a schema
+_FIRST_SCHEMA = b"\x00\x00\x00\x00\x01"
 _CLIENT_DEFAULTS = {"timeout": 5, "max.retries": 0}  # the waiting is done here, where it can be cancelled
 
 log = logging.getLogger(__name__)
@@ -33,7 +34,7 @@ class RegistryDownError(HatesiftError):
     """An outage, which says nothing about the record."""
 
     def __init__(self, cause: str) -> None:
-        super().__init__(f"Cannot use the Schema Registry: {cause}.")
+        super().__init__(f"Cannot use the Schema Registry: {cause}. Check that it runs, and schema_registry.")
 
 
 class SchemaRegistry:
@@ -68,6 +69,10 @@ class SchemaRegistry:
         except Exception:
             # The libraries meet damage with errors of every type, whose messages may quote the post.
             raise BadRecordError(f"the record does not fit its schema {_name(record.prefix)}") from None
+
+    def check(self) -> None:
+        """Raises `RegistryDownError` unless the registry gives its first schema, or says that it has none."""
+        self._fetch(_FIRST_SCHEMA)
 
     def _has_asked(self, prefix: bytes) -> bool:
         return prefix in self._decoders or prefix in self._unusable
