@@ -79,6 +79,55 @@ def test_cross_validation_on_a_users_file_writes_a_page_and_json(tiny_backbone, 
     assert 'src="http' not in page
 
 
+def small(plan, backbone):
+    """The plan's own methods and rates, on the tiny backbone, for one epoch of two folds and with no plots."""
+    briefly = {"epochs": 1}
+    runs = []
+    for run in plan.runs:
+        recipe = plan.recipe_of(run)
+        changes = {"backbone": str(backbone), "members": briefly, "stack": {"word_dimensions": 8, "trees": 5}}
+        changes["trunk"] = briefly if recipe.trunk.epochs else {}
+        runs.append(
+            run.model_dump() | {"changes": Recipe.of(recipe.model_dump(), changes).model_dump(), "styles": False}
+        )
+    return Experiment.of(plan.model_dump(), {"runs": runs, "folds": 2, "sentence_encoder": str(backbone)})
+
+
+def weighted_f1(report):
+    return {row["method"]: row["weighted"].mean for row in report.tables[0].rows}
+
+
+@pytest.mark.parametrize(
+    ("preset", "method", "field", "values"),
+    [
+        ("aspects", "Single-Text-Topic", "topics", [("garden",), ("train",)]),
+        ("influential", "Single-Text-Influential", "followers", [3, 5000]),
+    ],
+)
+def test_an_extra_feature_is_learnt_at_the_papers_small_rate(preset, method, field, values, tiny_backbone, tmp_path):
+    """Only the feature tells the classes apart."""
+    examples = [
+        example._replace(label=["hate", "normal"][n % 2], author=f"a{n % 21}", following=9, **{field: values[n % 2]})
+        for n, example in enumerate(EXAMPLES)
+    ]
+    plan = small(Experiment.load(preset, light=False), tiny_backbone)
+    plan = plan.model_copy(update={"runs": [run for run in plan.runs if run.name in ("Single-Text", method)]})
+    f1 = weighted_f1(run_experiment(plan, examples, [], "cpu", tmp_path))
+    assert f1["Single-Text"] < 0.6 < 0.95 < f1[method]
+
+
+@pytest.mark.parametrize("path", sorted(PRESETS.glob("experiments/*.toml")), ids=lambda path: path.stem)
+def test_every_full_preset_runs_for_a_few_steps(path, tiny_backbone, tmp_path):
+    plan = small(Experiment.load(path.stem, light=False), tiny_backbone)
+    examples = [
+        example._replace(topics=(tiny.THINGS[n % 4],), followers=n, following=9)
+        for n, example in enumerate(EXAMPLES[: 100 if plan.kind == "folds" else 500])
+    ]
+    report = run_experiment(plan, examples, EXAMPLES[-30:] if plan.also_test else [], "cpu", tmp_path)
+    names = [next(iter(row.values())) for row in report.tables[0].rows]
+    assert names == [run.name for run in plan.runs]
+
+
 def test_the_stacking_tables_with_smote_on_the_training_split_alone(tiny_backbone, tmp_path, monkeypatch):
     resampled, resample = [], paper_stack.SMOTE.fit_resample
     monkeypatch.setattr(

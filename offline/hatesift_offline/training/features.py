@@ -1,6 +1,7 @@
 """One pass of the tuned trunk over the examples, kept on disk for the members and the stack."""
 
 import logging
+import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from hatesift_models.text.windows import Windower
 from hatesift_offline.training.descent import mixed_precision
 
 _POSTS_A_PASS = 64
+_POSTS_A_GATHER = 256
+_TEXTS_A_TOKENISING = 1024
 
 log = logging.getLogger(__name__)
 
@@ -24,9 +27,12 @@ class Encoded:
     """Each text's first window: its words and ids, and the trunk's sentence vector and tokens (in fp16)."""
 
     def __init__(self, network: PackedNetwork, windower: Windower, texts: Sequence[str], path: Path) -> None:
-        windows = [window for n in range(0, len(texts), 1024) for window in windower.first(texts[n : n + 1024])]
+        windows = []
+        for start in range(0, len(texts), _TEXTS_A_TOKENISING):
+            windows += windower.first(texts[start : start + _TEXTS_A_TOKENISING])
         self.texts = [window.text for window in windows]
-        if cut := sum(map(str.__ne__, self.texts, texts)):
+        cut = sum(kept != whole for kept, whole in zip(self.texts, texts, strict=True))
+        if cut:
             log.info("%d of %d posts are longer than the window, and count by their start", cut, len(texts))
         self._ids = [window.ids for window in windows]
         self._lengths = np.array([len(ids) for ids in self._ids])
@@ -51,10 +57,9 @@ class Encoded:
         """Runs `compute` over batches, and puts the rows that it returns back into the order of `indices`."""
         indices = np.arange(len(self.texts)) if indices is None else indices
         by_length = np.argsort(self._lengths[indices], kind="stable")
+        batches = np.array_split(indices[by_length], len(indices) // _POSTS_A_GATHER + 1)
         with torch.no_grad():
-            parts = [
-                compute(batch)[1].cpu().numpy() for batch in np.array_split(indices[by_length], len(indices) // 256 + 1)
-            ]
+            parts = [compute(batch)[1].cpu().numpy() for batch in batches]
         return np.asarray(np.concatenate(parts)[np.argsort(by_length)])
 
     def _of(self, index: int) -> Array:
@@ -64,9 +69,10 @@ class Encoded:
     def _write(self, network: PackedNetwork, path: Path) -> None:
         shape = (int(self._lengths.sum()), network.tensors["embeddings.words"].shape[1])
         partial = path.with_suffix(".partial")
-        self._tokens = mapped = np.lib.format.open_memmap(partial, "w+", np.float16, shape)
-        passes = np.array_split(np.argsort(self._lengths), -(-len(self._ids) // _POSTS_A_PASS))
-        np.random.default_rng(0).shuffle(passes)  # keeps the time estimate honest
+        mapped = np.lib.format.open_memmap(partial, "w+", np.float16, shape)
+        self._tokens = mapped
+        passes = np.array_split(np.argsort(self._lengths), math.ceil(len(self._ids) / _POSTS_A_PASS))
+        np.random.default_rng(0).shuffle(passes)  # Short passes first would make the estimate of the time too low.
         for indices in progress(passes, f"Encoding {path.stem}", unit="batch", leave=False):
             with mixed_precision(network.device):
                 tokens, _ = network.trunk_in_few_shapes([self._ids[n] for n in indices])

@@ -15,6 +15,9 @@ from hatesift_offline.training.answers import Answers
 from hatesift_offline.training.descent import descend
 from hatesift_offline.training.features import Encoded
 
+# The encoder's rate suits weights that are nearly right. Those of the extra features start at zero and have far to go.
+_EXTRAS_LEARNING_RATE = 0.02
+
 
 def shared_layers(recipe: Recipe, architecture: Architecture) -> int:
     if recipe.shared_layers is None:
@@ -30,13 +33,15 @@ class Member:
     def __init__(
         self, architecture: Architecture, start: Weights, recipe: Recipe, device: str, extras: Array | None = None
     ) -> None:
-        self._recipe, self._shared = recipe, shared_layers(recipe, architecture)
+        self._recipe = recipe
+        self._shared = shared_layers(recipe, architecture)
         self._reads_cache = self._shared == architecture.trunk_layers
         held = {name: weight for name, weight in start.items() if name.startswith("members.") or not self._reads_cache}
         self._network = PackedNetwork(architecture, held, device)
-        self._extras = None if extras is None else torch.tensor(extras, dtype=torch.float32, device=device)
-        outputs = start["members.head.bias"].shape[1]
-        self._extra_head = torch.zeros(0 if extras is None else extras.shape[1], outputs, device=device)
+        self._extra_head = None
+        if extras is not None:
+            outputs = start["members.head.bias"].shape[1]
+            self._extra_head = _ExtraHead(extras, outputs, recipe.members.learning_rate, device)
 
     def own_weights(self) -> Weights:
         return {name: weight for name, weight in self._network.weights().items() if not is_shared(name, self._shared)}
@@ -51,19 +56,29 @@ class Member:
             indices, logits = self._logits(posts, indices, dropout)
             return indices, answers.loss(logits[:, 0], indices)
 
+        def batch_loss(_epoch: int, batch: Array) -> Tensor:
+            _, each = losses(training[batch], tuning.dropout)
+            return each.mean()
+
+        def validation_loss() -> float:
+            return float(posts.gather(losses, validation).mean())
+
         parameters = [
             tensor
             for name, tensor in self._network.tensors.items()
             if not is_shared(name, self._shared) and (tuning.tune_embeddings or not name.startswith("embeddings."))
         ]
+        if self._extra_head:
+            parameters.append(self._extra_head.parameter)
+        has_epochs_to_choose_from = tuning.epochs > 1
         descend(
-            parameters if self._extras is None else [*parameters, self._extra_head],
-            lambda _, batch: losses(training[batch], tuning.dropout)[1].mean(),
+            parameters,
+            batch_loss,
             len(training),
             tuning,
             seed,
             checkpoint,
-            (lambda: float(posts.gather(losses, validation).mean())) if tuning.epochs > 1 else None,
+            validation_loss if has_epochs_to_choose_from else None,
         )
 
     def predict(self, posts: Encoded, indices: Array | None = None) -> Array:
@@ -83,4 +98,21 @@ class Member:
     def _logits(self, posts: Encoded, indices: Array, dropout: float = 0) -> tuple[Array, Tensor]:
         indices, tokens, layout = posts.tokens(self._network, indices)
         logits = self._network.members(tokens, layout, dropout)
-        return indices, logits if self._extras is None else logits + (self._extras[indices] @ self._extra_head)[:, None]
+        if self._extra_head:
+            logits = logits + self._extra_head.logits(indices)[:, None]
+        return indices, logits
+
+
+class _ExtraHead:
+    """The part of a member's head that reads the extra features. It learns at a rate of its own."""
+
+    def __init__(self, extras: Array, outputs: int, encoder_rate: float, device: str) -> None:
+        self._extras = torch.tensor(extras, dtype=torch.float32, device=device)
+        self._gain = max(_EXTRAS_LEARNING_RATE / encoder_rate, 1)
+        self.parameter = torch.zeros(extras.shape[1], outputs, device=device)
+
+    def logits(self, indices: Array) -> Tensor:
+        # The weights are the parameter times the gain, so each step of the optimiser moves them that much further.
+        # The gradient is left without the gain, which would otherwise make clipping shrink the encoder's gradients.
+        weights = self.parameter + (self._gain - 1) * self.parameter.detach()
+        return self._extras[indices] @ weights
