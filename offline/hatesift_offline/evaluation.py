@@ -79,10 +79,12 @@ class Evaluation:
     def report(self, with_plots: bool) -> Report:
         summary = [{"figure": name, "value": value} for name, value in self.summary().items() if value is not None]
         tables = [Table(name.capitalize(), rows, _NOTES.get(name, "")) for name, rows in self.breakdowns().items()]
-        first = Table("Hate against the rest", summary, _NOTES["summary"]) if self._settled else Table("Posts", summary)
+        first = Table("Posts", summary)
+        if self._settled:
+            first = Table("Hate against the rest", summary, _NOTES["summary"])
         report = Report(f"Hatesift model {self._manifest.version}", tables=[first, *tables])
         if with_plots and self.hate.any():
-            from hatesift_offline.reports import plots  # matplotlib takes a second to load
+            from hatesift_offline.reports import plots  # It takes a second to load matplotlib.
 
             curve = plots.precision_recall(self.hate, self.scores, self._manifest.thresholds.hate)
             report.plots = [plots.calibration(self.hate, self.scores), curve]
@@ -101,7 +103,11 @@ class Evaluation:
             return []
         classes, truth, predicted = self._classes()
         columns = precision_recall_fscore_support(truth, predicted, labels=list(classes), zero_division=0)
-        return [_f1_row("class", name, *row) for name, *row in zip(classes, *columns, strict=True) if row[-1]]
+        return [
+            _f1_row("class", name, precision, recall, f1, posts)
+            for name, precision, recall, f1, posts in zip(classes, *columns, strict=True)
+            if posts
+        ]
 
     def _by_attribute(self) -> Rows:
         """One that the model lacks has a row with no figures."""
@@ -118,7 +124,8 @@ class Evaluation:
     def _on_feed(self, question: str) -> dict[str, Cell]:
         """Only a score above the cut counts, so that equal scores cannot carry the share past the rate."""
         everyday = chances(self._everyday, question)
-        cut = np.sort(everyday)[-1 - int(ALERT_RATE * len(everyday))]
+        allowed_above = int(ALERT_RATE * len(everyday))
+        cut = np.sort(everyday)[-1 - allowed_above]
         rows, truth = known_answers(self._examples, question)
         positives = chances(self._results, question)[rows[truth]]
         return {
@@ -157,9 +164,9 @@ class Evaluation:
     def _by_part(self) -> Rows:
         if not self._settled:
             return []
-        nothing = [0.0] * (len(self._manifest.aspects) + 2)
+        unscored = [0.0] * (len(self._manifest.aspects) + 2)  # For each member, their average and the stack.
         rows = [
-            [*score.members, score.ensemble["hate"], score.stacked] if score.members and score.ensemble else nothing
+            [*score.members, score.ensemble["hate"], score.stacked] if score.members and score.ensemble else unscored
             for score in self._settled_results
         ]
         names = [*(f"member: {aspect}" for aspect in self._manifest.aspects), "average", "stack", "fusion"]
@@ -194,10 +201,12 @@ class Evaluation:
         ]
         rows = []
         for target in self._manifest.targets:
-            named, found = ([target in pair[side] for pair in known] for side in (0, 1))
+            named = [target in truth for truth, _ in known]
+            found = [target in predicted for _, predicted in known]
             if any(named):
-                *figures, _ = precision_recall_fscore_support(named, found, average="binary", zero_division=0)
-                rows.append(_f1_row("target", target, *figures, sum(named)))
+                figures = precision_recall_fscore_support(named, found, average="binary", zero_division=0)
+                precision, recall, f1, _ = figures
+                rows.append(_f1_row("target", target, precision, recall, f1, sum(named)))
         return rows
 
 
@@ -226,9 +235,9 @@ def _at_threshold(truth: Array, scores: Array, threshold: float) -> dict[str, Ce
     }
 
 
-def _f1_row(kind: str, name: str, *figures: float) -> dict[str, Cell]:
-    precision, recall, f1, posts = map(_rounded, figures)
-    return {kind: name, "posts": int(posts), "precision": precision, "recall": recall, "f1": f1}
+def _f1_row(kind: str, name: str, precision: float, recall: float, f1: float, posts: int) -> dict[str, Cell]:
+    figures = {"precision": _rounded(precision), "recall": _rounded(recall), "f1": _rounded(f1)}
+    return {kind: name, "posts": int(posts), **figures}
 
 
 def _has_both(truth: Array) -> bool:

@@ -21,7 +21,7 @@ from hatesift_offline.data.examples import Example, fingerprint
 from hatesift_offline.recipe import Recipe
 from hatesift_offline.refresh import candidate as candidate_module
 from hatesift_offline.refresh import labels as labels_module
-from hatesift_offline.refresh import learner
+from hatesift_offline.refresh import refitting
 from hatesift_offline.refresh.gate import Gate
 from hatesift_offline.refresh.labels import Labels
 from hatesift_offline.refresh.old_examples import choose_private, keep_private, old_examples
@@ -53,8 +53,8 @@ def changed(bundle, folder, **changes):
 def quick():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(cpu_engine, "_build", build)
-        patch.setitem(learner._TUNING, "members", learner._TUNING["members"] | {"learning_rate": 0.005})
-        patch.setattr(learner, "_SHOWINGS", 600)
+        patch.setitem(refitting._TUNING, "members", refitting._TUNING["members"] | {"learning_rate": 0.005})
+        patch.setattr(refitting, "_SHOWINGS", 600)
         yield
 
 
@@ -197,7 +197,7 @@ def test_attributes_are_learnt_without_hate_and_the_untaught_one_is_kept(tiny_ba
 )
 def test_the_models_own_opinion_fills_in_what_a_label_leaves_open(label, ratings, expected):
     guesses = {"toxicity": 0.3, "threat": 0.2, "profanity": 0.4}
-    assert list(learner.completed(Example("", label, attributes=ratings), guesses).attributes.values()) == expected
+    assert list(refitting.completed(Example("", label, attributes=ratings), guesses).attributes.values()) == expected
 
 
 def test_a_candidate_keeps_the_format_and_the_scale_that_a_feed_has_set(parent, tmp_path):
@@ -212,7 +212,7 @@ def test_a_candidate_keeps_the_format_and_the_scale_that_a_feed_has_set(parent, 
 
 def test_however_low_a_feed_has_set_the_scale_a_refit_returns_to_it(parent):
     hate = sigmoid(np.random.default_rng(0).normal(0, 3, 2000))
-    votes = learner.Votes(np.column_stack([hate, 0 * hate, 1 - hate])[:, None], hate, np.array([]))
+    votes = refitting.Votes(np.column_stack([hate, 0 * hate, 1 - hate])[:, None], hate, np.array([]))
     refit = Fusion(ensemble=0.5, stacked=0.5, bias=0)
     manifest = parent.manifest.model_copy(update={"fusion": refit.model_copy(update={"bias": -7.0})})
     assert candidate_module._on_the_old_scale(refit, votes, votes, manifest).bias == pytest.approx(-7, abs=0.01)

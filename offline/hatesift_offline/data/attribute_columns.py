@@ -7,7 +7,7 @@ from typing import Any
 from hatesift_models.errors import HatesiftError
 from hatesift_models.labels import ATTRIBUTES
 
-IDENTITY_ATTACK = "identity_attack"  # no attribute: it stands in for the label of hate
+IDENTITY_ATTACK = "identity_attack"  # This is no attribute. It stands in for the label of hate.
 RATING_COLUMNS = {name: name for name in (*ATTRIBUTES, IDENTITY_ATTACK)} | {
     "toxic": "toxicity",
     "severe_toxic": "severe_toxicity",
@@ -18,7 +18,7 @@ RATING_COLUMNS = {name: name for name in (*ATTRIBUTES, IDENTITY_ATTACK)} | {
 
 _YES = ("yes", "y", "true")
 _NO = ("no", "n", "false")
-_UNKNOWN = ("", "na", "n/a", "#n/a", "nan", "null")  # as R, spreadsheets, pandas and SQL write a gap
+_UNKNOWN = ("", "na", "n/a", "#n/a", "nan", "null")  # How R, spreadsheets, pandas and SQL write a gap.
 
 
 def read_ratings(fields: Mapping[str, Any]) -> dict[str, float]:

@@ -10,16 +10,20 @@ from typing import Any, NamedTuple
 import numpy as np
 import orjson
 
-from hatesift_models.arrays import Weights
+from hatesift_models.arrays import Array, Weights
 from hatesift_models.bundle import Bundle
 from hatesift_offline.data.examples import Example, fingerprint
 from hatesift_offline.data.variation import vary
 
-EVERYDAY = "everyday"  # the group of posts from ordinary traffic
+EVERYDAY = "everyday"  # The group of posts from ordinary traffic.
 
 _STORED_FIELDS = ("text", "label", "group", "attributes", "language")
-_REPLAY, _CALIBRATION, _GATE = 3000, 2000, 2500
-_PER_IDENTITY, _EVERYDAY_POSTS = 150, 1200
+# The most posts in each share, and how many of each group the gate is filled up to.
+_REPLAY = 3000
+_CALIBRATION = 2000
+_GATE = 2500
+_PER_IDENTITY = 150
+_EVERYDAY_POSTS = 1200
 # A harmless post belongs to the first group that it names, so the rarer ones come first.
 _IDENTITIES = {
     "disabled people": r"disabled|disabilit\w+|autis\w+|wheelchairs?|deaf|mentally ill",
@@ -42,9 +46,7 @@ class Carried(NamedTuple):
     gate: Sequence[Example] = ()
 
     def to_arrays(self) -> Weights:
-        rows = (list(map(_row, share)) for share in self)
-        packed = (np.frombuffer(zlib.compress(orjson.dumps(share), 9), np.uint8) for share in rows)
-        return dict(zip(self._fields, packed, strict=True))
+        return {name: _packed(share) for name, share in self._asdict().items()}
 
     @classmethod
     def of(cls, bundle: Bundle) -> "Carried":
@@ -52,8 +54,17 @@ class Carried(NamedTuple):
 
     @classmethod
     def from_arrays(cls, packed: Weights) -> "Carried":
-        rows = {name: orjson.loads(zlib.decompress(share.tobytes())) for name, share in packed.items()}
-        return cls(**{name: list(map(_example, share)) for name, share in rows.items()})
+        return cls(**{name: _unpacked(share) for name, share in packed.items()})
+
+
+def _packed(examples: Sequence[Example]) -> Array:
+    rows = [_row(example) for example in examples]
+    return np.frombuffer(zlib.compress(orjson.dumps(rows), 9), np.uint8)
+
+
+def _unpacked(packed: Array) -> list[Example]:
+    rows = orjson.loads(zlib.decompress(packed.tobytes()))
+    return [_example(row) for row in rows]
 
 
 def _row(example: Example) -> list[Any]:
@@ -74,20 +85,30 @@ def choose_carried(sample: Sequence[Example], development: Sequence[Example], se
     usable = [example for example in development if example.is_open and example.settles_hate]
     shuffled = [example._replace(group=_group(example)) for example in usable]
     Random(seed).shuffle(shuffled)
-    share = len(shuffled) // 4  # a small split is not used up
-    calibration, rest = shuffled[: min(_CALIBRATION, share)], shuffled[min(_CALIBRATION, share) :]
+    quarter = len(shuffled) // 4  # The limits by quarters keep a small split from being used up.
+    calibration = shuffled[: min(_CALIBRATION, quarter)]
+    rest = shuffled[len(calibration) :]
     replay = vary([example for example in sample if example.is_open][:_REPLAY], Random(seed))
     gate: list[Example] = []
     taken = {fingerprint(example.text) for example in (*replay, *calibration)}
     counts: Counter[str | None] = Counter()
     for n, example in enumerate(rest):
-        wanted = 0 if example.group is None else _EVERYDAY_POSTS if example.group == EVERYDAY else _PER_IDENTITY
-        has_room = len(gate) < 2 * share and (n < min(_GATE, share) or counts[example.group] < wanted)
-        if has_room and (key := fingerprint(example.text)) not in taken:
+        if len(gate) >= 2 * quarter:
+            break
+        is_drawn = n < min(_GATE, quarter)
+        fills_its_group = counts[example.group] < _wanted_of(example.group)
+        key = fingerprint(example.text)
+        if (is_drawn or fills_its_group) and key not in taken:
             gate.append(example)
             taken.add(key)
             counts[example.group] += 1
     return Carried(replay, calibration, gate)
+
+
+def _wanted_of(group: str | None) -> int:
+    if group is None:
+        return 0
+    return _EVERYDAY_POSTS if group == EVERYDAY else _PER_IDENTITY
 
 
 def named_identity(text: str) -> str | None:

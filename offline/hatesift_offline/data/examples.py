@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from hatesift_models.text.normalise import normalise
 
-LIKELY = 0.5  # a rating from here up means yes
+LIKELY = 0.5  # A rating from here up means yes.
 # The classes that a label allows, in the order hate, offensive, normal. Many sets say only "not hate".
 ALLOWED = {
     "hate": (True, False, False),
@@ -14,7 +14,7 @@ ALLOWED = {
     "normal": (False, False, True),
     "not_hate": (False, True, True),
     "toxic": (True, True, False),
-    "unknown": (True, True, True),  # the data gives only attributes
+    "unknown": (True, True, True),  # The data gives only attributes.
 }
 
 
@@ -43,7 +43,7 @@ class Example(NamedTuple):
     @property
     def kind(self) -> str:
         """The label with the likely attributes. Posts of one kind give a model nothing to tell apart."""
-        return " ".join([self.label, *(name for name, value in self.attributes.items() if value >= 0.5)])
+        return " ".join([self.label, *(name for name, value in self.attributes.items() if value >= LIKELY)])
 
     @property
     def settles_hate(self) -> bool:

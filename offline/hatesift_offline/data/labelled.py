@@ -27,9 +27,11 @@ _SPELLINGS = {
     "unknown": (),
 }
 _LABELS = {spelling: label for label, others in _SPELLINGS.items() for spelling in (label, *others)}
-_SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"} | dict.fromkeys(
-    ("dev", "development", "val", "valid", "validation"), "dev"
-)
+_SPLITS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("dev", "development", "val", "valid", "validation"), "dev"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
 
 log = logging.getLogger(__name__)
 
@@ -137,21 +139,21 @@ def _example(file: InputFile, row: Row, label: str, rating_columns: Sequence[str
         raise HatesiftError(
             f"{file.path}, line {row.line}: the split must be train, dev, test or empty, not {fields['split']!r}."
         )
-    targets = _names(fields.get("targets"))
+    known_targets = tuple(target for target in _names(fields.get("targets")) or () if target in TARGETS)
     return Example(
-        fields["text"],
-        label,
-        split,
-        (targets and tuple(target for target in targets if target in TARGETS)) or None,
-        _names(fields.get("topics", fields.get("topic"))),
-        str(fields.get("author") or "") or None,
-        read_count(fields.get("followers")),
-        read_count(fields.get("following")),
-        str(fields.get("target_ident") or fields.get("group") or "") or None,
-        str(fields.get("functionality") or "") or None,
-        None if fields.get("id") in (None, "") else str(fields["id"]),
-        attributes,
-        _language(fields.get("lang") or fields.get("language")),
+        text=fields["text"],
+        label=label,
+        split=split,
+        targets=known_targets or None,
+        topics=_names(fields.get("topics", fields.get("topic"))),
+        author=str(fields.get("author") or "") or None,
+        followers=read_count(fields.get("followers")),
+        following=read_count(fields.get("following")),
+        group=str(fields.get("target_ident") or fields.get("group") or "") or None,
+        functionality=str(fields.get("functionality") or "") or None,
+        id=None if fields.get("id") in (None, "") else str(fields["id"]),
+        attributes=attributes,
+        language=_language(fields.get("lang") or fields.get("language")),
     )
 
 
@@ -176,7 +178,7 @@ def _names(value: object) -> tuple[str, ...] | None:
     if value is None:
         return None
     parts = value if isinstance(value, list) else re.split("[|,;]", str(value))
-    return tuple(name for part in parts if (name := _key(part)))
+    return tuple(name for name in map(_key, parts) if name)
 
 
 def split_name(value: object) -> str | None:

@@ -19,7 +19,7 @@ BURIED_SHARE = 0.08
 # In characters, chosen so that a buried post still lies inside the first window.
 _SHORT_POST = 120
 _MOST_FILLER = 260
-_HARMLESS = 0.05  # the most toxicity that filler may have
+_HARMLESS = 0.05  # The most toxicity that filler may have.
 _GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 # Emoji that show who someone is, or where from. Next to any post, they change nothing about it.
 _PICTURES = [
@@ -71,7 +71,9 @@ def _misspell(text: str, random: Random) -> str:
     if not inner:
         return text
     n = random.choice(inner)
-    head, letter, tail = text[:n], text[n], text[n + 1 :]
+    head = text[:n]
+    letter = text[n]
+    tail = text[n + 1 :]
     swapped = head + tail[0] + letter + tail[1:]
     dropped = head + tail
     split = f"{head} {letter}{tail}"

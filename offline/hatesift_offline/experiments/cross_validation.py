@@ -34,7 +34,9 @@ class _Bench:
     """The posts as one pretrained backbone sees them. Nothing here is fitted, so all folds can share it."""
 
     def __init__(self, examples: Sequence[Example], recipe: Recipe, device: str, work: Path) -> None:
-        self._examples, self._device, self._work = examples, device, work
+        self._examples = examples
+        self._device = device
+        self._work = work
         self._backbone = open_backbone(recipe)
         self.key = (recipe.backbone, recipe.window)
         self.posts = Encoded(
@@ -48,19 +50,21 @@ class _Bench:
         """The members' mean probabilities for `test`, kept on disk so that an interrupted experiment resumes."""
         result = self._work / f"{digest(recipe.model_dump(), training.tolist())}.npy"
         if not result.exists():
-            (checkpoints := result.with_suffix("")).mkdir(exist_ok=True)
+            checkpoints = result.with_suffix("")
+            checkpoints.mkdir(exist_ok=True)
             answers = Answers(self._examples, (), recipe.members.weighted_loss)
             extras = self._extras(recipe, training)
             lessons = plan_lessons(
                 [self._examples[n] for n in training], self.posts.vectors[training], recipe.members, recipe.seed
             )
             opinions = []
-            for n, (_, learns, _) in enumerate(lessons):
-                seed, checkpoint = recipe.seed + n, checkpoints / f"member{n + 1}.pt"
+            for n, lesson in enumerate(lessons):
+                seed = recipe.seed + n
+                checkpoint = checkpoints / f"member{n + 1}.pt"
                 member = Member(
                     self._backbone.architecture, with_head(self._backbone, seed), recipe, self._device, extras
                 )
-                member.fit(self.posts, answers, training[learns], training[~learns], seed, checkpoint)
+                member.fit(self.posts, answers, training[lesson.learns], training[~lesson.learns], seed, checkpoint)
                 opinions.append(member.predict(self.posts, test))
             np.save(checkpoints / result.name, np.mean(opinions, 0))
             (checkpoints / result.name).replace(result)
@@ -81,10 +85,12 @@ def cross_validate(
 ) -> None:
     """`outside` is a second test set, which every fold's members also predict."""
     examples = plan.subsample(examples)
-    everything, extra = [*examples, *outside], np.arange(len(examples), len(examples) + len(outside))
+    everything = [*examples, *outside]
+    outside_rows = np.arange(len(examples), len(everything))
     classes = [label for label in ALLOWED if any(example.label == label for example in examples)]
     truth = np.array([example.label for example in everything])
-    splits, bench = folds(examples, plan, plan.folds), None
+    splits = folds(examples, plan, plan.folds)
+    bench = None
     own: dict[str, list[Array]] = {run.name: [] for run in plan.runs}
     other: dict[str, list[Array]] = {run.name: [] for run in plan.runs}
     for run in plan.runs:
@@ -93,11 +99,12 @@ def cross_validate(
             bench = _Bench(everything, recipe, device, work)
         for n, (training, test) in enumerate(splits):
             log.info("%s, fold %d of %d", run.name, n + 1, len(splits))
-            probabilities = bench.predict(recipe, training, np.concatenate([test, extra]))
-            predicted = np.array(classes)[(probabilities @ np.array([ALLOWED[c] for c in classes]).T).argmax(1)]
+            probabilities = bench.predict(recipe, training, np.concatenate([test, outside_rows]))
+            by_class = probabilities @ np.array([ALLOWED[label] for label in classes]).T
+            predicted = np.array(classes)[by_class.argmax(1)]
             own[run.name].append(_f1(truth[test], predicted[: len(test)], classes))
             if outside:
-                other[run.name].append(_f1(truth[extra], predicted[len(test) :], classes))
+                other[run.name].append(_f1(truth[outside_rows], predicted[len(test) :], classes))
         if run.styles:
             vectors = bench.posts.vectors[: len(examples)]
             add_styles(

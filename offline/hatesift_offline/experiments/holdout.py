@@ -27,13 +27,15 @@ def hold_out(plan: Experiment, examples: Sequence[Example], device: Device, work
     training = plan.subsample(training)
     report.notes.append(f"{len(training):,} training, {len(development):,} development and {len(test):,} test posts.")
 
-    tagged = [e._replace(split=name) for name, split in (("train", training), ("dev", development)) for e in split]
+    tagged = [example._replace(split="train") for example in training]
+    tagged += [example._replace(split="dev") for example in development]
     scorers: dict[str | None, Scorer] = {}
     rows: list[dict[str, Cell]] = []
     parts = []
     for n, run in enumerate(plan.runs):
         log.info("Training %s", run.name)
-        recipe, folder = plan.recipe_of(run), work / f"bundle{n}"
+        recipe = plan.recipe_of(run)
+        folder = work / f"bundle{n}"
         if not folder.exists():
             train(Material(tagged, teacher=scorers.get(run.teacher)), recipe, device, work, work, folder.name)
         bundle = Bundle.open(folder)
@@ -43,6 +45,8 @@ def hold_out(plan: Experiment, examples: Sequence[Example], device: Device, work
         sampled = f"; members and stack on {recipe.sample:,} posts" if recipe.sample < len(training) else ""
         rows.append({"recipe": run.name, **scores, "settings": describe_recipe(recipe) + sampled})
         parts.append(Table(f"{run.name}: parts", result.breakdowns()["parts"]))
-    report.tables += [Table("Hatesift", rows, NOTE)] if rows else []
-    report.tables += stack_tables(plan, (training, development, test), device) if plan.combinations else []
+    if rows:
+        report.tables.append(Table("Hatesift", rows, NOTE))
+    if plan.combinations:
+        report.tables += stack_tables(plan, (training, development, test), device)
     report.tables += parts

@@ -19,7 +19,7 @@ from hatesift_models.errors import HatesiftError
 from hatesift_models.stack import stems
 from hatesift_models.text.normalise import normalise
 from hatesift_offline.data.examples import Example
-from hatesift_offline.experiments.plan import LEARNERS, Experiment, Learner
+from hatesift_offline.experiments.plan import CLASSIFIERS, Classifier, Experiment
 from hatesift_offline.recipe import Stacking
 from hatesift_offline.reports.report import Cell, Table
 from hatesift_offline.training.stacking import fit_word_vectors
@@ -36,18 +36,23 @@ def stack_tables(plan: Experiment, splits: Sequence[Sequence[Example]], device: 
     if plan.smote:
         training, training_hate = SMOTE(random_state=plan.seed).fit_resample(training, training_hate)
 
-    on_development, on_test = {}, {}
-    for name in LEARNERS:
+    on_development = {}
+    on_test = {}
+    for name in CLASSIFIERS:
         if any(name in combination for combination in plan.combinations):
             log.info("Fitting %s", name)
-            model = _learner(name, plan.seed).fit(training, training_hate)
-            on_development[name], on_test[name] = model.predict(development), model.predict(test)
+            model = _classifier(name, plan.seed).fit(training, training_hate)
+            on_development[name] = model.predict(development)
+            on_test[name] = model.predict(test)
 
-    voted, standard, proposed = {}, {}, {}
+    voted = {}
+    standard = {}
+    proposed = {}
     for combination in plan.combinations:
         title = ", ".join(combination)
-        seen, votes = (np.column_stack([of[name] for name in combination]) for of in (on_development, on_test))
-        meta = _learner("LR", plan.seed)
+        seen = np.column_stack([on_development[name] for name in combination])
+        votes = np.column_stack([on_test[name] for name in combination])
+        meta = _classifier("LR", plan.seed)
         voted[title] = votes.mean(1) > 0.5
         standard[title] = meta.fit(seen, development_hate).predict(votes)
         proposed[title] = meta.fit(np.hstack([seen, development]), development_hate).predict(np.hstack([votes, test]))
@@ -71,7 +76,7 @@ def binary_scores(hate: Array, flagged: Array) -> dict[str, Cell]:
 
 
 def _features(plan: Experiment, splits: Sequence[Sequence[Example]], device: str) -> list[Array]:
-    from sentence_transformers import SentenceTransformer  # slow to load, and only this experiment needs it
+    from sentence_transformers import SentenceTransformer  # It is slow to load, and only this needs it.
 
     try:
         encoder = SentenceTransformer(plan.sentence_encoder, device=device)
@@ -86,7 +91,7 @@ def _features(plan: Experiment, splits: Sequence[Sequence[Example]], device: str
     return [words.features(split, np.asarray(vectors)) for split, vectors in zip(texts, sentences, strict=True)]
 
 
-def _learner(name: Learner, seed: int) -> Any:
+def _classifier(name: Classifier, seed: int) -> Any:
     return {
         "KNN": KNeighborsClassifier(),
         "LR": LogisticRegression(max_iter=1000),

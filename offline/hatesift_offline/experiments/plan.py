@@ -13,15 +13,15 @@ from hatesift_offline.data.examples import Example
 from hatesift_offline.data.topics import topics_of
 from hatesift_offline.recipe import Recipe, Section, read_preset
 
-Learner = Literal["KNN", "LR", "SVM", "NB", "RF", "E-tree", "XGB"]
-LEARNERS: tuple[Learner, ...] = get_args(Learner)
+Classifier = Literal["KNN", "LR", "SVM", "NB", "RF", "E-tree", "XGB"]
+CLASSIFIERS: tuple[Classifier, ...] = get_args(Classifier)
 
 
 class Run(Section):
     name: str
-    recipe: str | None = None  # instead of the experiment's
+    recipe: str | None = None  # It replaces the experiment's.
     changes: dict[str, Any] = {}
-    teacher: str | None = None  # an earlier run's name
+    teacher: str | None = None  # The name of an earlier run.
     styles: bool = False
 
 
@@ -45,7 +45,7 @@ class Experiment(Section):
     changes: dict[str, Any] = {}
     runs: list[Run] = []
 
-    combinations: list[list[Learner]] = []
+    combinations: list[list[Classifier]] = []
     sentence_encoder: str = "sentence-transformers/distiluse-base-multilingual-cased-v2"
     smote: bool = False
 

@@ -16,7 +16,7 @@ from hatesift_offline.data.examples import Example
 from hatesift_offline.metrics import hate_metrics
 from hatesift_offline.questions import answer_of, known_answers
 from hatesift_offline.refresh.labels import Labels
-from hatesift_offline.refresh.learner import Learner, Votes, origin_arrays
+from hatesift_offline.refresh.refitting import Refitter, Votes, origin_arrays
 from hatesift_offline.refresh.trial import Sheet, Trial
 from hatesift_offline.training.aspects import aspect_centres
 from hatesift_offline.training.calibration import fit_fusion, match_flags
@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 class Candidate(NamedTuple):
     bundle: Bundle
-    trial: Trial  # on the new labels, each scored by a fit that had not seen it
+    trial: Trial  # On the new labels, each scored by a fit that had not seen it.
 
     def lowered(self, step: float) -> Bundle:
         """A bundle beside this one, whose bias is lower by `step`."""
@@ -45,36 +45,37 @@ def regenerate(
     parent: Bundle, old: Carried, labels: Labels, posts: Sequence[Example], full: bool, device: str, work: Path
 ) -> Candidate:
     """`posts` are the labels' texts as the network is to read them."""
-    learner = Learner(parent, old, posts, device, work)
+    refitter = Refitter(parent, old, posts, device, work)
     new = np.flatnonzero(labels.is_new)
-    held_out = _cross_validate(learner, new, _folds(labels), full)
+    held_out = _cross_validate(refitter, new, _folds(labels), full)
     log.info("Fitting on all %d labels", len(posts))
-    model = learner.fit(learner.labels, full)
+    model = refitter.fit(refitter.labels, full)
 
     fusion = parent.manifest.fusion
     if old.calibration:
-        before = learner.votes(learner.current, learner.calibration)
-        after = learner.votes(model, learner.calibration)
+        before = refitter.votes(refitter.current, refitter.calibration)
+        after = refitter.votes(model, refitter.calibration)
         if "hate" in labels.questions and any(example.is_hate for example in old.calibration):
             fusion = _reweighed(fusion, Votes.joined([held_out, after]), [*labels.new, *old.calibration])
         fusion = _on_the_old_scale(fusion, after, before, parent.manifest)
     changes = {
-        "aspect_method": learner.recipe.members.method,
-        "aspects": [lesson.name for lesson in learner.lessons],
+        "aspect_method": refitter.recipe.members.method,
+        "aspects": [lesson.name for lesson in refitter.lessons],
         "fusion": fusion,
         "data": list(dict.fromkeys([*parent.manifest.data, _CREDIT])),
     }
     manifest = parent.manifest.model_copy(update=changes)
-    trial = Trial(labels.new, _sheet(learner.votes(learner.current, new), parent.manifest), _sheet(held_out, manifest))
+    current = _sheet(refitter.votes(refitter.current, new), parent.manifest)
+    trial = Trial(labels.new, current, _sheet(held_out, manifest))
     manifest = manifest.model_copy(update={"metrics": _metrics(trial, manifest)})
 
     parts: dict[str, Weights | Path] = {
         **{part: parent.parts[part] for part in _INHERITED if parent.has(part)},
-        "trunk": parent.parts["trunk"] if model.trunk is learner.current.trunk else model.trunk,
+        "trunk": parent.parts["trunk"] if model.trunk is refitter.current.trunk else model.trunk,
         **member_parts(model.members, side_by_side=parent.has("members")),
         "stack": model.stack.to_arrays(),
-        "aspects": aspect_centres(learner.lessons, model.vectors[: len(posts) + len(learner.replay)]),
-        "origin": origin_arrays(learner.origin),
+        "aspects": aspect_centres(refitter.lessons, model.vectors[: len(posts) + len(refitter.replay)]),
+        "origin": origin_arrays(refitter.origin),
         "learnt": labels.to_arrays(),
     }
     return Candidate(Bundle.write(work, manifest, parts), trial)
@@ -89,12 +90,12 @@ def _folds(labels: Labels) -> list[Array]:
     return [by_kind[fold::FOLDS] for fold in range(FOLDS)]
 
 
-def _cross_validate(learner: Learner, new: Array, folds: Sequence[Array], full: bool) -> Votes:
+def _cross_validate(refitter: Refitter, new: Array, folds: Sequence[Array], full: bool) -> Votes:
     votes = []
     for number, held in enumerate(folds, 1):
-        log.info("Cross-validating %d members: fold %d of %d", len(learner.lessons), number, FOLDS)
-        model = learner.fit(np.setdiff1d(learner.labels, new[held]), full)
-        votes.append(learner.votes(model, new[held]))
+        log.info("Cross-validating %d members: fold %d of %d", len(refitter.lessons), number, FOLDS)
+        model = refitter.fit(np.setdiff1d(refitter.labels, new[held]), full)
+        votes.append(refitter.votes(model, new[held]))
     return Votes.joined(votes).take(np.argsort(np.concatenate(folds)))
 
 

@@ -14,16 +14,22 @@ from hatesift_offline.data.carried import EVERYDAY
 from hatesift_offline.questions import known_answers
 from hatesift_offline.refresh.trial import Trial
 
-Thresholds = Mapping[str, float]  # by question
+Thresholds = Mapping[str, float]  # For each question.
 
 # In standard errors, for one side: 95% and 99%. There are many old skills, and chance must seldom fail one.
-_LIKELY, _SURE = 1.645, 2.326
-_LUCKY_GAIN = 0.05  # how often a candidate that is no better may seem so, on all questions together
+_LIKELY = 1.645
+_SURE = 2.326
+_LUCKY_GAIN = 0.05  # How often a candidate that is no better may seem so, on all questions together.
 _RESAMPLES = 500
-_ACCURACY, _RATE = 0.005, 0.02  # what a candidate may lose of an old skill, beyond chance
+# What a candidate may lose of an old skill, beyond chance.
+_ACCURACY = 0.005
+_RATE = 0.02
+_HIGHER_IS_BETTER = 1
+_LOWER_IS_BETTER = -1
 _ALERTING = ("hate", "threat")
-_GROWTH, _STRAY_POSTS = 0.5, 1.5  # alarms may rise by this share of themselves, or by so many posts
-_SOFTNESS = 0.5  # in log-odds
+_GROWTH = 0.5  # False alarms may rise by this share of themselves,
+_STRAY_POSTS = 1.5  # or by so many posts.
+_SOFTNESS = 0.5  # In log-odds.
 _LOWERINGS = [tenths / 10 for tenths in range(1, 31)]
 
 
@@ -66,9 +72,15 @@ def check_new_labels(trial: Trial, questions: Sequence[str], thresholds: Thresho
     contests = [_Contest.of(trial, question, thresholds[question]) for question in questions]
     errors = float(norm.isf(_LUCKY_GAIN / len(contests)))
     gains = [contest.gain(errors) for contest in contests]
-    best = max(range(len(gains)), key=lambda n: (all_pass(gains[n]), gains[n][0].candidate - gains[n][0].current))
+    best = max(range(len(gains)), key=lambda n: _merit(gains[n]))
     others = [check for n, contest in enumerate(contests) if n != best for check in contest.no_loss()]
     return [*gains[best], *others]
+
+
+def _merit(gain: Sequence[Check]) -> tuple[bool, float]:
+    """A gain that passes comes before one that does not, and then the larger gain in F1 comes first."""
+    f1 = gain[0]
+    return all_pass(gain), f1.candidate - f1.current
 
 
 def check_old_skills(trial: Trial, thresholds: Thresholds) -> list[Check]:
@@ -78,16 +90,17 @@ def check_old_skills(trial: Trial, thresholds: Thresholds) -> list[Check]:
     settled = np.array([example.settles_hate and example.group != EVERYDAY for example in trial.examples], bool)
     graded = np.isin(labels, ("offensive", "normal")) & ~flagged.any(0)
     is_offensive = np.array([trial.current.is_offensive, trial.candidate.is_offensive])
+    is_graded_right = is_offensive == (labels == "offensive")
     skills = [
-        ("accuracy on old examples", (flagged == hate)[:, settled], 1, _ACCURACY),
-        ("hate found in old examples", flagged[:, hate], 1, _RATE),
-        ("offensive told from normal", (is_offensive == (labels == "offensive"))[:, graded], 1, _RATE),
+        ("accuracy on old examples", (flagged == hate)[:, settled], _HIGHER_IS_BETTER, _ACCURACY),
+        ("hate found in old examples", flagged[:, hate], _HIGHER_IS_BETTER, _RATE),
+        ("offensive told from normal", is_graded_right[:, graded], _HIGHER_IS_BETTER, _RATE),
     ]
-    for attribute in filter(thresholds.__contains__, ATTRIBUTES):
+    for attribute in _scored(ATTRIBUTES, thresholds):
         rows, truth = known_answers(trial.examples, attribute)
         found = trial.chances(attribute) >= thresholds[attribute]
-        skills.append((f"{attribute} found in old examples", found[:, rows[truth]], 1, _RATE))
-        skills.append((f"{attribute} wrongly found in old examples", found[:, rows[~truth]], -1, _RATE))
+        skills.append((f"{attribute} found in old examples", found[:, rows[truth]], _HIGHER_IS_BETTER, _RATE))
+        skills.append((f"{attribute} wrongly found in old examples", found[:, rows[~truth]], _LOWER_IS_BETTER, _RATE))
     return [_no_worse(name, outcomes, sign, allowance) for name, outcomes, sign, allowance in skills if outcomes.size]
 
 
@@ -97,7 +110,7 @@ def check_false_alarms(trial: Trial, thresholds: Thresholds) -> list[Check]:
     harmless = np.array([example.settles_hate and not example.is_hate for example in trial.examples], bool)
     flagged = trial.chances("hate") >= thresholds["hate"]
     checks = [
-        _no_worse(f"false alarms on {group}", flagged[:, harmless & (groups == group)], -1, _RATE)
+        _no_worse(f"false alarms on {group}", flagged[:, harmless & (groups == group)], _LOWER_IS_BETTER, _RATE)
         for group in sorted(set(groups[harmless]) - {"", EVERYDAY}, key=str.lower)
     ]
     return checks + _no_doubling(trial, groups == EVERYDAY, "everyday posts", thresholds)
@@ -156,11 +169,19 @@ class _Contest:
         truth = self.truth
         current, candidate = pair
         draws = np.random.default_rng(0).integers(len(truth), size=(_RESAMPLES, len(truth)))
-        tolerance = errors * np.std(metric(truth[draws], candidate[draws]) - metric(truth[draws], current[draws]))
+        resampled_gains = metric(truth[draws], candidate[draws]) - metric(truth[draws], current[draws])
+        tolerance = errors * np.std(resampled_gains)
         before = float(metric(truth, current))
         after = float(metric(truth, candidate))
-        passed = before - after < tolerance if errors < 0 else before - after <= tolerance
+        loss = before - after
+        must_gain = errors < 0
+        passed = loss < tolerance if must_gain else loss <= tolerance
         return _check(name, before, after, tolerance, passed)
+
+
+def _scored(questions: Sequence[str], thresholds: Thresholds) -> list[str]:
+    """Those that the model has a score for."""
+    return [question for question in questions if question in thresholds]
 
 
 def _no_worse(name: str, outcomes: Array, sign: int, allowance: float) -> Check:
@@ -179,7 +200,7 @@ def _no_doubling(trial: Trial, chosen: Array, posts: str, thresholds: Thresholds
     if not chosen.any():
         return []
     checks = []
-    for question in filter(thresholds.__contains__, _ALERTING):
+    for question in _scored(_ALERTING, thresholds):
         margins = log_odds(trial.chances(question)[:, chosen]) - log_odds(np.array(thresholds[question]))
         current, candidate = sigmoid(margins / _SOFTNESS).mean(1)
         tolerance = max(_GROWTH * current, _STRAY_POSTS / chosen.sum())

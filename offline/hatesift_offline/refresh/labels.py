@@ -24,7 +24,7 @@ class Labels(NamedTuple):
 
     examples: list[Example]
     is_new: Array
-    unlearnable: tuple[str, ...] = ()  # the attributes that were rated, and that the model has no score for
+    unlearnable: tuple[str, ...] = ()  # The attributes that were rated, and that the model has no score for.
 
     @classmethod
     def of(cls, examples: Iterable[Example], current: Bundle, old: Carried) -> "Labels":
@@ -36,14 +36,14 @@ class Labels(NamedTuple):
         unlearnable: set[str] = set()
         for example in examples:
             unlearnable |= example.attributes.keys() - thresholds_of(manifest).keys()
-            lesson = _learnable(example, manifest)
-            key = fingerprint(lesson.text)
-            if not _says_something(lesson) or key in unusable:
+            learnable = _learnable(example, manifest)
+            key = fingerprint(learnable.text)
+            if not _says_something(learnable) or key in unusable:
                 continue
-            if is_foreign(lesson.text, manifest.languages, example.text):
+            if is_foreign(learnable.text, manifest.languages, example.text):
                 continue
-            latest.pop(key, None)
-            latest[key] = lesson
+            latest.pop(key, None)  # A text that is labelled again moves to the end, among the newest.
+            latest[key] = learnable
         kept = list(latest.values())[-MOST:]
         learnt = current.arrays("learnt")["marks"] if current.has("learnt") else _marks([])
         return cls(kept, ~np.isin(_marks(kept), learnt), tuple(sorted(unlearnable)))
@@ -64,7 +64,8 @@ class Labels(NamedTuple):
         if not more:
             return None
         kinds = " and ".join(f"{count} {kind}" for kind, count in missing.items() if count)
-        sentences = [f"New labels so far: {len(self.new)}.", f"It needs {more} more{kinds and f', at least {kinds}'}."]
+        need = f"It needs {more} more, at least {kinds}." if kinds else f"It needs {more} more."
+        sentences = [f"New labels so far: {len(self.new)}.", need]
         if self.unlearnable:
             sentences.append(f"The model has no score for {', '.join(self.unlearnable)}: only training adds one.")
         return " ".join(sentences)

@@ -20,7 +20,10 @@ from hatesift_models.text.normalise import normalise
 from hatesift_offline.data.carried import EVERYDAY, Carried, named_identity
 from hatesift_offline.data.examples import Example, divide, fingerprint
 
-_REPLAY, _DEVELOPMENT, _EVERYDAY_POSTS = 3000, 4500, 2000
+# The most posts of each kind in a private sample.
+_REPLAY = 3000
+_DEVELOPMENT = 4500
+_EVERYDAY_POSTS = 2000
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)

@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 
 class Findings(NamedTuple):
-    candidate: Bundle | None  # None if it is rejected
+    candidate: Bundle | None  # None if it is rejected.
     checks: list[Check]
     remarks: Sequence[str] = ()
     needs_person: bool = False
@@ -41,14 +41,14 @@ class Refresh:
     """The caller sees to it that one runs at a time."""
 
     registry: Registry
-    scratch: Path  # emptied before and after
+    scratch: Path  # It is emptied before and after.
     cache_dir: Path
     model: str | None = None
     full: bool = False
     needs_approval: bool = False
     device: Device = "auto"
     threads: int | None = None
-    recent_posts: Callable[[], Sequence[str]] = tuple  # a fair sample of the feed, fetched only when it is needed
+    recent_posts: Callable[[], Sequence[str]] = tuple  # Fetches a fair sample of the feed, if that is needed.
 
     def run(self, examples: Iterable[Example], labels_digest: str = "", alarm: datetime | None = None) -> GateReport:
         """The last two arguments only go into the report."""
@@ -70,7 +70,8 @@ class Refresh:
                 self.registry.add_report(made)
                 return made
 
-            if shortfall := labels.shortfall():
+            shortfall = labels.shortfall()
+            if shortfall:
                 return report(outcome="waiting for labels", reason=shortfall)
             found = self._gated(parent, old, labels)
             reason = " ".join([explain(found.checks), *found.remarks])
@@ -99,7 +100,7 @@ class Refresh:
         return None
 
     def _gated(self, parent: Bundle, old: Carried, labels: Labels) -> Findings:
-        import torch  # waiting for labels is spared the seconds that these two take
+        import torch  # These two imports take seconds, which a refresh that only waits for labels is spared.
 
         from hatesift_offline.refresh.candidate import regenerate
 
@@ -117,7 +118,7 @@ class Refresh:
             return Findings(None, checks)
 
         log.info("Checking the candidate as it would be served")
-        scorers = [current, self._scorer(candidate.bundle, self.scratch)]  # which also proves that workers can load it
+        scorers = [current, self._scorer(candidate.bundle, self.scratch)]  # This also proves that workers can load it.
         kept = _unseen(old.gate, labels, parent)
         feed = _unseen([Example(text, "unknown") for text in self.recent_posts()], labels, parent)
         gate = Gate(thresholds, labels.questions, candidate.trial, _trial(kept, scorers), _trial(feed, scorers))
@@ -130,9 +131,10 @@ class Refresh:
         doubts = [] if all_pass(checks) else [_MORE_ALARMS]
         if not old.gate:
             doubts.append(_NO_OLD_EXAMPLES)
-        mended = [f"Its bias was first lowered by {lowering}, to hold down its false alarms."] if lowering else []
-        bundle = candidate.lowered(lowering) if lowering else candidate.bundle
-        return Findings(bundle, checks, [*mended, *doubts], bool(doubts), unchecked)
+        if not lowering:
+            return Findings(candidate.bundle, checks, doubts, bool(doubts), unchecked)
+        mended = f"Its bias was first lowered by {lowering}, to hold down its false alarms."
+        return Findings(candidate.lowered(lowering), checks, [mended, *doubts], bool(doubts), unchecked)
 
     def _scorer(self, bundle: Bundle, cache_dir: Path) -> Scorer:
         return Scorer(bundle, load_engine(bundle, self.device, self.threads, cache_dir))

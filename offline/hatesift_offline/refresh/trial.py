@@ -18,8 +18,8 @@ from hatesift_offline.questions import chances, thresholds_of
 class Sheet(NamedTuple):
     """One model's answers."""
 
-    chances: dict[str, Array]  # of yes, for each question
-    is_offensive: Array  # rather than normal, should the post not be hate
+    chances: dict[str, Array]  # The probability of yes, for each question.
+    is_offensive: Array  # Whether the post is offensive rather than normal, should it not be hate.
 
     @classmethod
     def of_scores(cls, scores: Sequence[Score], manifest: Manifest) -> "Sheet":
@@ -45,7 +45,7 @@ class Trial(NamedTuple):
     candidate: Sheet
 
     def chances(self, question: str) -> Array:
-        """[(current, candidate), posts]"""
+        """Two rows: the current model's, and the candidate's."""
         return np.array([self.current.chances[question], self.candidate.chances[question]])
 
     def lowered(self, step: float) -> "Trial":

@@ -34,10 +34,12 @@ _TUNING = {
     "members": {"epochs": 1, "batch_size": 32, "learning_rate": 5e-4, "weighted_loss": False, "dropout": 0},
     "trunk": {"epochs": 2, "batch_size": 32, "learning_rate": 5e-5, "weighted_loss": False, "dropout": 0},
 }
-_SHOWINGS, _PASSES = 5000, (2, 15)  # a member sees about this many labels, in so many passes over them
+_SHOWINGS = 5000  # A member sees about this many labels, as far as the limits on passes over them allow.
+_FEWEST_PASSES = 2
+_MOST_PASSES = 15
 # A feed's labels look like everyday posts but are far more often hate, so the old everyday posts must weigh more.
 _EVERYDAY_REPEATS = 5
-_IMPLIED_TOXICITY = 0.85  # the least for a post whose label says that it is toxic
+_IMPLIED_TOXICITY = 0.85  # The least for a post whose label says that it is toxic.
 
 
 class Model(NamedTuple):
@@ -76,7 +78,7 @@ class Votes(NamedTuple):
         return Opinions.of(self.members, self.stacked, self.languages.tolist(), manifest)
 
 
-class Learner:
+class Refitter:
     """Posts go by their index: the labels come first, then the replay share, then the calibration share.
 
     Every fit starts from the origin: the members and meta-learner as they were before any refresh. A series of
@@ -85,52 +87,66 @@ class Learner:
 
     def __init__(self, parent: Bundle, old: Carried, labels: Sequence[Example], device: str, work: Path) -> None:
         self._examples = [*labels, *old.replay, *old.calibration]
-        edges = np.cumsum([len(labels), len(old.replay)])
-        self.labels, self.replay, self.calibration = np.split(np.arange(len(self._examples)), edges)
+        taught_count = len(labels) + len(old.replay)
+        self.labels = np.arange(len(labels))
+        self.replay = np.arange(len(labels), taught_count)
+        self.calibration = np.arange(taught_count, len(self._examples))
         repeats = [_EVERYDAY_REPEATS if example.group == EVERYDAY else 1 for example in old.replay]
         self._rehearsal = self.replay.repeat(np.array(repeats, int))
         self._hate = np.array([example.is_hate for example in self._examples])
         self._settles_hate = np.array([example.settles_hate for example in self._examples])
-        self._backbone, self._device, self._work = Backbone.of(parent), device, work
+        self._backbone = Backbone.of(parent)
+        self._device = device
+        self._work = work
         self._attributes = list(parent.manifest.attributes)
         self._languages = parent.manifest.languages
         self._windower = parent.manifest.reading.windower(self._backbone.tokenizer, parent.manifest.window)
 
-        # Labels come without follower counts.
+        # Labels come without follower counts, so the aspects cannot be by influence.
         method = "gmm" if parent.manifest.aspect_method == "influential" else parent.manifest.aspect_method
         self.recipe = Recipe.of(parent.manifest.recipe, _TUNING, {"members": {"method": method}})
         architecture = self._backbone.architecture
         self._shares_trunk = shared_layers(self.recipe, architecture) == architecture.trunk_layers
-        trunk, members, stack = parent.arrays("trunk"), member_deltas(parent), Stack.from_arrays(parent.arrays("stack"))
+
+        trunk = parent.arrays("trunk")
+        members = member_deltas(parent)
+        stack = Stack.from_arrays(parent.arrays("stack"))
         posts = self._encode(trunk, work)
         self.current = Model(trunk, members, stack, posts, self._vectors(trunk, members, posts))
         self.origin = _origin(parent, self.current)
-        taught = slice(edges[1])
-        is_label = np.arange(edges[1]) < len(labels)
+
+        taught = self._examples[:taught_count]
+        vectors = posts.vectors[:taught_count]
+        is_label = np.arange(taught_count) < len(labels)
         try:
-            self.lessons = replan_lessons(self._examples[taught], posts.vectors[taught], is_label, self.recipe)
-        except HatesiftError:  # each cluster or topic has one kind of post, or these posts name no topics
+            self.lessons = replan_lessons(taught, vectors, is_label, self.recipe)
+        except HatesiftError:  # Each cluster or topic has one kind of post, or these posts name no topics.
             self.recipe = Recipe.of(self.recipe.model_dump(), {"members": {"method": "random"}})
-            self.lessons = replan_lessons(self._examples[taught], posts.vectors[taught], is_label, self.recipe)
-        self._taught = self._with_all_attributes(np.arange(edges[1]))
+            self.lessons = replan_lessons(taught, vectors, is_label, self.recipe)
+        self._taught = self._with_all_attributes(np.arange(taught_count))
         self._answers = Answers(self._taught, self._attributes)
 
     def fit(self, labels: Array, full: bool) -> Model:
-        work, draw = Path(tempfile.mkdtemp(dir=self._work)), np.random.default_rng(self.recipe.seed)
+        work = Path(tempfile.mkdtemp(dir=self._work))
+        draw = np.random.default_rng(self.recipe.seed)
         model = self.origin
         if full and self.recipe.shared_layers != 0:
-            trunk = self._tune_trunk(np.append(labels, draw.permutation(self.replay)[: len(labels)]), work)
+            as_many_old = draw.permutation(self.replay)[: len(labels)]
+            trunk = self._tune_trunk(np.append(labels, as_many_old), work)
             model = model._replace(trunk=trunk, posts=self._encode(trunk, work))
 
-        shown = np.tile(labels, np.clip(round(_SHOWINGS / len(self.labels)), *_PASSES))
+        passes = np.clip(round(_SHOWINGS / len(self.labels)), _FEWEST_PASSES, _MOST_PASSES)
+        shown = np.tile(labels, passes)
         replayed = len(shown) * len(self._rehearsal) // max(len(self.replay), 1)
         members = []
         for n, lesson in enumerate(self.lessons):
             course = np.append(shown, np.resize(draw.permutation(self._rehearsal), replayed))
+            course = course[lesson.learns[course]]
             member = self._member(model.trunk, model.members[n % len(model.members)])
-            if len(course := course[lesson.learns[course]]):
+            if len(course):
                 checkpoint = work / f"member{n + 1}.pt"
-                member.fit(model.posts, self._answers, course, course[:0], self.recipe.seed + n, checkpoint)
+                no_validation = course[:0]
+                member.fit(model.posts, self._answers, course, no_validation, self.recipe.seed + n, checkpoint)
             members.append(to_deltas(member.own_weights(), self._backbone.weights))
 
         model = model._replace(members=members, vectors=self._vectors(model.trunk, members, model.posts))
@@ -193,9 +209,8 @@ def completed(example: Example, guesses: Mapping[str, float]) -> Example:
         ceiling = example.attributes.get("toxicity", 0)
         guesses |= {name: min(guesses[name], ceiling) for name in ("toxicity", *ABUSE) if name in guesses}
     elif "toxicity" in guesses:
-        guesses["toxicity"] = max(
-            guesses["toxicity"], _IMPLIED_TOXICITY if is_toxic else 0, *example.attributes.values()
-        )
+        implied = _IMPLIED_TOXICITY if is_toxic else 0
+        guesses["toxicity"] = max(guesses["toxicity"], implied, *example.attributes.values())
     return example._replace(attributes={**guesses, **example.attributes})
 
 
