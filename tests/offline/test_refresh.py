@@ -13,7 +13,7 @@ import pytest
 
 from hatesift_models.bundle import Bundle
 from hatesift_models.fusion import Fusion, sigmoid
-from hatesift_models.network import cpu_engine
+from hatesift_models.network import cpu_forms
 from hatesift_models.network.cpu_build import build
 from hatesift_models.registry import STARTER, Registry
 from hatesift_offline.data.carried import EVERYDAY, Carried
@@ -52,7 +52,7 @@ def changed(bundle, folder, **changes):
 @pytest.fixture(scope="module", autouse=True)
 def quick():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(cpu_engine, "_build", build)
+        patch.setattr(cpu_forms, "_build", build)
         patch.setitem(refitting._TUNING, "members", refitting._TUNING["members"] | {"learning_rate": 0.005})
         patch.setattr(refitting, "_SHOWINGS", 600)
         yield
