@@ -45,11 +45,11 @@ def ruled(event, action="label", label=None):
     return event | {"reason": "rule", "rule": "banned", "action": action, "action_label": label}
 
 
-def overturn(engine, lead, event_id, label):
+def overturn(engine, lead, event_id, label, abuse=()):
     query = select(schema.verdicts.c.id).where(schema.verdicts.c.event == stable_hash(event_id))
     with engine.connect() as connection:
         standing = connection.scalar(query.where(schema.verdicts.c.standing))
-    verdicts.overturn(engine, lead, standing, label)
+    verdicts.overturn(engine, lead, standing, verdicts.Opinion(label, abuse=abuse))
 
 
 class Bench:
@@ -82,8 +82,8 @@ class Bench:
         verdicts.undo(self.engine, self.lead, action)
         self.relay()
 
-    def overturn(self, event, label):
-        overturn(self.engine, self.lead, event["event_id"], label)
+    def overturn(self, event, label, abuse=()):
+        overturn(self.engine, self.lead, event["event_id"], label, abuse)
         self.relay()
 
     def relay(self):

@@ -5,7 +5,8 @@ from typer.testing import CliRunner
 from hatesift_stream.cli.main import app
 from tests.actions import mocks
 from tests.actions.making import ruled, skeet, toot
-from tests.desk.test_pages import HOSTILE, visitor
+from tests.desk.serving import visitor
+from tests.desk.test_pages import HOSTILE
 
 
 async def test_the_desk_tells_a_lead_and_lets_them_retry_settle_and_resume(bench, mastodon):
@@ -21,7 +22,7 @@ async def test_the_desk_tells_a_lead_and_lets_them_retry_settle_and_resume(bench
     moderator = visitor(bench.store, "ana")
     assert "paused" not in moderator.words("/verdicts")
     moderator.page("/actions", 403)
-    for path in ("/actions/1/retry", "/actions/1/settle", "/actions/resume"):
+    for path in ("/actions/1/retry", "/actions/1/settle", "/actions/1/undo", "/actions/resume"):
         assert moderator.submit(path).status_code == 403
 
     lead.submit("/actions/1/retry")
@@ -33,8 +34,12 @@ async def test_the_desk_tells_a_lead_and_lets_them_retry_settle_and_resume(bench
     assert len(lead.page("/actions?everything=true").css("article")) == 3
     assert "person" not in lead.words("/verdicts")
 
+    lead.submit("/actions/3/undo")
+    assert (bench.states()[-1], bench.actions()[-1].moderator) == ("undo report: waiting", "lou")
+    assert "took back 1 action." in lead.words("/audit")
 
-async def test_the_commands_list_retry_settle_and_resume(bench, ozone, monkeypatch):
+
+async def test_the_commands_list_retry_settle_resume_and_undo(bench, ozone, monkeypatch):
     settings = bench.store.settings
     monkeypatch.setenv("HATESIFT_HOME", str(settings.home))
     monkeypatch.setenv("HATESIFT_DATABASE", settings.database.get_secret_value() if settings.database else "")
@@ -54,3 +59,5 @@ async def test_the_commands_list_retry_settle_and_resume(bench, ozone, monkeypat
     for arguments in (["settle", "2"], ["retry"], ["resume", "--discard-held"]):
         assert run(*arguments).exit_code == 0
     assert bench.states() == ["label: waiting", "label: settled", "label: cancelled"]
+    run("undo", "1")
+    assert bench.states()[0] == "label: cancelled"

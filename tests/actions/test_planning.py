@@ -63,6 +63,16 @@ async def test_what_is_undone_before_it_is_sent_is_never_sent(bench, ozone):
     assert (await bench.send(), bench.states()) == ([], ["label: cancelled"])
 
 
+async def test_an_entry_can_ask_that_the_verdict_names_a_threat(bench, ozone):
+    bench.configure(on_verdict=[{"verdicts": ["offensive"], "abuse": ["threat"], "action": "hide"}])
+    bench.arrive(skeet(1))
+    bench.judge("offensive")
+    for abuse, labels in ((("insult",), set()), (("threat",), {(uri(1), "!hide")}), ((), set())):
+        bench.overturn(skeet(1), "offensive", abuse)
+        await bench.send()
+        assert ozone.labels == labels
+
+
 async def test_entries_choose_by_community_and_source(bench, ozone):
     entries = [{"action": "hide", "communities": ["kids"]}, {"action": "report", "sources": ["mastodon"]}]
     bench.configure(on_verdict=[*entries, {"action": "suspend"}])
@@ -141,6 +151,29 @@ async def test_an_account_stays_limited_while_any_verdict_asks_for_it(bench, mas
     await bench.send()
     assert mastodon.restricted == set()
     assert bench.states() == ["silence: done", "silence: covered", "silence: done", "undo silence: done"]
+
+
+async def test_a_verdict_on_an_edit_decides_the_posts_actions_but_not_the_accounts(bench, mastodon):
+    bench.configure(on_verdict=[{"action": "report"}, {"action": "silence"}])
+    bench.arrive(toot(1, "zorbs out", at=ago(30)))
+    bench.judge("hate")
+    await bench.send()
+    bench.arrive(toot(1, "zorbs welcome", at=ago(20)))
+    bench.undo(bench.judge("hate"))
+    assert bench.states() == ["report: done", "silence: done", "silence: cancelled"]
+    bench.judge("normal")
+    await bench.send()
+    assert (bench.states()[3:], mastodon.restricted) == (["undo report: done"], {("7", "silenced")})
+
+
+async def test_a_rules_actions_can_be_taken_back_without_verdicts_and_stay_so(bench, ozone):
+    events = [ruled(skeet(1)), ruled(skeet(2)) | {"rule": "other"}, ruled(skeet(3))]
+    bench.arrive(*events)
+    await bench.send(rounds=2)
+    assert ledger.take_back(bench.engine, [], "banned") == 2
+    bench.arrive(*events)
+    await bench.send()
+    assert (ozone.labels, len(ozone.events)) == ({(uri(2), "intolerant")}, 3)
 
 
 async def test_a_dry_run_only_logs_and_never_stands_in_for_the_real_thing(bench, ozone):

@@ -12,7 +12,9 @@ from hatesift_stream.actions.platforms import PLATFORMS, platform_named
 from hatesift_stream.db.action_tables import State, actions
 from hatesift_stream.db.clock import wall_time
 from hatesift_stream.db.database import chunks, writing
+from hatesift_stream.db.schema import moderators
 from hatesift_stream.events.hashing import stable_hash
+from hatesift_stream.review import audit
 
 TOPIC = "action"  # What the outbox calls these rows.
 IN_FORCE = actions.c.stands & (actions.c.state != State.CANCELLED)
@@ -38,7 +40,7 @@ def withdraw(connection: Connection, action: Action, moderator: str | None) -> N
     this = update(actions).where(actions.c.id == action.id)
     connection.execute(this.values(stands=False))
     if action.state == State.HELD:
-        cancel(connection, [action], "A moderator decided first.")
+        cancel(connection, [action], "A person decided first.")
         return
     on_target = actions.c.target == action.target
     if count_where(connection, on_target & IN_FORCE & (actions.c.state != State.HELD)):
@@ -68,22 +70,41 @@ def send_again(connection: Connection, chosen: Sequence[Action]) -> None:
     _set(connection, chosen, state=State.WAITING, in_doubt=False, note=None)
 
 
-def retry(engine: Engine, ids: Sequence[int] | None = None) -> int:
+def retry(engine: Engine, ids: Sequence[int] | None = None, actor: audit.Actor = audit.COMMAND_LINE) -> int:
     """Sends these failed actions again, or all of them. Whoever asks has seen to any doubt. Returns their number."""
     with writing(engine) as connection:
         failed = read_actions(connection, (actions.c.state == State.FAILED) & _among(ids))
         send_again(connection, failed)
         outbox.wake(connection, [platform.name for platform in PLATFORMS])
-        return len(failed)
+        return record_deed(connection, actor, "retried", failed)
 
 
-def settle(engine: Engine, ids: Sequence[int]) -> int:
+def settle(engine: Engine, ids: Sequence[int], actor: audit.Actor = audit.COMMAND_LINE) -> int:
     """Takes actions off the list of those that need a person, and stops trying them. Returns their number."""
     with writing(engine) as connection:
         chosen = read_actions(connection, (IS_FAILING | (actions.c.state == State.BY_HAND)) & _among(ids))
         outbox.remove(connection, [action.key for action in chosen])
         _set(connection, chosen, state=State.SETTLED)
-        return len(chosen)
+        return record_deed(connection, actor, "settled", chosen)
+
+
+def take_back(
+    engine: Engine, ids: Sequence[int], rule: str | None = None, actor: audit.Actor = audit.COMMAND_LINE
+) -> int:
+    """Takes back these actions, and all of that rule's, without a verdict. Returns their number."""
+    is_chosen = _among(ids) | (actions.c.rule == rule) if rule else _among(ids)
+    with writing(engine) as connection:
+        lead = connection.scalar(select(moderators.c.name).where(moderators.c.id == actor.moderator))
+        chosen = read_actions(connection, is_chosen & IN_FORCE)
+        for action in chosen:
+            withdraw(connection, action, lead)
+        return record_deed(connection, actor, "took back", chosen)
+
+
+def record_deed(connection: Connection, actor: audit.Actor, what: str, chosen: Sequence[Action]) -> int:
+    """Writes the audit log's entry, and returns the number of the actions."""
+    audit.record(connection, actor, "actions", what=what, actions=len(chosen))
+    return len(chosen)
 
 
 def _undo_of(action: Action, moderator: str | None, now: float, is_dry: bool) -> Action:

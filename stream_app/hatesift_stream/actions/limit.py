@@ -14,6 +14,7 @@ from hatesift_stream.db.clock import wall_time
 from hatesift_stream.db.database import after_commit, writing
 from hatesift_stream.events.hashing import stable_hash
 from hatesift_stream.events.times import stamp
+from hatesift_stream.review import audit
 from hatesift_stream.settings.actions import ActionSettings
 
 _HOUR = 3600
@@ -47,7 +48,7 @@ def pause(connection: Connection, settings: ActionSettings) -> None:
     after_commit(connection, partial(log.error, message, settings.actions_per_hour))
 
 
-def resume(engine: Engine, send_held: bool) -> int:
+def resume(engine: Engine, send_held: bool, actor: audit.Actor = audit.COMMAND_LINE) -> int:
     """Sends or discards the actions that were held meanwhile. Returns their number."""
     with writing(engine) as connection:
         held = read_actions(connection, actions.c.state == State.HELD)
@@ -58,4 +59,5 @@ def resume(engine: Engine, send_held: bool) -> int:
         if is_paused(connection):
             connection.execute(delete(action_moments).where(action_moments.c.name.in_(["paused", "resumed"])))
             connection.execute(insert(action_moments).values(name="resumed", at=wall_time(connection)))
-        return len(held)
+        what = "resumed the rules, and sent" if send_held else "resumed the rules, and discarded"
+        return ledger.record_deed(connection, actor, what, held)

@@ -94,12 +94,10 @@ class Planner:
         standing = next((verdict for verdict in given if verdict.standing), None)
         entries = [entry for entry in self._settings.on_verdict if alert and _applies(entry, alert)]
         possible = [self._wish(entry.action, entry.label) for entry in entries]
-        wanted = [
-            self._wish(entry.action, entry.label) for entry in entries if standing and standing.label in entry.verdicts
-        ]
+        wanted = [self._wish(entry.action, entry.label) for entry in entries if standing and _follows(entry, standing)]
 
         kept = set()
-        for action in read_actions(connection, (actions.c.event == key) & ledger.IN_FORCE):
+        for action in _governed_by(connection, key):
             if _stays(action, standing, given, possible, wanted):
                 kept.add(action.target)
             else:
@@ -121,7 +119,8 @@ class Planner:
         if platform is None or wish.name not in platform.can_do or alert.id is None:
             return None
         is_dry = self._settings.actions_dry_run
-        subject = alert.author if wish.name in get_args(AccountAction) and alert.author else alert.id
+        is_on_account = wish.name in get_args(AccountAction) and alert.author is not None
+        subject = [alert.author] if is_on_account else [alert.id, alert.cid]  # A Bluesky label is for one version.
         stored = alert.stored()
         action = Action(
             key=stable_hash("action", alert.key, *wish, verdict.action if verdict else None),
@@ -158,10 +157,28 @@ def _beginning(connection: Connection) -> float:
     return float(began) - CLOCK_SKEW
 
 
+def _governed_by(connection: Connection, key: str) -> list[Action]:
+    """The actions in force that a verdict on this version of a post decides.
+
+    Those on the post's earlier versions count too, since only the latest version can still be judged. Those on the
+    account do not, or an edit would lift a suspension.
+    """
+    post_key = connection.scalar(select(posts.c.post_key).where(posts.c.event == key, ~posts.c.superseded))
+    earlier = select(posts.c.event).where(posts.c.post_key == post_key, posts.c.superseded)
+    versions = connection.scalars(earlier).all() if post_key else []
+    found = read_actions(connection, actions.c.event.in_([key, *versions]) & ledger.IN_FORCE)
+    return [action for action in found if action.event == key or not action.is_on_account]
+
+
 def _applies(entry: VerdictAction, alert: Alert) -> bool:
     has_source = not entry.sources or alert.source in entry.sources
     has_community = not entry.communities or alert.community in entry.communities
     return has_source and has_community
+
+
+def _follows(entry: VerdictAction, verdict: Row[Any]) -> bool:
+    has_abuse = not entry.abuse or any(kind in verdict.abuse for kind in entry.abuse)
+    return verdict.label in entry.verdicts and has_abuse
 
 
 def _stays(
@@ -169,7 +186,7 @@ def _stays(
 ) -> bool:
     """`possible` is what any verdict on the post would ask for, and `wanted` is what the standing one does."""
     if standing is None:
-        return action.rule is not None
+        return all(verdict.action != action.verdict for verdict in given)
     if action.state == State.HELD:
         return False
     wish = Wish(action.name, action.label)
@@ -178,4 +195,5 @@ def _stays(
     if action.rule is not None:
         return standing.label != "normal" and wish not in possible
     # A verdict that a lead has upheld keeps its actions, also if the settings have changed or the post is erased.
-    return any(verdict.action == action.verdict and verdict.label == standing.label for verdict in given)
+    causes = [verdict for verdict in given if verdict.action == action.verdict]
+    return any(cause.label == standing.label and set(cause.abuse) <= set(standing.abuse) for cause in causes)

@@ -33,7 +33,7 @@ def list_actions(
         found = latest_actions(engine, only_open, limit=limit)
         waiting = attention(engine)
     for action in found:
-        cause = action.moderator or (f"rule {action.rule}" if action.rule else "undo")
+        cause = action.moderator or ("undo" if action.is_undo else f"rule {action.rule}")
         cells = [action.id, stamp(int(action.at)), action.state, action.sink, action.title, action.post["id"], cause]
         print("\t".join(_printable(cell) for cell in [*cells, action.note or ""]).rstrip())
     if not found:
@@ -62,6 +62,22 @@ def settle_actions(numbers: Annotated[list[int], _NUMBERS]) -> None:
     with _database() as engine:
         count = settle(engine, numbers)
     note(f"Actions settled: {count:,}.")
+
+
+@actions.command("undo")
+def undo_actions(
+    numbers: Annotated[list[int] | None, _NUMBERS] = None,
+    rule: Annotated[str | None, Option(help="Take back every action of the rule with this name.")] = None,
+) -> None:
+    """Take actions back without a verdict, as after a rule that matched too much."""
+    from hatesift_models.progress import note
+    from hatesift_stream.actions.ledger import take_back
+
+    if not numbers and not rule:
+        raise HatesiftError("Say what to take back, with numbers from `hatesift actions list` or with --rule NAME.")
+    with _database() as engine:
+        count = take_back(engine, numbers or [], rule)
+    note(f"Actions to be taken back: {count:,}.")
 
 
 @actions.command("resume")

@@ -27,17 +27,23 @@ def actions(
 
 @router.post("/actions/{action}/retry")
 def retry(visit: Lead, action: RowId) -> Response:
-    ledger.retry(visit.engine, [action])
+    ledger.retry(visit.engine, [action], visit.actor)
     return go("/actions")
 
 
 @router.post("/actions/{action}/settle")
 def settle(visit: Lead, action: RowId) -> Response:
-    ledger.settle(visit.engine, [action])
+    ledger.settle(visit.engine, [action], visit.actor)
     return go("/actions")
+
+
+@router.post("/actions/{action}/undo")
+def undo(visit: Lead, action: RowId) -> Response:
+    ledger.take_back(visit.engine, [action], actor=visit.actor)
+    return go("/actions", everything=True)
 
 
 @router.post("/actions/resume")
 def resume(visit: Lead) -> Response:
-    limit.resume(visit.engine, send_held=visit.form.get("held") == "send")
+    limit.resume(visit.engine, send_held=visit.form.get("held") == "send", actor=visit.actor)
     return go("/actions")

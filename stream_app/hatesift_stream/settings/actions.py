@@ -32,9 +32,10 @@ Server = Annotated[str, AfterValidator(_server_address)]
 
 
 class VerdictAction(BaseModel, extra="forbid", defer_build=True):
-    """One entry of `on_verdict`. An empty list of sources or communities stands for all of them."""
+    """One entry of `on_verdict`. An empty list sets no condition."""
 
     verdicts: list[Literal["hate", "offensive"]] = Field(["hate"], min_length=1)
+    abuse: list[Literal["threat", "insult", "sexual_harassment"]] = []
     action: Literal[PostAction, AccountAction]
     label: LabelValue | None = None
     sources: list[str] = []
