@@ -153,6 +153,18 @@ async def test_an_account_stays_limited_while_any_verdict_asks_for_it(bench, mas
     assert bench.states() == ["silence: done", "silence: covered", "silence: done", "undo silence: done"]
 
 
+async def test_an_action_goes_out_for_a_copy_although_the_first_post_was_overturned(bench, mastodon):
+    bench.configure(on_verdict=[{"action": "silence"}])
+    bench.arrive(toot(1, "zorbs out"), toot(2, "zorbs out"))
+    bench.judge("hate")
+    bench.overturn(toot(1, "zorbs out"), "normal")
+    await bench.send()
+    assert mastodon.restricted == {("7", "silenced")}
+    bench.overturn(toot(2, "zorbs out"), "normal")
+    await bench.send()
+    assert mastodon.restricted == set()
+
+
 async def test_a_verdict_on_an_edit_decides_the_posts_actions_but_not_the_accounts(bench, mastodon):
     bench.configure(on_verdict=[{"action": "report"}, {"action": "silence"}])
     bench.arrive(toot(1, "zorbs out", at=ago(30)))

@@ -25,6 +25,12 @@ asyncio.run(carry_out(open_database(settings), settings))
 """
 
 
+@pytest.fixture
+def store(sqlite_store):
+    """The requests do not depend on the kind of database."""
+    return sqlite_store
+
+
 def judged(bench, event, action):
     bench.configure(on_verdict=[{"action": action}])
     bench.arrive(event)
@@ -61,7 +67,6 @@ async def test_a_report_is_not_filed_again_after_kill_9(bench, mastodon):
     mastodon.faults = ["hang"]
     settings = bench.store.settings
     own = {"home": settings.home, "mastodon_server": settings.mastodon_server, "mastodon_action_token": mocks.TOKEN}
-    own["database"] = settings.database.get_secret_value() if settings.database else ""
     environment = os.environ | {f"HATESIFT_{name.upper()}": str(value) for name, value in own.items()}
     process = await asyncio.create_subprocess_exec(sys.executable, "-c", SENDER, env=environment)
     try:

@@ -18,7 +18,6 @@ from hatesift_stream.review import audit
 
 TOPIC = "action"  # What the outbox calls these rows.
 IN_FORCE = actions.c.stands & (actions.c.state != State.CANCELLED)
-_UNSENT = (State.WAITING, State.HELD, State.FAILED)
 
 
 def add(connection: Connection, action: Action) -> None:
@@ -39,20 +38,15 @@ def withdraw(connection: Connection, action: Action, moderator: str | None) -> N
     """Takes the action back, unless another post's rule or verdict asks for the same."""
     this = update(actions).where(actions.c.id == action.id)
     connection.execute(this.values(stands=False))
-    if action.state == State.HELD:
-        cancel(connection, [action], "A person decided first.")
-        return
     on_target = actions.c.target == action.target
+    _cancel_unwanted(connection, on_target)
     if count_where(connection, on_target & IN_FORCE & (actions.c.state != State.HELD)):
         if action.state == State.DONE:
             connection.execute(this.values(note="It stays in force, because another post asks for it too."))
         return
 
     last_undo = connection.scalar(select(func.max(actions.c.id)).where(on_target, actions.c.is_undo)) or 0
-    earlier = read_actions(connection, on_target & ~actions.c.stands & (actions.c.id > last_undo))
-    # One that may be on its way stays in the outbox, and its undo follows it there.
-    unsent = [each for each in earlier if each.state in _UNSENT and not (each.state == State.WAITING and each.in_doubt)]
-    cancel(connection, unsent, "It was no longer wanted.")
+    earlier = read_actions(connection, on_target & (actions.c.id > last_undo))
     if any(each.in_doubt or each.state in (State.DONE, State.SETTLED, State.DRY_RUN) for each in earlier):
         _store(connection, _undo_of(action, moderator, wall_time(connection), _is_dry(earlier)))
 
@@ -105,6 +99,17 @@ def record_deed(connection: Connection, actor: audit.Actor, what: str, chosen: S
     """Writes the audit log's entry, and returns the number of the actions."""
     audit.record(connection, actor, "actions", what=what, actions=len(chosen))
     return len(chosen)
+
+
+def _cancel_unwanted(connection: Connection, on_target: ColumnElement[bool]) -> None:
+    """One that may be on its way stays in the outbox, where its undo follows it. So does one that covers copies."""
+    is_waiting = (actions.c.state == State.WAITING) & ~actions.c.in_doubt
+    is_unsent = is_waiting | actions.c.state.in_([State.HELD, State.FAILED])
+    withdrawn = read_actions(connection, on_target & is_unsent & ~actions.c.stands & ~actions.c.is_undo)
+    if withdrawn:
+        covered = select(actions.c.verdict).where(on_target, IN_FORCE, actions.c.state == State.COVERED)
+        needed = set(connection.scalars(covered.distinct()))
+        cancel(connection, [action for action in withdrawn if action.verdict not in needed], "It was no longer wanted.")
 
 
 def _undo_of(action: Action, moderator: str | None, now: float, is_dry: bool) -> Action:
