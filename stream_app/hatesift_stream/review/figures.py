@@ -1,11 +1,11 @@
 """What the verdicts say about the model and about the moderators."""
 
-import math
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from sqlalchemy import Engine, Integer, cast, exists, func, select
 
+from hatesift_models.intervals import wilson_interval
 from hatesift_stream.db.schema import verdicts
 from hatesift_stream.events.times import DAY
 
@@ -22,14 +22,7 @@ class Share(NamedTuple):
 
     @property
     def interval(self) -> tuple[float, float]:
-        """Wilson's, at 95%. Unlike the textbook one it holds for the rare events that a sample finds."""
-        if not self.whole:
-            return 0, 1
-        z_squared = 1.96**2
-        middle = self.part + z_squared / 2
-        spread = math.sqrt(z_squared * (self.part * (self.whole - self.part) / self.whole + z_squared / 4))
-        scale = self.whole + z_squared
-        return max(0, (middle - spread) / scale), min(1, (middle + spread) / scale)
+        return wilson_interval(self.part, self.whole)
 
 
 class Record(NamedTuple):
