@@ -34,8 +34,8 @@ def test_score_writes_one_event_per_post_in_order(tmp_path, settings):
     first, second, third = events(hatesift("score", write_posts(tmp_path / "a.jsonl", POSTS)).stdout)
     assert (first["id"], first["author"], first["label"], first["model"]) == ("1", "77", "hate", settings.model)
     assert " ".join(first) == (
-        "schema id event_id source author lang created_at scored_at label scores attributes ensemble members stacked "
-        "targets model"
+        "schema id event_id source author community lang created_at scored_at label scores attributes stage "
+        "ensemble members stacked targets model"
     )
     assert (second["id"], second["label"]) == ("a.jsonl:2", "normal")
     assert (third["label"], third["scores"], third["reason"]) == ("unscored", None, "empty")
@@ -135,7 +135,7 @@ def test_run_loses_nothing_on_a_file_far_larger_than_the_embedded_broker(tmp_pat
     """It holds 5 MiB a topic. Posts, labels, alerts and dead letters each come to several times that."""
     padded = [{"id": f"long-{n}", "text": tiny.HATEFUL + " " * 90_000} for n in range(300)]
     small = [{"id": f"small-{n}", "text": tiny.KIND} for n in range(60_000)]
-    bad = [{"text": ["x" * 50_000]}] * 300
+    bad = [{"text": {"x": "x" * 50_000}}] * 300
     hatesift("run", write_posts(tmp_path / "a.jsonl", padded + bad + small), "--out", ".")
     labeled, alerts, letters = (
         events((tmp_path / f"{name}.jsonl").read_text()) for name in ("labeled", "alerts.hate", "dead-letter")
