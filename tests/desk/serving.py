@@ -67,9 +67,15 @@ class Visitor(TestClient):
     def words(self, path):
         return words_of(self.open(path))
 
+    def csrf(self):
+        session = self.get("/desk/session", follow_redirects=False)  # far quicker than a page
+        if session.is_success:
+            return session.json()["csrf"]
+        return self.page("/sign-in").css_first("[name=csrf]").attributes["value"]
+
     def submit(self, path, **form):
         if "csrf" not in form:
-            form["csrf"] = self.page("/sign-in").css_first("[name=csrf]").attributes["value"]
+            form["csrf"] = self.csrf()
         return self.post(f"/desk{path}", data=form)
 
     def save(self, opened, *labels, **form):

@@ -32,7 +32,7 @@ def tabs(sqlite_store):
 
         def open_tab(path, **options):
             page = browser.new_context(base_url=address, **options).new_page()
-            page.clock.set_fixed_time(0)  # so that only `read` lets the time for reading pass
+            page.clock.set_fixed_time(1000)  # so that only `read` lets the time for reading pass
             page.on("pageerror", errors.append)
             page.on("console", note)
             page.goto(path)
@@ -175,7 +175,7 @@ def test_a_lead_hires_overturns_and_revokes(sqlite_store, tabs):
         assert ana.locator("html").evaluate("page => page.scrollWidth") <= 360
     ana.keyboard.type("they are vermin")
     ana.keyboard.press("Control+Enter")
-    expect(ana.locator("mark")).to_have_text("vermin")
+    expect(ana.locator(".text mark")).to_have_text("vermin")
 
     click(lead, "link", "Verdicts")
     lead.get_by_text("Uphold, overturn").click()

@@ -211,7 +211,9 @@ def test_evaluate_compares_every_model_that_is_named(tiny_model, scorer, tmp_pat
 def test_the_demo_shows_labels_and_alerts(starter, monkeypatch):
     monkeypatch.delenv("HATESIFT_MODEL")
     screen = hatesift("demo", "--rate", 1000).stdout
-    assert all(part in screen for part in ("60 posts", "1 dead-lettered", "alerts.hate", starter.manifest.version))
+    assert all(
+        part in screen for part in ("74 posts", "1 dead-lettered", "alerts.review", "report", starter.manifest.version)
+    )
 
 
 @pytest.mark.parametrize(

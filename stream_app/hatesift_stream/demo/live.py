@@ -15,9 +15,12 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from hatesift_files.rows import InputFile
+from hatesift_stream.db.database import using_database
+from hatesift_stream.demo.history import invent_history
 from hatesift_stream.events.posts import Input
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.events.shapes import Event
+from hatesift_stream.review import moderators
 from hatesift_stream.runtime.ingest import from_items
 from hatesift_stream.runtime.modes import DEMO, demo_settings
 from hatesift_stream.runtime.web import WebServer
@@ -26,6 +29,8 @@ from hatesift_stream.sources.reader import Reader
 from hatesift_stream.tasks import alongside, stop_signal
 
 FEED = Path(__file__).with_name("feed.jsonl")
+SCENES = Path(__file__).with_name("scenes.jsonl")  # other languages, a threat, a pile-on, a rule and a report
+POLICY = Path(__file__).with_name("policy.toml")
 _COLOURS = {"normal": "green", "offensive": "yellow", "hate": "red", "unscored": "bright_black"}
 _RATE_SECONDS = 3
 _ALERTS_SHOWN = 8
@@ -62,7 +67,8 @@ class Board:
         alerts = Table("Latest alerts", "Reason", "Hate", text_column, box=None, expand=True, pad_edge=False)
         for topic, event in list(self._alerts):
             colour = "red" if topic is Topic.HATE else "yellow"
-            alerts.add_row(Text(topic, colour), event["reason"], f"{event['scores']['hate']:.2f}", Text(event["text"]))
+            hate = f"{event['scores']['hate']:.2f}" if event["scores"] else ""
+            alerts.add_row(Text(topic, colour), event["reason"], hate, Text(event["text"]))
         return Panel(Group(counts, "", labels, "", alerts), title=self._title, subtitle="an invented feed", width=100)
 
 
@@ -70,18 +76,24 @@ async def play(settings: Settings, rate: float, stay: bool | None) -> None:
     """In a home of its own, so that no invented post reaches a real queue or webhook."""
 
     def paced() -> Iterator[Input | None]:
-        for item in Reader().file(InputFile(FEED)):
-            yield item
-            time.sleep(1 / rate)
+        for path in (FEED, SCENES):
+            for item in Reader().file(InputFile(path)):
+                yield item
+                time.sleep(1 / rate)
 
     console = Console()
     with tempfile.TemporaryDirectory() as home:
-        server = WebServer(demo_settings(settings, Path(home)), or_any_port="port" not in settings.given())
+        apart = demo_settings(settings, Path(home)).changed(policy=settings.policy or POLICY)
+        server = WebServer(apart, or_any_port="port" not in settings.given())
+        with using_database(apart) as database:
+            invent_history(database)
+            token = moderators.add(database, "demo", lead=True)
         scorer = server.service.scorer
         board = Board(f"Hatesift: model {scorer.manifest.version} on {scorer.engine.name}")
         stop = stop_signal()
         async with server.with_pipeline(DEMO, board.add) as topics:
-            print(f"The moderators' desk, by a link that works once: {server.link('demo')}", flush=True)
+            print(f"The moderators' desk, by a link that works once: {server.link('demo')}")
+            print(f"To sign in again, use the token {token}", flush=True)
 
             async def show() -> None:
                 with Live(board, console=console, refresh_per_second=8):

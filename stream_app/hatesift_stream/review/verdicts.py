@@ -181,7 +181,8 @@ def _save(
             connection.execute(update(posts).where(posts.c.id.in_(chunk)).values(judged=True))
     if stands:
         _announce(connection, "verdict", moderator, verdicts.c.action == action)
-    facts = {"posts": len(rows), "post": rows[0]["post_key"], "labels": sorted({row["label"] for row in rows})}
+    labels = sorted({opinion.label for _, opinion in judged})
+    facts = {"posts": len(rows), "post": rows[0]["post_key"], "labels": labels}
     audit.record(connection, audit.Actor(moderator.id), "bulk step" if unread else "verdict", **facts)
     return action
 
