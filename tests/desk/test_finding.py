@@ -126,6 +126,7 @@ def test_the_transparency_report_outlives_texts_and_replays(store):
         "users' reports": 1,
         "rules": 1,
         "random samples": 1,
+        "drift alarms": 0,
         "repeat authors": 0,
     }
     assert figures["reasons"] == {"hate: Dehumanising": 1, "normal: No preset reason": 1}

@@ -10,6 +10,7 @@ from hatesift_stream.review.errors import ConflictError
 from hatesift_stream.review.verdicts import Opinion
 from tests.desk.making import ago, alert
 from tests.desk.serving import fields_of, path_of, visitor, words_of
+from tests.scores import Bench, score
 
 
 @pytest.fixture(autouse=True)
@@ -103,6 +104,14 @@ def test_an_edited_post_waits_once_at_its_latest_version(store, order):
     assert all(part in words_of(opened) for part in ("Edited", "Before an edit kind words"))
     ana.save(opened, "hate")
     assert (last_labels(store), store.waiting()) == ({"1": "hate"}, [])
+
+
+async def test_an_edit_that_is_sent_with_its_post_is_the_later_one_on_any_topic(sqlite_store):
+    versions = [{"id": 1, "text": "kind words"}, {"id": 1, "text": "cruel words"}]
+    published = await Bench(review_sample=1).label(versions, [score(0.01), score(0.99)])
+    for topic in (Topic.HATE, Topic.REVIEW):
+        sqlite_store.take(*published[topic], topic=topic)
+    assert (sqlite_store.rows("posts"), [each.alert.text for each in sqlite_store.waiting()]) == (2, ["cruel words"])
 
 
 def test_a_verdict_on_an_earlier_version_cannot_become_the_last_word(store):

@@ -92,7 +92,7 @@ def test_the_page_tells_how_far_the_next_refresh_is(sqlite_store):
     ana = visitor(sqlite_store)
     sqlite_store.take(alert(1, "the same words"), alert(2, "the same words"))
     ana.judge("hate")
-    assert "has not learnt from 1 label. A refresh needs at least 49 more" in ana.words("/models")
+    assert "new to the promoted model: 1. A refresh needs at least 49 more" in ana.words("/models")
     with lease(sqlite_store.engine, "refresh"):
         assert "A refresh is running" in ana.words("/models")
     assert "A refresh is running" not in ana.words("/models")

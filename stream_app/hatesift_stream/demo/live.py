@@ -97,7 +97,7 @@ async def play(settings: Settings, rate: float, stay: bool | None) -> None:
 
             async def show() -> None:
                 with Live(board, console=console, refresh_per_second=8):
-                    await topics.feed(from_items(paced()))
+                    await topics.feed(server.counting_dead_letters(from_items(paced())))
                 if console.is_terminal if stay is None else stay:
                     print("The feed has ended. The desk stays open until Ctrl-C.", flush=True)
                 else:

@@ -12,13 +12,11 @@ from hatesift_models.bundle import Manifest
 from hatesift_models.errors import HatesiftError
 from hatesift_models.gate_report import LEAST_NEW, GateReport
 from hatesift_models.registry import Registry
-from hatesift_stream.db.database import writing
 from hatesift_stream.db.leases import is_leased
 from hatesift_stream.desk.drift import drift_chart, explain
 from hatesift_stream.desk.visit import Desk, Lead, SignedIn, Visit, go
 from hatesift_stream.drift.history import latest_windows
 from hatesift_stream.drift.observer import PART_POSTS, WINDOW_PARTS, posts_waiting
-from hatesift_stream.review import audit
 from hatesift_stream.review.errors import ConflictError
 from hatesift_stream.review.labels import count_labels_since
 from hatesift_stream.review.traffic_log import recent_workers
@@ -74,14 +72,16 @@ def promote(visit: Lead) -> Response:
     version = visit.form.get("version", "")
     with _changing_registry(visit) as registry:
         registry.promote(version, registry.promoted())
-    return _done(visit, "promotion", version)
+    visit.record("promotion", version=version)
+    return go("/models")
 
 
 @router.post("/models/rollback")
 def roll_back(visit: Lead) -> Response:
     with _changing_registry(visit) as registry:
         version = registry.rollback()
-    return _done(visit, "rollback", version)
+    visit.record("rollback", version=version)
+    return go("/models")
 
 
 def _page(visit: Visit, scoring: str | None) -> Response:
@@ -140,12 +140,6 @@ def _changing_registry(visit: Visit) -> Iterator[Registry]:
         yield registry
     except OSError as error:
         raise HTTPException(503, f"The registry cannot be changed from here: {error}") from error
-
-
-def _done(visit: Visit, deed: str, version: str) -> Response:
-    with writing(visit.engine) as connection:
-        audit.record(connection, audit.Actor(visit.me.id), deed, version=version)
-    return go("/models")
 
 
 def _posts_waiting(desk: Desk) -> int | None:

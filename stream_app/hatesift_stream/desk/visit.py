@@ -16,11 +16,12 @@ from starlette.datastructures import QueryParams
 from hatesift_models.labels import LABELS
 from hatesift_models.scorer import MAX_TEXT_CHARACTERS, Score
 from hatesift_stream.actions.log import Attention, attention
+from hatesift_stream.db.database import writing
 from hatesift_stream.desk import access
 from hatesift_stream.desk.rendering import address, render
 from hatesift_stream.drift.history import has_recent_alarm
 from hatesift_stream.events.hashing import stable_hash
-from hatesift_stream.review import handbook
+from hatesift_stream.review import audit, handbook
 from hatesift_stream.review.audit import Actor
 from hatesift_stream.review.handbook import LONGEST_PRESET, Handbook
 from hatesift_stream.review.moderators import Moderator, hashed
@@ -113,6 +114,11 @@ class Visit:
         if opinion is None or opinion.label == SEEN:
             raise HTTPException(400, "Choose a label.")
         return opinion
+
+    def record(self, deed: str, **facts: object) -> None:
+        """For a deed that does not write its own entry in the audit log."""
+        with writing(self.engine) as connection:
+            audit.record(connection, Actor(self.me.id), deed, **facts)
 
     def page(self, name: str, status: int = 200, **values: Any) -> HTMLResponse:
         shared = {"me": self.moderator, "csrf": self.csrf, "page": name, **self.surroundings._asdict()}

@@ -16,9 +16,11 @@ def record_times(
     """Its stamp if that can be true, and else now.
 
     An account's deletion reaches the posts that are not later than itself, and records that were sent together share
-    a stamp. So around such a deletion, the order within a partition corrects the stamps.
+    a stamp. So around such a deletion, the order within a partition corrects the stamps. So it does for a post
+    and its edits.
     """
     times = [record_time(record.timestamp, now) for record in records]
+    _order_edits(times, items)
     deleted = {(item.source, item.author) for item in items if isinstance(item, Deletion) and not item.id}
     if not deleted:
         return times
@@ -30,6 +32,20 @@ def record_times(
             times[n] = max(times[n], earliest_next.get(account, 0))
             earliest_next[account] = times[n] if item.id else round(times[n] + _MILLISECOND, 3)
     return times
+
+
+def _order_edits(times: list[float], items: Sequence[Input | None]) -> None:
+    """An edit's alert may overtake its post's on another topic, and then only their times tell which is the later."""
+    ids = [item.id for item in items if isinstance(item, Post)]
+    if len(set(ids)) == len(ids):
+        return
+    latest: dict[tuple[str, str], tuple[str, float]] = {}  # each post's text and time
+    for n, item in enumerate(items):
+        if isinstance(item, Post):
+            text, time = latest.get((item.source, item.id), (item.text, 0))
+            if text != item.text and 0 <= time - times[n] < 1:
+                times[n] = round(time + _MILLISECOND, 3)
+            latest[item.source, item.id] = item.text, times[n]
 
 
 def record_time(milliseconds: int | None, now: float) -> float:

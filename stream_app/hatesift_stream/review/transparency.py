@@ -13,7 +13,7 @@ _DETECTORS = {
     "report": "users' reports",
     "rule": "rules",
     "sample": "random samples",
-    "drift": "random samples",
+    "drift": "drift alarms",
     "repeated": "repeat authors",
 }
 

@@ -1,10 +1,11 @@
 """`hatesift serve` and `hatesift up`: the API and the desk, alone or with the whole pipeline behind them."""
 
+import asyncio
 import logging
 import shlex
 import sys
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from functools import partial
 
 from hatesift_files.extras import lacking_extra
@@ -14,13 +15,15 @@ from hatesift_stream.api.health import Health
 from hatesift_stream.api.posts import Enqueue
 from hatesift_stream.api.server import bind, serving
 from hatesift_stream.db.database import using_database
-from hatesift_stream.db.redis_client import refuse_cluster
+from hatesift_stream.db.redis_client import BestEffort, refuse_cluster
 from hatesift_stream.db.stores import Stores
 from hatesift_stream.desk.access import one_time_link
 from hatesift_stream.desk.app import create_desk
+from hatesift_stream.events.routing import Topic
 from hatesift_stream.kafka.publisher import Publisher
 from hatesift_stream.review import moderators
 from hatesift_stream.review.outbox import relay
+from hatesift_stream.review.traffic import TrafficCounter
 from hatesift_stream.runtime.ingest import Parcels, enqueue
 from hatesift_stream.runtime.modes import LIVE, Mode, up_settings
 from hatesift_stream.runtime.pipeline import Topics, open_topics, running_pipeline
@@ -68,18 +71,34 @@ class WebServer:
 
     @asynccontextmanager
     async def with_pipeline(self, mode: Mode, tap: Tap | None = None) -> AsyncIterator[Topics]:
+        # An erasure on the desk publishes a deletion, which from the demo must not reach the installation's topics.
+        desk_settings = self._settings if mode.is_live else self._settings.changed(broker=None)
         async with (
             open_topics(mode, self._settings, tap) as topics,
             running_pipeline(mode, topics, self._stores, self.service) as pipeline,
-            self._serving(pipeline.health, topics.enqueue),
+            self._serving(pipeline.health, topics.enqueue, desk_settings),
         ):
             yield topics
 
+    async def counting_dead_letters(self, parcels: Parcels) -> Parcels:
+        """A file's or a feed's broken records pass no worker, so they are counted for the Overview here."""
+        counter = TrafficCounter(self._stores.redis, self._settings.topic_prefix)
+        best_effort = BestEffort("the count of dead letters")
+        async with aclosing(parcels):
+            async for parcel in parcels:
+                counter.add_dead_letters(sum(message.topic is Topic.DEAD_LETTER for message in parcel.messages))
+                counts = counter.take()
+                if counts:
+                    await asyncio.to_thread(best_effort, partial(counter.send, counts))
+                yield parcel
+
     @asynccontextmanager
-    async def _serving(self, health: Health, enqueue: Enqueue | None) -> AsyncIterator[None]:
+    async def _serving(
+        self, health: Health, enqueue: Enqueue | None, desk_settings: Settings | None = None
+    ) -> AsyncIterator[None]:
         settings = self._settings
         batcher = self.service.batcher
-        desk = create_desk(settings, self._stores.database, batcher.score, self._stores.redis)
+        desk = create_desk(desk_settings or settings, self._stores.database, batcher.score, self._stores.redis)
         async with serving(create_app(settings, batcher, health, enqueue, desk), self._listener) as address:
             self.address = (settings.public_url or address).rstrip("/")
             yield
@@ -106,7 +125,7 @@ async def up(settings: Settings, parcels: Parcels) -> None:
             _offer_link(server)
 
         async def feed() -> None:
-            await topics.feed(parcels)
+            await topics.feed(server.counting_dead_letters(parcels))
             note("The file has been read. The desk stays open until Ctrl-C.")
 
         async with alongside(feed()):

@@ -30,6 +30,10 @@ export function review() {
     markWords();
   }
 
+  function rowControl(key) {
+    return current && all("[data-row-key]", current).find((each) => each.dataset.rowKey === key);
+  }
+
   const isLabel = (control) => control.matches("[data-verdict], [data-rest], [type=radio]");
 
   function press(control) {
@@ -113,7 +117,7 @@ export function review() {
     setTimeout(keepWatching, WATCH_MS);
   }
 
-  for (const button of all("[data-rest]")) button.hidden = false;
+  for (const buttons of all(".rest")) buttons.hidden = false;
   for (const row of rows()) row.addEventListener("pointerdown", () => row.matches(".gone") || choose(row));
   for (const kind of ["keydown", "pointerdown", "scroll"]) addEventListener(kind, () => (activeAt = Date.now()));
   form.addEventListener("click", refuseUnread);
@@ -127,5 +131,5 @@ export function review() {
   choose(current);
   count();
   keepWatching();
-  return { move, press, rowControl: (key) => current && all("[data-row-key]", current).find((each) => each.dataset.rowKey === key) };
+  return { move, press, rowControl };
 }
