@@ -28,7 +28,7 @@ from hatesift_stream.sources.platforms import SOURCES
 
 OUT_OF_REACH = (
     "Kafka topics, until their retention ends (7 days for those with text)",
-    "webhooks that were already delivered",
+    "webhooks and actions that were already delivered",
     "exported files, and the files that `run` and `score` read or wrote",
     "backups, and PostgreSQL's own log and old row versions until it recycles them",
     "the new words and example ids of a drift alarm, for 90 days",
