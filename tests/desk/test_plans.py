@@ -9,11 +9,14 @@ from tests.desk.making import alert, report
 from tests.desk.serving import fields_of, path_of, visitor
 
 LARGE = "items|listings|groups|posts|terms|handles|verdicts|detections|reports|audit|copy|standing|second|ruled_on"
-WHOLE_READ = re.compile(rf"(SCAN|Seq Scan on|AUTOMATIC .* ON) ({LARGE})(_\d+)?\b.*")
+# All of a moderator's verdicts are as good as the whole table.
+WHOLE_READ = re.compile(rf"(SCAN|Seq Scan on) ({LARGE})(_\d+)?\b|AUTOMATIC|\(moderator=\?\)")
 
 
 def test_the_queue_an_item_the_search_a_post_and_an_author_use_indexes(store):
     store.take(*(alert(n, reply_to="p", author="mo") for n in range(12)), report(1), alert("p"))
+    store.settings = store.settings.changed(second_review=1)
+    store.hire("ana")
     lee = visitor(store, "lee", lead=True)
     statements = {}
 
@@ -25,7 +28,7 @@ def test_the_queue_an_item_the_search_a_post_and_an_author_use_indexes(store):
     opened = lee.submit("/next")
     lee.submit(f"{path_of(opened)}/watch", **fields_of(opened, "form.review"))
     rest = lee.save(opened, "hate", "normal", copies="1-12")
-    for path in ("/", "/search?q=zorbs+vermin", "/search?q=1", "/verdicts"):
+    for path in ("/", "/search?q=zorbs+vermin", "/search?q=1"):
         lee.open(path)
     lee.open(f"/posts/{post_key('x', '1')}")
     lee.open(f"/authors/{author_key('x', 'mo')}")

@@ -259,7 +259,6 @@ verdicts = Table(
     _flag("unread"),  # a bulk step covered the text without showing it
     _flag("appeal"),  # a lead gave it in answer to the author's appeal
     Index("ix_verdicts_post", "post_key", "id"),
-    Index("ix_verdicts_listed", "counted", "id"),
     Index("ix_verdicts_action", "action", "copies"),
     Index("ix_verdicts_model", "model", "id"),
     Index("ix_verdicts_moderator", "moderator", "counted", "id"),

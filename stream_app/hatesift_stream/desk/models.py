@@ -24,6 +24,7 @@ from hatesift_stream.scoring.batcher import OverloadedError
 
 WINDOWS = 288  # a day of them, at one every five minutes
 _SHOWN = 10
+_LABELS_COUNTED = 1000
 
 router = APIRouter()
 
@@ -100,7 +101,7 @@ def _page(visit: Visit, scoring: str | None) -> Response:
         holdings=holdings,
         registry_problem=problem,
         is_refreshing=is_leased(visit.engine, "refresh"),
-        new_labels=count_labels_since(visit.engine, holdings.learnt_until) if holdings else None,
+        new_labels=count_labels_since(visit.engine, holdings.learnt_until, _LABELS_COUNTED) if holdings else None,
         least_labels=LEAST_NEW,
         chart=drift_chart(windows) if any(window.signals for window in windows) else None,
         alarm_slots=[slot for slot, window in enumerate(windows) if window.alarm],

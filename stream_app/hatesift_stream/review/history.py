@@ -77,14 +77,14 @@ def story_of(engine: Engine, reader: Moderator, post_key: str) -> Story:
 
 def last_undoable(engine: Engine, moderator: int, since: float) -> tuple[PastVerdict, int] | None:
     """The moderator's latest verdict that they have not taken back, and how many posts were saved with it."""
-    recent = select(verdicts.c.id).where(verdicts.c.moderator == moderator, verdicts.c.counted)
-    recent = recent.order_by(verdicts.c.id.desc()).limit(_MOST_VERDICTS).correlate(None)
-    query = _past_verdicts().where(verdicts.c.id.in_(recent), verdicts.c.at > since)
-    query = query.where(~verdicts.c.undone, verdicts.c.overturns.is_(None))
+    theirs = select(verdicts.c.id, verdicts.c.at, verdicts.c.undone, verdicts.c.overturns)
+    theirs = theirs.where(verdicts.c.moderator == moderator, verdicts.c.counted).order_by(verdicts.c.id.desc())
     with engine.connect() as connection:
-        row = connection.execute(query.order_by(verdicts.c.id.desc()).limit(1)).first()
-        if row is None:
+        recent = connection.execute(theirs.limit(_MOST_VERDICTS)).all()
+        ids = [each.id for each in recent if each.at > since and not each.undone and each.overturns is None]
+        if not ids:
             return None
+        row = connection.execute(_past_verdicts().where(verdicts.c.id == ids[0])).one()
         saved = connection.execute(select(func.count()).where(verdicts.c.action == row.action)).scalar_one()
     return _past_verdict(row), saved
 

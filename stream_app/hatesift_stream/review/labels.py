@@ -61,17 +61,18 @@ def labelled_posts(engine: Engine) -> list[LabelledPost]:
         return list(_latest(connection).values())
 
 
-def count_labels_since(engine: Engine, since: float) -> int:
-    """Of the imported labels and the judged texts that a refresh could learn from."""
-    imported = select(func.count()).select_from(labels).where(labels.c.at > since)
+def count_labels_since(engine: Engine, since: float, most: int) -> int:
+    """Of the imported labels and the judged texts that a refresh could learn from. It stops counting at `most`."""
+    imported = select(labels.c.event).where(labels.c.at > since)
     judged = (
-        select(func.count(posts.c.text_key.distinct()))
+        select(posts.c.text_key)
         .join_from(verdicts, posts, posts.c.event == verdicts.c.event)
         .join(moderators, moderators.c.id == verdicts.c.moderator)
-        .where(verdicts.c.at > since, verdicts.c.standing, ~verdicts.c.unread, moderators.c.trains)
+        .where(verdicts.c.at > since, verdicts.c.standing, verdicts.c.counted, ~verdicts.c.unread, moderators.c.trains)
     )
     with engine.connect() as connection:
-        return sum(connection.execute(query).scalar_one() for query in (imported, judged))
+        counts = [len(set(connection.scalars(query.limit(most)))) for query in (imported, judged)]
+    return min(sum(counts), most)
 
 
 def import_labels(engine: Engine, rows: Iterable[LabelledPost]) -> Imported:

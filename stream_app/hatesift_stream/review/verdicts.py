@@ -82,20 +82,20 @@ def judge_unread(engine: Engine, moderator: Moderator, item: int, kind: str, ext
 
 def undo(engine: Engine, moderator: Moderator, action: str) -> int | None:
     """Takes back the moderator's own verdicts of one action. Gives the item that their posts are in again, if any."""
-    mine = (verdicts.c.action == action) & (verdicts.c.moderator == moderator.id) & ~verdicts.c.undone
-    theirs = posts.c.event.in_(select(verdicts.c.event).where(mine))
+    saved_together = (verdicts.c.action == action) & ~verdicts.c.undone
+    theirs = posts.c.event.in_(select(verdicts.c.event).where(saved_together))
     with writing(engine) as connection:
-        first = connection.execute(select(verdicts).where(mine, verdicts.c.overturns.is_(None)).limit(1)).first()
-        if first is None:
+        first = connection.execute(select(verdicts).where(saved_together).limit(1)).first()
+        if first is None or first.moderator != moderator.id or first.overturns is not None:
             raise ConflictError("There is nothing to undo.")
-        _require_unanswered(connection, mine)
+        _require_unanswered(connection, saved_together)
         if first.checks is None:
-            _require_latest(connection, mine)
-            _announce(connection, "undo", moderator, mine & verdicts.c.standing)
+            _require_latest(connection, saved_together)
+            _announce(connection, "undo", moderator, saved_together & verdicts.c.standing)
             withdraw(connection, theirs)  # from a second review that still waits
             connection.execute(update(posts).where(theirs).values(judged=False))
-        returning = connection.execute(select(posts).where(theirs, posts.c.item.is_(None), ~posts.c.superseded)).all()
-        undone = connection.execute(update(verdicts).where(mine).values(undone=True, standing=False)).rowcount
+        returning = [post for post in connection.execute(select(posts).where(theirs)) if not (post.item or post.superseded)]
+        undone = connection.execute(update(verdicts).where(saved_together).values(undone=True, standing=False)).rowcount
         audit.record(connection, audit.Actor(moderator.id), "undo", posts=undone, post=first.post_key)
 
         item = _return(connection, returning, first.checks)

@@ -164,7 +164,6 @@ def _add_indexes() -> None:
     op.create_index("ix_posts_author", "posts", ["author_key", "id"])
     op.create_index("ix_posts_text", "posts", ["text_key", "judged", "id"])
     op.create_index("ix_verdicts_post", "verdicts", ["post_key", "id"])
-    op.create_index("ix_verdicts_listed", "verdicts", ["counted", "id"])
 
 
 def _next_rows(query: str, last: int) -> list[sa.Row[Any]]:
