@@ -4,12 +4,14 @@ import socket
 import threading
 from contextlib import contextmanager
 
+import httpx
 import uvicorn
 from fakeredis import FakeRedis
 from fastapi import FastAPI
 from fastapi.testclient import TestClient
 from selectolax.lexbor import LexborHTMLParser
 
+from hatesift_stream.desk.access import one_time_link
 from hatesift_stream.desk.app import create_desk
 from hatesift_stream.review import moderators
 from tests.desk.making import score_by_words
@@ -55,7 +57,9 @@ def path_of(answer):
     return answer.url.path.removeprefix("/desk")
 
 
-class Visitor(TestClient):
+class Browsing:
+    """Short ways through the desk, for an HTTP client."""
+
     def open(self, path, status=200):
         answer = self.get(f"/desk{path}")
         assert answer.status_code == status, answer.text
@@ -87,6 +91,21 @@ class Visitor(TestClient):
     def judge(self, label, **form):
         """Every row of the next item."""
         return self.save(self.submit("/next"), label=label, **form)
+
+
+class Visitor(Browsing, TestClient):
+    pass
+
+
+class RemoteVisitor(Browsing, httpx.Client):
+    pass
+
+
+def lead_at(address, store):
+    """Signed in to a server in another process."""
+    client = RemoteVisitor(base_url=address, follow_redirects=True, timeout=60, trust_env=False)
+    client.get(one_time_link(store.engine, "lee")).raise_for_status()
+    return client
 
 
 def visitor(store, name="ana", lead=False, **parts):

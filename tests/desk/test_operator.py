@@ -11,7 +11,7 @@ from hatesift_stream.db.leases import lease
 from hatesift_stream.events.posts import Post
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.review import traffic_log
-from hatesift_stream.review.traffic import Note
+from hatesift_stream.review.traffic import TrafficNote
 from hatesift_stream.sources.marked import encode
 from tests.desk.making import MODEL, ago, alert
 from tests.desk.serving import visitor, words_of
@@ -51,8 +51,8 @@ async def test_a_file_that_is_read_again_counts_once(store):
 
 def test_a_worker_is_listed_with_its_model_and_since_when(store):
     for at, model in ((100, "old"), (200, "new"), (300, "new")):
-        traffic_log.save_notes(store.engine, [Note("one", at, model, {"normal": 1})])
-    traffic_log.save_notes(store.engine, [Note("two", 400, "old", {"normal": 1})])
+        traffic_log.save_notes(store.engine, [TrafficNote("one", at, model, {"normal": 1})])
+    traffic_log.save_notes(store.engine, [TrafficNote("two", 400, "old", {"normal": 1})])
     assert traffic_log.recent_workers(store.engine) == [("two", "old", 400, 400), ("one", "new", 200, 300)]
     assert "Worker one has scored with new since 1970-01-01 00:03 UTC" in visitor(store).words("/models")
 

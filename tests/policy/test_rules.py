@@ -10,7 +10,7 @@ from prometheus_client import REGISTRY
 from hatesift_models.errors import HatesiftError
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.policy.rules import MOST_BYTES, read_rules
-from hatesift_stream.review.traffic import Note, notes_key
+from hatesift_stream.review.traffic import TrafficNote, notes_key
 from hatesift_stream.runtime import doctor
 from tests.policy.making import EXAMPLE
 from tests.scores import Bench, rich_score, unscored
@@ -160,7 +160,8 @@ async def test_what_the_budget_passes_is_counted_and_a_rules_alerts_use_it_up(pa
     assert [len(each[Topic.HATE]) for each in (first, second)] == [2, 2]
     assert [len(each[Topic.REVIEW]) for each in (first, second)] == [1, 0]
     notes = [
-        msgspec.msgpack.decode(note, type=Note) for note in bench.stores.redis.lrange(notes_key("hatesift."), 0, -1)
+        msgspec.msgpack.decode(note, type=TrafficNote)
+        for note in bench.stores.redis.lrange(notes_key("hatesift."), 0, -1)
     ]
     assert sum(note.counts["over_budget"] for note in notes) == 1
 

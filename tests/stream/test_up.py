@@ -17,10 +17,12 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 
 from hatesift_stream.db.database import open_database, writing
+from hatesift_stream.review.traffic_log import read_traffic
 from hatesift_stream.settings import Settings
 from tests import tiny
-from tests.command import COMMAND, hatesift
+from tests.command import COMMAND, hatesift, write_posts
 from tests.desk.making import Store, alert, until
+from tests.desk.serving import lead_at
 from tests.payloads import commit, jetstream_v1
 from tests.site import schemathesis, served
 
@@ -121,6 +123,22 @@ async def test_posts_and_deletions_over_http_reach_the_queue_before_they_are_ack
         client.post("/v1/posts", json={"posts": [{"id": 0, "op": "delete"}]})
         assert not store.holds(posts[0]["text"])
         schemathesis(client, tmp_path, "--include-path-regex", "^/v1/(posts|reports)$")
+
+
+async def test_a_restart_on_the_same_file_keeps_the_overview_and_brings_no_erased_author_back(up, store, tmp_path):
+    posts = [{"id": n, "author": "annabel", "text": f"{tiny.HATEFUL} {tiny.FILLERS[n]}"} for n in range(3)]
+    source = write_posts(tmp_path / "posts.jsonl", [*posts, {"id": 9, "text": tiny.KIND}, {"no": "text"}])
+
+    def total(name):
+        return sum(period.counts[name] for period in read_traffic(store.engine, hours=1))
+
+    async with up(source) as client:
+        await until(lambda: total("scored") == 4 and len(store.waiting()) == 4)
+        lead_at(client.base_url, store).submit("/privacy/erase", what="author", name="annabel")
+    async with up(source) as client:
+        await until(lambda: total("scored") == 8 and store.drops().get("withdrawn") == 4)
+        assert "Posts 4 in the last 24 hours" in lead_at(client.base_url, store).words("/overview")
+    assert (store.waiting(), store.holds("annabel"), total("dead_letters")) == ([], False, 2)
 
 
 async def test_a_bulk_verdict_on_posts_with_long_ids_goes_out(up, store, tmp_path):

@@ -20,7 +20,7 @@ from hatesift_stream.events.shapes import DeletionEvent
 from hatesift_stream.policy.decide import AlertPolicy
 from hatesift_stream.review.recent import Changes, RecentPosts
 from hatesift_stream.review.tally import Tally
-from hatesift_stream.review.traffic import Note, TrafficCounter
+from hatesift_stream.review.traffic import TrafficCounter, TrafficNote
 from hatesift_stream.settings import Settings
 
 
@@ -70,7 +70,7 @@ class Bookkeeper:
                 send = partial(self._send, counts, note, changes)
                 await asyncio.get_running_loop().run_in_executor(self._threads, self._best_effort, send)
 
-    def _send(self, counts: dict[int, Counter[str]], note: Note | None, changes: Changes) -> None:
+    def _send(self, counts: dict[int, Counter[str]], note: TrafficNote | None, changes: Changes) -> None:
         self._tally.send(counts)
         self._recent.send(changes)
         if note:

@@ -61,7 +61,8 @@ class BestEffort:
     """For what scoring can do without. After a failure, Redis is left alone for a while."""
 
     def __init__(self, what: str) -> None:
-        self._what, self._paused_until = what, 0.0
+        self._what = what
+        self._paused_until = 0.0
 
     def __call__(self, attempt: Callable[[], T]) -> T | None:
         if time.monotonic() < self._paused_until:

@@ -14,7 +14,7 @@ from hatesift_stream.events.shapes import Alert, DriftWindow, Event, Moved, as_e
 from hatesift_stream.events.times import DAY, stamp
 from hatesift_stream.review import handbook, moderators, opening, queue, reviewing, verdicts
 from hatesift_stream.review.items import View
-from hatesift_stream.review.traffic import Note
+from hatesift_stream.review.traffic import TrafficNote
 from hatesift_stream.review.traffic_log import PERIOD_SECONDS, save_notes
 from hatesift_stream.review.verdicts import Opinion
 
@@ -64,7 +64,7 @@ def _invent_traffic(engine: Engine, draw: random.Random) -> None:
         counts = {"hate": draw.randint(0, 3), "offensive": draw.randint(3, 9), "unscored": draw.randint(0, 2)}
         counts["normal"] = posts - sum(counts.values())
         counts |= {"scored": posts, "lag_ms": posts * draw.randint(20, 60)}
-        notes.append(Note(worker=_MODEL, at=time.time() - age, counts=counts))
+        notes.append(TrafficNote(worker=_MODEL, at=time.time() - age, counts=counts))
     save_notes(engine, notes)
 
 

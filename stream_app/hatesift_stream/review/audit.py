@@ -21,7 +21,7 @@ class Actor(NamedTuple):
 COMMAND_LINE = Actor(None)
 
 
-class Entry(NamedTuple):
+class AuditEntry(NamedTuple):
     id: int
     at: float
     moderator: str | None
@@ -42,7 +42,9 @@ def record(connection: Connection, actor: Actor, deed: str, **facts: object) -> 
     return int(connection.execute(entry.returning(audit.c.id)).scalar_one())
 
 
-def entries(engine: Engine, moderator: int | None = None, deed: str = "", before: int | None = None) -> list[Entry]:
+def entries(
+    engine: Engine, moderator: int | None = None, deed: str = "", before: int | None = None
+) -> list[AuditEntry]:
     """Newest first."""
     query = _ENTRIES.order_by(audit.c.id.desc()).limit(PAGE)
     if moderator is not None:
@@ -52,10 +54,10 @@ def entries(engine: Engine, moderator: int | None = None, deed: str = "", before
     if before is not None:
         query = query.where(audit.c.id < before)
     with engine.connect() as connection:
-        return [Entry(*row) for row in connection.execute(query)]
+        return [AuditEntry(*row) for row in connection.execute(query)]
 
 
-def entry(engine: Engine, number: int) -> Entry | None:
+def entry(engine: Engine, number: int) -> AuditEntry | None:
     with engine.connect() as connection:
         row = connection.execute(_ENTRIES.where(audit.c.id == number)).first()
-    return Entry(*row) if row else None
+    return AuditEntry(*row) if row else None

@@ -25,11 +25,11 @@ _DATED_BY_THE_SERVICE = ("plain", "x")  # elsewhere, authors could backdate thei
 _KEPT = 100
 _NAMED = 20
 
-Record = list[tuple[bytes, float]]  # post ids with their times, oldest first
+AuthorRecord = list[tuple[bytes, float]]  # post ids with their times, oldest first
 Facts = dict[bytes, bytes]
 
 
-class Entry(NamedTuple):
+class RecordEntry(NamedTuple):
     """A flagged post's place in its author's record."""
 
     record: str  # the key
@@ -114,7 +114,7 @@ class AuthorRecords:
         commands.zremrangebyscore(f"{record}:alerted", "-inf", deleted_at)
         commands.execute()
 
-    def _note(self, alerts: list[Alert]) -> list[Record]:
+    def _note(self, alerts: list[Alert]) -> list[AuthorRecord]:
         """Gives each alert its author's hateful posts within a window either way."""
         entries = [self._entry(alert) for alert in alerts]
         deleted = self._tombstones.among([stable_hash(alert.source, alert.id) for alert in alerts])
@@ -130,7 +130,7 @@ class AuthorRecords:
         commands.execute()
         return self._update(entries)
 
-    def _update(self, entries: list[Entry]) -> list[Record]:
+    def _update(self, entries: list[RecordEntry]) -> list[AuthorRecord]:
         """Puts each post into its author's record or takes it out, and gives the record around it."""
         reads = self._redis.pipeline(transaction=False)
         for entry in entries:
@@ -150,33 +150,33 @@ class AuthorRecords:
         results = commands.execute()
         return [results[n] for n in answers]
 
-    def _find(self, posts: list[tuple[str, str]]) -> list[Entry | None]:
+    def _find(self, posts: list[tuple[str, str]]) -> list[RecordEntry | None]:
         """By source and id. Neither a verdict nor most deletions name the author."""
         commands = self._redis.pipeline(transaction=False)
         for source, post in posts:
             commands.hget(self._facts_key(source, post), "entry")
-        return [Entry(*orjson.loads(value)) if value else None for value in commands.execute()]
+        return [RecordEntry(*orjson.loads(value)) if value else None for value in commands.execute()]
 
-    def _mark_deleted(self, commands: Pipeline, entry: Entry) -> None:
+    def _mark_deleted(self, commands: Pipeline, entry: RecordEntry) -> None:
         commands.hset(self._facts_key(entry.source, entry.post), "deleted", "")
         commands.expire(self._facts_key(entry.source, entry.post), self._kept_seconds)
         commands.zrem(entry.record, entry.post)
 
-    def _add(self, commands: Pipeline, key: str, entry: Entry) -> None:
+    def _add(self, commands: Pipeline, key: str, entry: RecordEntry) -> None:
         commands.zadd(key, {entry.post: entry.time}, nx=True)
         commands.zremrangebyrank(key, 0, -max(_KEPT, self._limit) - 1)
         commands.expire(key, self._kept_seconds)
 
-    def _around(self, entry: Entry) -> tuple[str, str]:
+    def _around(self, entry: RecordEntry) -> tuple[str, str]:
         return f"({entry.time - self._window}", f"({entry.time + self._window}"
 
-    def _densest(self, record: Record) -> list[str]:
+    def _densest(self, record: AuthorRecord) -> list[str]:
         """Partitions deliver out of order, so the post at hand may be anywhere in its window."""
         times = [time for _, time in record]
         runs = (record[first : bisect_left(times, time + self._window)] for first, time in enumerate(times))
         return [post.decode() for post, _ in max(runs, key=len, default=[])]
 
-    def _wins(self, entry: Entry) -> bool:
+    def _wins(self, entry: RecordEntry) -> bool:
         """Whether this post is its window's one. It stays so, since its alert may not have reached the broker."""
         key = f"{entry.record}:alerted"
         winners: list[object] = []
@@ -190,17 +190,17 @@ class AuthorRecords:
         self._redis.transaction(claim, key)
         return not winners or entry.post.encode() in winners
 
-    def _entry(self, alert: Alert) -> Entry:
+    def _entry(self, alert: Alert) -> RecordEntry:
         time = alert.seconds
         if alert.created_at and alert.source in _DATED_BY_THE_SERVICE:
             time = min(seconds_of(alert.created_at), time)
         post = alert.replaces[0] if alert.replaces else str(alert.id)
-        return Entry(_key(self._prefix, alert.source, str(alert.author)), alert.source, post, time, alert.seconds)
+        return RecordEntry(_key(self._prefix, alert.source, str(alert.author)), alert.source, post, time, alert.seconds)
 
     def _facts_key(self, source: str, post: str) -> str:
         return f"{self._prefix}flagged:{stable_hash(source, post)}"
 
-    def _event(self, alert: Alert, entry: Entry, posts: list[str]) -> AuthorAlert:
+    def _event(self, alert: Alert, entry: RecordEntry, posts: list[str]) -> AuthorAlert:
         return AuthorAlert(
             event_id=stable_hash("repeated", alert.source, alert.author, entry.post),
             source=alert.source,

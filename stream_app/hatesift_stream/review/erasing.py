@@ -57,7 +57,7 @@ class ErasureRequest(NamedTuple):
         return [deletion_event(deletion, time.time()) for deletion in found]
 
 
-class Outcome(NamedTuple):
+class StoreOutcome(NamedTuple):
     store: str
     message: str
     failed: bool = False
@@ -65,7 +65,7 @@ class Outcome(NamedTuple):
 
 class Receipt(NamedTuple):
     number: int | None  # in the audit log, unless the database could not be used
-    outcomes: list[Outcome]
+    outcomes: list[StoreOutcome]
     unmatched: list[str]  # the posts and authors of which the database held nothing
 
 
@@ -87,24 +87,26 @@ def erase_everywhere(
     try:
         return _erase_in_database(settings, request, actor, others)
     except (HatesiftError, OSError) as error:
-        return Receipt(None, [Outcome("Database", str(error), failed=True), *others], [])
+        return Receipt(None, [StoreOutcome("Database", str(error), failed=True), *others], [])
 
 
-def _attempt(store: str, step: Callable[[], str]) -> Outcome:
+def _attempt(store: str, step: Callable[[], str]) -> StoreOutcome:
     try:
-        return Outcome(store, step())
+        return StoreOutcome(store, step())
     except (HatesiftError, RedisError, KafkaError, OSError) as error:
-        return Outcome(store, str(error), failed=True)
+        return StoreOutcome(store, str(error), failed=True)
 
 
 def _erase_in_database(
-    settings: Settings, request: ErasureRequest, actor: audit.Actor, others: list[Outcome]
+    settings: Settings, request: ErasureRequest, actor: audit.Actor, others: list[StoreOutcome]
 ) -> Receipt:
     """It comes last, so that its entry in the audit log can tell how the other stores fared."""
     path = missing_file(settings)
     if path:
         # Without a broker nothing else could hold the post, so the home is most likely misspelt.
-        absent = Outcome("Database", f"there is none at {path}. Check HATESIFT_HOME.", failed=settings.broker is None)
+        absent = StoreOutcome(
+            "Database", f"there is none at {path}. Check HATESIFT_HOME.", failed=settings.broker is None
+        )
         return Receipt(None, [absent, *others], [])
 
     with using_database(settings) as engine:
@@ -126,7 +128,7 @@ def _erase_in_database(
     if not is_overwritten:
         counts += " Another program is reading the file, so its write-ahead log still holds the text."
     unmatched = [words for name, words in request.names.items() if name not in matched]
-    return Receipt(number, [Outcome("Database", counts, failed=not is_overwritten), *others], unmatched)
+    return Receipt(number, [StoreOutcome("Database", counts, failed=not is_overwritten), *others], unmatched)
 
 
 def _erase_in_redis(settings: Settings, request: ErasureRequest, redis: Redis | None) -> str:

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from sqlalchemy import Engine, Integer, cast, exists, func, select
+from sqlalchemy import ColumnElement, Connection, Engine, Integer, cast, exists, func, select
 
 from hatesift_models.intervals import wilson_interval
 from hatesift_stream.db.schema import verdicts
@@ -25,11 +25,11 @@ class Share(NamedTuple):
         return wilson_interval(self.part, self.whole)
 
 
-class Record(NamedTuple):
-    texts: int
-    with_model: Share
-    with_peers: Share
-    overturned: int
+class ModeratorRecord(NamedTuple):
+    texts: int = 0
+    with_model: Share = Share()
+    with_peers: Share = Share()
+    overturned: int = 0
 
 
 def agreement_by_day(engine: Engine, since: float) -> dict[int, Share]:
@@ -50,28 +50,45 @@ def missed(engine: Engine, since: float) -> Share:
         return Share(*connection.execute(query).one())
 
 
-def records(engine: Engine, since: float) -> defaultdict[int, Record]:
-    """By moderator. A second review counts for both people in it."""
-    other = verdicts.alias()
-    recent = (verdicts.c.at >= since) & verdicts.c.counted & ~verdicts.c.undone
+def records(engine: Engine, since: float) -> defaultdict[int, ModeratorRecord]:
+    """By moderator. Someone with no verdicts has an empty record."""
+    is_recent = (verdicts.c.at >= since) & verdicts.c.counted & ~verdicts.c.undone
     # What counts is the label that stands in the end, so a verdict that was overturned and restored leaves no mark.
-    overturned = verdicts.c.checks.is_(None) & exists().where(
-        other.c.event == verdicts.c.event,
-        other.c.standing,
-        other.c.label != verdicts.c.label,
-        other.c.moderator != verdicts.c.moderator,
+    standing = verdicts.alias()
+    is_overturned = verdicts.c.checks.is_(None) & exists().where(
+        standing.c.event == verdicts.c.event,
+        standing.c.standing,
+        standing.c.label != verdicts.c.label,
+        standing.c.moderator != verdicts.c.moderator,
     )
-    counts = [func.count().filter(_AGREES), func.count(verdicts.c.model_says_hate), func.count().filter(overturned)]
-    own = select(verdicts.c.moderator, func.count(), *counts).where(recent, verdicts.c.kind != "repeated")
-    pairs = select(verdicts.c.moderator, other.c.moderator, verdicts.c.label == other.c.label)
-    pairs = pairs.join(other, other.c.id == verdicts.c.checks).where(recent, ~other.c.undone)
-    reviews: Counter[tuple[int, bool]] = Counter()
-    found = defaultdict[int, Record](lambda: Record(0, Share(), Share(), 0))
+    counts = select(
+        verdicts.c.moderator,
+        func.count().label("texts"),
+        func.count().filter(_AGREES).label("agreed"),
+        func.count(verdicts.c.model_says_hate).label("scored"),
+        func.count().filter(is_overturned).label("overturned"),
+    )
+    counts = counts.where(is_recent, verdicts.c.kind != "repeated").group_by(verdicts.c.moderator)
+
+    found: defaultdict[int, ModeratorRecord] = defaultdict(ModeratorRecord)
     with engine.connect() as connection:
-        for who, texts, agreed, scored, lost in connection.execute(own.group_by(verdicts.c.moderator)):
-            found[who] = Record(texts, Share(agreed, scored), Share(), lost)
-        for second, first, same in connection.execute(pairs):
-            reviews.update([(first, bool(same)), (second, bool(same))])
-    for who, _ in reviews:
-        found[who] = found[who]._replace(with_peers=Share(reviews[who, True], reviews[who, True] + reviews[who, False]))
+        for row in connection.execute(counts):
+            with_model = Share(row.agreed, row.scored)
+            found[row.moderator] = ModeratorRecord(texts=row.texts, with_model=with_model, overturned=row.overturned)
+        for moderator, share in _agreement_with_peers(connection, is_recent).items():
+            found[moderator] = found[moderator]._replace(with_peers=share)
     return found
+
+
+def _agreement_with_peers(connection: Connection, which: ColumnElement[bool]) -> dict[int, Share]:
+    """A second review counts for both people in it."""
+    first = verdicts.alias()
+    pairs = select(first.c.moderator, verdicts.c.moderator, first.c.label == verdicts.c.label)
+    pairs = pairs.join_from(verdicts, first, first.c.id == verdicts.c.checks).where(which, ~first.c.undone)
+    reviews: Counter[int] = Counter()
+    agreements: Counter[int] = Counter()
+    for *people, is_same in connection.execute(pairs):
+        reviews.update(people)
+        if is_same:
+            agreements.update(people)
+    return {moderator: Share(agreements[moderator], count) for moderator, count in reviews.items()}

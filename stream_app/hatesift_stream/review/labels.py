@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from sqlalchemy import Connection, Engine, func, select
+from sqlalchemy import Connection, Engine, select
 
 from hatesift_stream.db.database import chunks, upsert, writing
 from hatesift_stream.db.schema import labels, moderators, posts, verdicts

@@ -22,7 +22,7 @@ _MOST_HOLDS = 3  # one for each tab, within reason
 _RENEWED_AFTER_SECONDS = 60
 
 
-class Entry(NamedTuple):
+class QueueEntry(NamedTuple):
     """An item as the queue lists it, with its most urgent post."""
 
     id: int
@@ -35,7 +35,7 @@ class Entry(NamedTuple):
 
 
 class Waiting(NamedTuple):
-    entries: list[Entry]
+    entries: list[QueueEntry]
     total: int  # up to one past `COUNT_LIMIT`
     skipped: int  # under any filters
 
@@ -45,7 +45,9 @@ def waiting(engine: Engine, moderator: Moderator, view: View, page: int = 0) -> 
     with engine.connect() as connection:
         ids = connection.scalars(_available(connection, moderator, view).limit(COUNT_LIMIT + 1)).all()
         entries = [
-            Entry(row.id, row.size, row.priority, read_as(Alert, row.alert), row.is_pile_on, row.reports, row.is_handed)
+            QueueEntry(
+                row.id, row.size, row.priority, read_as(Alert, row.alert), row.is_pile_on, row.reports, row.is_handed
+            )
             for row in connection.execute(_entries(list(ids[page * PAGE : (page + 1) * PAGE])))
         ]
         skipped = _skipped(moderator.id, wall_time(connection)).subquery()

@@ -17,7 +17,7 @@ from hatesift_stream.events.decisions import Decided
 _MOST_NOTES = 2000  # that wait while the queue role is away. A busy worker leaves one a second
 
 
-class Note(msgspec.Struct):
+class TrafficNote(msgspec.Struct):
     worker: str
     at: float
     model: str | None = None
@@ -50,17 +50,17 @@ class TrafficCounter:
         if count:
             self._counts["dead_letters"] += count
 
-    def take(self) -> Note | None:
+    def take(self) -> TrafficNote | None:
         """What has been counted since the last time."""
         if not self._counts:
             return None
         worker = f"{socket.gethostname()}:{os.getpid()}"
-        note = Note(worker, time.time(), self._model, dict(self._counts), dict(self._from_files))
+        note = TrafficNote(worker, time.time(), self._model, dict(self._counts), dict(self._from_files))
         self._counts.clear()
         self._from_files.clear()
         return note
 
-    def send(self, note: Note) -> None:
+    def send(self, note: TrafficNote) -> None:
         commands = self._redis.pipeline(transaction=False)
         commands.rpush(self._key, msgspec.msgpack.encode(note))
         commands.ltrim(self._key, -_MOST_NOTES, -1)

@@ -12,7 +12,7 @@ from sqlalchemy import Connection, Engine, case, insert, select
 from hatesift_models.labels import LABELS
 from hatesift_stream.db.database import chunks, upsert, writing
 from hatesift_stream.db.schema import counted, traffic, workers
-from hatesift_stream.review.traffic import Note, notes_key
+from hatesift_stream.review.traffic import TrafficNote, notes_key
 
 PERIOD_SECONDS = 600
 _NOTES_AT_ONCE = 20
@@ -42,10 +42,10 @@ class Worker(NamedTuple):
 def collect_notes(engine: Engine, redis: Redis, prefix: str) -> None:
     """A note is taken out of Redis first, so several workers may collect, and a crash loses a note but doubles none."""
     while packed := cast(list[bytes] | None, redis.lpop(notes_key(prefix), _NOTES_AT_ONCE)):
-        save_notes(engine, [msgspec.msgpack.decode(note, type=Note) for note in packed])
+        save_notes(engine, [msgspec.msgpack.decode(note, type=TrafficNote) for note in packed])
 
 
-def save_notes(engine: Engine, notes: Sequence[Note]) -> None:
+def save_notes(engine: Engine, notes: Sequence[TrafficNote]) -> None:
     totals: Counter[tuple[float, str]] = Counter()
     with writing(engine) as connection:
         for note in notes:
@@ -88,7 +88,7 @@ def _count_new(connection: Connection, fingerprints: set[int], at: float) -> int
     return len(new)
 
 
-def _note_worker(connection: Connection, note: Note) -> None:
+def _note_worker(connection: Connection, note: TrafficNote) -> None:
     new = upsert(connection, workers).values(name=note.worker, model=note.model, since=note.at, at=note.at)
     since = case((workers.c.model == note.model, workers.c.since), else_=note.at)
     changes = {"model": note.model, "since": since, "at": note.at}

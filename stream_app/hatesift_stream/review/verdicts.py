@@ -94,7 +94,9 @@ def undo(engine: Engine, moderator: Moderator, action: str) -> int | None:
             _announce(connection, "undo", moderator, saved_together & verdicts.c.standing)
             withdraw(connection, theirs)  # from a second review that still waits
             connection.execute(update(posts).where(theirs).values(judged=False))
-        returning = [post for post in connection.execute(select(posts).where(theirs)) if not (post.item or post.superseded)]
+        returning = [
+            post for post in connection.execute(select(posts).where(theirs)) if not (post.item or post.superseded)
+        ]
         undone = connection.execute(update(verdicts).where(saved_together).values(undone=True, standing=False)).rowcount
         audit.record(connection, audit.Actor(moderator.id), "undo", posts=undone, post=first.post_key)
 

@@ -119,7 +119,9 @@ def _fill_in_posts() -> None:
     last = 0
     while rows := _next_rows("SELECT id, event, at, alert FROM posts", last):
         last = rows[-1].id
-        changes, terms, detections = [], [], []
+        changes = []
+        terms = []
+        detections = []
         for row in rows:
             alert = orjson.loads(row.alert)
             source = alert["source"]
