@@ -1,4 +1,4 @@
-"""The model card's figures, on the served path and beside Detoxify's model: python -m benchmarks.accuracy DATA_FOLDER
+"""The model card's figures, on the served path and beside Detoxify's model: python -m benchmarks accuracy DATA
 
 These are test sets. Run this on a finished model, never to choose one.
 """
@@ -15,7 +15,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 from benchmarks.detoxify import ask_detoxify
 from benchmarks.measuring import table
-from hatesift_models.scorer import Scorer
+from hatesift_models.scorer import Score, Scorer
 from hatesift_offline.data.examples import Example
 from hatesift_offline.data.sets.catalogue import read_public
 from hatesift_offline.starter.written import written_examples
@@ -24,8 +24,9 @@ from hatesift_stream.scoring.loading import load_scorer
 from hatesift_stream.settings import Settings
 
 FEED_SHARE = 0.005
-SAMPLE = 3000  # of a large set
-HARMLESS_BESIDE_THREATS = 500
+SAMPLE = 2000  # of a large set
+HARMLESS_BESIDE_THREATS = 300
+DIALECT_PAIRS = 700
 # For each language, the sets that label its hate and those that label its toxicity.
 HATE_SETS = ("hatecheck_multi", "hatecheck_it")
 TOXICITY_SETS = ("germeval2018", "jigsaw_multi", "told_br", "poleval2019", "ru_distorted", "cold", "kmhas", "mlma")
@@ -46,19 +47,30 @@ Model = Callable[[Sequence[Example]], Answers]
 def hatesift(scorer: Scorer) -> Model:
     """An unscored post counts as normal, since nobody is alerted to it."""
 
+    known: dict[str, Score] = {}
+
     def answer(examples: Sequence[Example]) -> Answers:
-        rows = []
-        for batch in scorer.stream(examples, lambda example: html.unescape(example.text)):
-            for _, score in batch:
-                scores, attributes = score.scores or {"hate": 0, "normal": 1}, score.attributes or {}
-                toxicity = attributes.get("toxicity", 1 - scores["normal"])
-                is_normal = score.label in ("normal", "unscored")
-                is_alerted = AlertPolicy().reason(score, event_id="0") is not None
-                threat = attributes.get("threat", toxicity)
-                rows.append((scores["hate"], toxicity, threat, score.label == "hate", is_normal, is_alerted))
+        missing = dict.fromkeys(example.text for example in examples if example.text not in known)
+        for batch in scorer.stream(missing, html.unescape):
+            known.update(batch)
+        rows = [read_score(known[example.text]) for example in examples]
         return Answers(*map(np.array, zip(*rows, strict=True)))
 
     return answer
+
+
+def read_score(score: Score) -> Answers:
+    scores = score.scores or {"hate": 0, "normal": 1}
+    attributes = score.attributes or {}
+    toxicity = attributes.get("toxicity", 1 - scores["normal"])
+    return Answers(
+        hate=scores["hate"],
+        toxicity=toxicity,
+        threat=attributes.get("threat", toxicity),
+        is_hate=score.label == "hate",
+        is_normal=score.label in ("normal", "unscored"),
+        is_alerted=AlertPolicy().reason(score, event_id="0") is not None,
+    )
 
 
 def detoxify(notes: Path) -> Model:
@@ -83,6 +95,11 @@ class Tests:
         every = written_examples() if name == "written" else read_public(name, self._data)
         examples = [example for example in every if example.split == "test"]
         return Random(0).sample(examples, min(most or len(examples), len(examples)))
+
+    def in_dialect(self, dialect: str) -> list[Example]:
+        """Both dialects get the same sample, so that each post stands beside its translation."""
+        posts = [example for example in read_public("aave_sae_pairs", self._data) if example.group == dialect]
+        return Random(0).sample(posts, DIALECT_PAIRS)
 
     def threats(self, name: str) -> list[Example]:
         """Every threat, and a sample of the other posts. Where a set marks only its threats, the rest are none."""
@@ -130,7 +147,7 @@ def english_figures(tests: Tests, model: Model) -> dict[str, str]:
         threats = list(map(is_threat, posts))
         figures[f"Threat AUC: `{name}`, {sum(threats)} threats"] = f"{roc_auc_score(threats, model(posts).threat):.3f}"
     for dialect in ("AAVE", "SAE"):
-        answers = model([example for example in tests.of("aave_sae_pairs") if example.group == dialect])
+        answers = model(tests.in_dialect(dialect))
         figures[f"{dialect}: labeled hate; not normal"] = (
             f"{answers.is_hate.mean():.1%}; {1 - answers.is_normal.mean():.1%}"
         )
@@ -170,7 +187,7 @@ def other_sets(tests: Tests, model: Model) -> None:
     table(
         ["Test split", "Figure"],
         *((f"`{name}`, macro F1", macro_f1(tests.of(name), model)) for name in ("edos", "dynahate", "hatexplain")),
-        ("`jigsaw_toxic`, toxicity AUC", toxicity_auc(tests.of("jigsaw_toxic"), model)),
+        ("`jigsaw_toxic`, toxicity AUC", toxicity_auc(tests.of("jigsaw_toxic", SAMPLE), model)),
         ("`jigsaw_multi`, toxicity AUC", toxicity_auc(tests.of("jigsaw_multi"), model)),
     )
 
