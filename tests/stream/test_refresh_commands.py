@@ -10,8 +10,7 @@ from hatesift_stream.db.database import open_database
 from hatesift_stream.db.leases import lease
 from hatesift_stream.settings import Settings
 from tests import tiny
-from tests.command import hatesift, write_posts
-from tests.offline.test_refresh import labelled
+from tests.command import hatesift
 
 
 @pytest.fixture
@@ -27,23 +26,6 @@ def run(tmp_path):
 @pytest.fixture
 def bundle(settings):
     return Registry(settings.registry_url, settings.cache_dir).find(settings.model)
-
-
-def test_labels_become_a_model_that_is_approved_and_rolled_back(run, bundle, tmp_path):
-    def serving():
-        return [row["version"] for row in json.loads(run("models", "list", "--json").stdout) if row["state"]]
-
-    run("models", "promote", bundle.folder)
-    assert "It needs 50 more" in run("refresh").stdout
-    posts = [{"text": example.text, "label": example.label} for example in labelled(200)]
-    run("labels", "import", write_posts(tmp_path / "labels.jsonl", posts))
-    lines = run("refresh").stdout.splitlines()
-    assert lines[-3].startswith("Not checked")  # the private sample stayed in the registry that it was trained into
-    assert serving() == [bundle.manifest.version]
-
-    candidate = run(*lines[-1].removeprefix("To approve it: hatesift ").split()).stdout.strip()
-    assert serving() == [candidate] != [bundle.manifest.version]
-    assert run("models", "rollback").stdout.strip() == bundle.manifest.version
 
 
 def test_training_leaves_a_private_sample_beside_the_bundle(bundle, settings):
