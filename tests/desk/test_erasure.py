@@ -6,11 +6,14 @@ from itertools import permutations
 import pytest
 
 from hatesift_stream.db.database import writing
+from hatesift_stream.events.hashing import stable_hash
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.events.times import DAY
-from hatesift_stream.review import erasure, history, labels, verdicts
+from hatesift_stream.review import collecting, erasure, history, labels, search, verdicts
 from hatesift_stream.review.labels import LabelledPost
-from tests.desk.making import ago, alert, author_alert, deletion
+from hatesift_stream.review.recent import RecentPost
+from hatesift_stream.review.verdicts import Opinion
+from tests.desk.making import ago, alert, author_alert, deletion, report
 from tests.scores import Bench, score
 
 
@@ -206,3 +209,58 @@ def test_judged_text_is_still_reached_through_posts_that_expired(store):
     store.delete("edit")
     store.delete(None, "mo")
     assert (store.holds("private"), store.rows("handles")) == (False, 0)
+
+
+def open_two_replies(store):
+    """Gives opinions that judge the first with a typed reason, and leave the second for later."""
+    store.take(alert(1, reply_to="p"), alert(2, reply_to="p"), alert(3))
+    collecting.store_parents(store.engine, [RecentPost("x", "p", "pia", "the parent", time.time() - 90)])
+    events = [stable_hash(alert(n)["event_id"]) for n in (1, 2)]
+    return store.waiting()[0].id, dict(zip(events, [Opinion("hate", "it says private words"), None], strict=True))
+
+
+@pytest.mark.parametrize("days", [0, 8], ids=["at once", "after it has expired"])
+@pytest.mark.parametrize("quoted", [("p",), (None, "pia"), ("2",), (None, "author-2")], ids=str)
+def test_a_reason_goes_with_the_parent_or_a_row_that_was_left_for_later(store, quoted, days):
+    lee = store.hire("lee", lead=True)
+    verdicts.judge(store.engine, lee, *open_two_replies(store))
+    store.delete("3")
+    store.run_for(days)
+    store.tidy()
+    assert store.holds("private")
+    store.delete(*quoted)
+    assert not store.holds("private")
+    assert [(each["id"], each["label"]) for each in store.published()] == [("1", "hate")]
+
+
+def test_a_rulings_reason_goes_with_the_parent(store):
+    lee = store.hire("lee", lead=True)
+    verdicts.judge(store.engine, lee, *open_two_replies(store))
+    verdicts.overturn(store.engine, lee, 1, Opinion("normal", "it answers other private words"))
+    store.delete("p")
+    assert not store.holds("private")
+
+
+def test_a_reason_is_not_stored_if_a_shown_row_was_erased_while_it_was_typed(store):
+    opened = open_two_replies(store)
+    store.delete("2")
+    verdicts.judge(store.engine, store.hire("ana"), *opened)
+    assert (store.holds("private"), [each["label"] for each in store.published()]) == (False, ["hate"])
+
+
+def test_a_post_whose_report_named_no_author_still_goes_with_its_author(store):
+    for n, order in enumerate(permutations(range(3))):
+        steps = [
+            (Topic.REVIEW, report(n, "private words", author=None)),
+            (Topic.HATE, alert(n, "private words")),
+            (Topic.DELETIONS, deletion(None, f"author-{n}")),
+        ]
+        for step in order:
+            store.take(steps[step][1], topic=steps[step][0])
+        assert not store.holds("private"), order
+
+
+def test_the_search_finds_a_reported_post_by_what_its_alert_adds(store):
+    store.take(report(1, author=None), alert(1, url="https://example.org/1"))
+    assert [post.alert.id for post in search.search(store.engine, "author-1").authors] == ["1"]
+    assert [post.alert.id for post in search.search(store.engine, "https://example.org/1").named] == ["1"]

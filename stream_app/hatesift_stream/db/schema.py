@@ -317,7 +317,7 @@ labels = Table(
     _required("attributes", Json, server_default="{}"),
 )
 
-# The ids by which an erasure finds an event's text. An empty source stands for any.
+# The ids by which an erasure finds an event's text, or an action's reason. An empty source stands for any.
 handles = Table(
     "handles",
     metadata,

@@ -44,7 +44,7 @@ def context_of(connection: Connection, post: StoredPost, is_blind: bool = False)
     """A second review is blind, so it is shown no verdict on the same text."""
     return Context(
         post=post,
-        parent=_parent_of(connection, post.alert),
+        parent=parent_of(connection, post.alert),
         reports=reports_on(connection, post.event),
         earlier_versions=_earlier_versions(connection, post),
         has_unseen_edit=has_unseen_edit(connection, post),
@@ -77,7 +77,7 @@ def has_unseen_edit(connection: Connection, post: StoredPost) -> bool:
     return bool(connection.scalar(select(later)))
 
 
-def _parent_of(connection: Connection, reply: Alert) -> Parent | None:
+def parent_of(connection: Connection, reply: Alert) -> Parent | None:
     if not reply.reply_to:
         return None
     for flagged in stored_under(connection, reply.source, [reply.reply_to], VERSIONS_SHOWN):

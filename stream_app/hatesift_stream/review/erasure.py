@@ -222,6 +222,8 @@ def _remove(connection: Connection, events: set[str]) -> Erased:
         connection.info[ERASED] = True
         requests = select(deliveries.c.message).where(deliveries.c.event.in_(chunk))
         connection.execute(update(refusals).where(refusals.c.message.in_(requests)).values(answer=None))
+        # A reason that may quote a post has handles under the action of its verdicts.
+        connection.execute(update(verdicts).where(verdicts.c.action.in_(chunk)).values(reason=None))
         remove_posts(connection, chunk)
         for table, rows in _rows_of(chunk).items():
             connection.execute(delete(table).where(rows))

@@ -4,8 +4,10 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row, exists, func, insert, select, update
 
+from hatesift_stream.db import keys
 from hatesift_stream.db.clock import wall_time
-from hatesift_stream.db.schema import detections, posts, reports
+from hatesift_stream.db.database import insert_new
+from hatesift_stream.db.schema import detections, posts, reports, terms
 from hatesift_stream.events.hashing import stable_hash
 from hatesift_stream.events.shapes import Alert
 from hatesift_stream.review import budget
@@ -51,11 +53,17 @@ def add_report(connection: Connection, alert: Alert) -> bool:
 
 
 def add_finding(connection: Connection, alert: Alert) -> None:
-    """For the alert on a post that was reported first. It tells what the model or a rule found."""
+    """For the alert on a post that was reported first. It tells what the model or a rule found.
+
+    It may also be the first to name the post's author or URL, by which an erasure and the search must then find it.
+    """
     post = _stored(connection, alert)
-    if post is None:
+    if post is None or not admit(connection, [Trail.of(alert)]):
         return
-    connection.execute(update(posts).where(posts.c.id == post.id).values(alert=alert.stored(), kind=alert.reason))
+    author = keys.author_key(alert.source, alert.author) if alert.author else post.author_key
+    finding = {"alert": without_report(alert), "kind": alert.reason, "author_key": author}
+    connection.execute(update(posts).where(posts.c.id == post.id).values(finding))
+    insert_new(connection, terms, [{"term": term, "post": post.id} for term in keys.terms_of(None, alert.url)])
     if post.item:
         relist(connection, post.item, post, alert)
 

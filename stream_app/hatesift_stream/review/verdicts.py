@@ -23,6 +23,7 @@ from hatesift_stream.review.errors import ConflictError
 from hatesift_stream.review.items import reopen, reopen_for_second_review, withdraw
 from hatesift_stream.review.moderators import Moderator
 from hatesift_stream.review.opening import MOST_IN_BULK, Extent
+from hatesift_stream.review.quoting import tie_reason
 from hatesift_stream.review.reviewing import hold, require_open
 
 SEEN = "seen"  # all that is said of an alert about an author. It labels nothing and is not published
@@ -57,14 +58,18 @@ def judge(
     """
     with writing(engine) as connection:
         checks = require_open(connection, moderator, item).checks
-        rows = connection.execute(select(posts).where(posts.c.event.in_(opinions)).order_by(posts.c.id))
+        rows = connection.execute(select(posts).where(posts.c.event.in_(opinions)).order_by(posts.c.id)).all()
         shown = [(post, opinions[post.event]) for post in rows if post.item == item]
         judged = [(post, opinion) for post, opinion in shown if opinion]
         if not judged or len(judged) < sum(opinion is not None for opinion in opinions.values()):
             raise ConflictError("A post was deleted, edited or judged while it was open.")
         if more_copies:
             judged += _copies_of(connection, item, shown, more_copies)
+        if len(rows) < len(opinions):  # A shown post has been erased, and the reason may quote it.
+            judged = [(post, opinion._replace(reason=None)) for post, opinion in judged]
         action = _save(connection, moderator, judged, checks=checks)
+        if any(opinion.reason for _, opinion in judged):
+            tie_reason(connection, action, opinions)
         if checks is None and random.random() < second_review:
             _ask_again(connection, moderator.id, action)
     return action
@@ -133,6 +138,8 @@ def overturn(
         withdraw(connection, posts.c.event.in_(select(verdicts.c.event).where(covered)))  # from a second review
         connection.execute(update(verdicts).where(covered).values(standing=False))
         connection.execute(insert(verdicts), rows)
+        if opinion.reason:
+            tie_reason(connection, action, [old.event])
         _announce(connection, "overturn", lead, verdicts.c.action == action)
         facts = {"posts": len(rows), "post": old.post_key, "before": old.label, "label": opinion.label}
         audit.record(connection, audit.Actor(lead.id), "appeal" if is_appeal else "ruling", **facts)
