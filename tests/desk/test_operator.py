@@ -70,6 +70,15 @@ def test_a_drift_alarm_is_told_in_plain_words_and_on_the_queue(sqlite_store):
     assert "The feed has changed" not in ana.words("/")
 
 
+def test_a_drift_alarm_tells_which_way_each_score_went(sqlite_store):
+    moved = {"attributes": ["threat", "insult"], "rose": ["scores", "threat"], "fell": ["insult"]}
+    window = {"event_id": "w", "at": ago(5), "alarm": True, "signals": {"scores": 1.4, "attributes": 2}, "moved": moved}
+    sqlite_store.take(window, topic=Topic.DRIFT)
+    words = visitor(sqlite_store).words("/models")
+    assert "hate scores have shifted, higher than before: 1.4 times the limit" in words
+    assert "(threatening, higher than before; insulting, lower than before)" in words
+
+
 def test_a_lead_rolls_back_and_promotes_and_the_page_says_what_scores(sqlite_store):
     shutil.copytree(RELEASED / "home/registry", sqlite_store.settings.registry_url)
     registry = Registry(sqlite_store.settings.registry_url, sqlite_store.settings.cache_dir)

@@ -170,8 +170,20 @@ async def test_a_wave_of_threats_with_no_hate_raises_an_alarm_and_asks_about_the
     assert [event["alarm"] for event in published[Topic.DRIFT]] == [False] * 4 + [True]
     moved = published[Topic.DRIFT][-1]["moved"]
     assert (moved["signals"], moved["attributes"]) == (["attributes"], ["threat"])
+    assert (moved["rose"], moved["fell"]) == (["threat"], [])
     near_misses = [alert for alert in published[Topic.REVIEW] if alert["attributes"]["threat"] == 0.4]
     assert len(near_misses) >= ASKED / 5
+
+
+@pytest.mark.parametrize(("before", "after", "direction"), [(0.01, 0.2, "rose"), (0.2, 0.01, "fell")])
+async def test_an_alarm_says_which_way_the_scores_went(before, after, direction):
+    feed = Feed()
+    bench = next(feed.workers)
+    for hate in (before, after, after):
+        await bench.label([{"text": "a"}] * 2000, [score(hate)] * 2000)
+        await bench.labeller.report()
+    moved = feed.close()[Topic.DRIFT][-1]["moved"]
+    assert [way for way in ("rose", "fell") if "scores" in moved[way]] == [direction]
 
 
 async def test_an_event_is_offered_until_the_broker_has_it():

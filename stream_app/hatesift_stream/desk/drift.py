@@ -13,8 +13,8 @@ _SIGNALS = {
     "vectors": ("subjects", "Posts are about other things than before"),
     "words": ("new words", "Words that were rare have become common"),
     "aspects": ("kinds of post", "The mix of kinds of post has shifted"),
-    "scores": ("hate scores", "The model's hate scores are spread differently"),
-    "disagreement": ("disagreement", "The model's parts agree more or less often than before"),
+    "scores": ("hate scores", "The model's hate scores have shifted"),
+    "disagreement": ("disagreement", "The disagreement among the model's parts has changed"),
     "unscored": ("unscored", "The share of posts that the model cannot read has changed"),
     "attributes": ("attributes", "The model's other scores are spread differently"),
     "moderators": ("verdicts", "Moderators disagree with the model more often"),
@@ -38,8 +38,10 @@ def explain(window: DriftWindow) -> Alarm:
         _, meaning = _SIGNALS.get(signal, (signal, f"The signal {signal} has moved"))
         if signal == "aspects" and moved.aspect:
             meaning += f" towards “{moved.aspect}”"
+        meaning += _direction(signal, moved)
         if signal == "attributes" and moved.attributes:
-            meaning += f" ({', '.join(ATTRIBUTES.get(name, name).lower() for name in moved.attributes)})"
+            named = (ATTRIBUTES.get(name, name).lower() + _direction(name, moved) for name in moved.attributes)
+            meaning += f" ({'; '.join(named)})"
         size = window.signals.get(signal)
         findings.append(f"{meaning}: {size:.1f} times the limit." if size else f"{meaning}.")
     return Alarm(window.seconds, findings, [word for word in moved.words if word not in _SMALL_WORDS], moved.ids)
@@ -52,3 +54,9 @@ def drift_chart(windows: list[DriftWindow]) -> Chart:
         series.append(Series(name, _COLOURS[n % len(_COLOURS)], [window.signals.get(signal) for window in windows]))
     slots = [f"{datetime.fromtimestamp(window.seconds, UTC):%d %b %H:%M}" for window in windows]
     return Chart("Drift signals", slots, series, lambda value: f"{round(value, 2):g}", least_top=2, limit=1)
+
+
+def _direction(name: str, moved: Moved) -> str:
+    if name in moved.rose:
+        return ", higher than before"
+    return ", lower than before" if name in moved.fell else ""

@@ -18,14 +18,18 @@ _CANDIDATES = 80
 _WORDS = 12
 _EXAMPLES = 10
 _LEAST_USES = 3  # a rarer word only shares its cell with the one that surged
+_ORDERED = ("scores", "disagreement", "unscored", "attributes")  # their cells go from low to high
 
 
 def explain(finding: Finding, window: Summary, about: Event, samples: Sequence[Sample]) -> tuple[Moved, list[Sample]]:
     """An alarm's `moved`, and the posts to ask about."""
     used = [words(sample.alert.text or "") for sample in samples]
+    shifts = _shifts(finding, window)
     moved = Moved(
         signals=finding.confirmed,
         attributes=[name for name in ATTRIBUTES if _has_moved(attribute_table(about["model"], name), finding, window)],
+        rose=[name for name, shift in shifts.items() if shift > 0],
+        fell=[name for name, shift in shifts.items() if shift < 0],
         aspect=_grown_aspect(finding.reference, window, about),
         words=_new_words(finding.reference, window, used),
     )
@@ -52,6 +56,18 @@ def _new_words(reference: Summary, window: Summary, used: list[set[str]]) -> lis
     rises = surges(reference["words"], window["words"])
     uses = Counter(word for each in used for word in sorted(each) if rises[word_cell(word)])
     return [word for word, count in uses.most_common(_WORDS) if count >= _LEAST_USES]
+
+
+def _shifts(finding: Finding, window: Summary) -> dict[str, float]:
+    """By how many cells the mean post has moved up, for each signal or attribute that is over its limit."""
+    shifts = {}
+    for table, counts in window.items():
+        signal = signal_of(table)
+        if signal in _ORDERED and _has_moved(table, finding, window):
+            growth = shares(counts) - shares(finding.reference[table])
+            name = table.rpartition(":")[2] if signal == "attributes" else signal
+            shifts[name] = float(growth @ np.arange(len(growth)))
+    return shifts
 
 
 def _grown_aspect(reference: Summary, window: Summary, about: Event) -> str | None:

@@ -243,6 +243,8 @@ class Moved(Struct, kw_only=True):
 
     signals: list[str] = []
     attributes: list[str] = []
+    rose: list[str] = []  # of those signals and attributes that have a direction
+    fell: list[str] = []
     aspect: str | None = None
     words: list[str] = []
     ids: list[str] = []
