@@ -23,7 +23,9 @@ def create_app(settings: Settings, batcher: Batcher, health: Health, enqueue: En
     app.include_router(perspective_routes(settings, batcher))
     app.include_router(mastodon_routes(settings, enqueue))
     app.include_router(health_routes(settings, health))
-    app.add_route("/", lambda _: RedirectResponse("/desk/"), include_in_schema=False)
+    # Starlette's own redirect for a missing slash names the scheme, which behind a TLS proxy is the wrong one.
+    for path in ("/", "/desk"):
+        app.add_route(path, lambda _: RedirectResponse("/desk/"), include_in_schema=False)
     app.mount("/desk", desk)
     explain_errors(app)
     app.openapi().setdefault("components", {})["securitySchemes"] = SECURITY

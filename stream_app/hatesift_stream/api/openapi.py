@@ -108,7 +108,10 @@ class Exchange(NamedTuple):
 
 SCORE = Exchange(_object({"posts": _list(_POST, maxItems=MAX_POSTS)}), 200, _object({"results": _list(_LABELED)}))
 ENQUEUE = Exchange(
-    _object({"posts": _list({"anyOf": [_POST, _DELETION]}, maxItems=MAX_POSTS)}),
+    # Without an example of the whole body, the page makes one up from both shapes, and that would be a deletion.
+    _object(
+        {"posts": _list({"anyOf": [_POST, _DELETION]}, maxItems=MAX_POSTS)}, examples=[{"posts": _POST["examples"]}]
+    ),
     202,
     _object({"ids": _list(_nullable(_STRING))}),
 )

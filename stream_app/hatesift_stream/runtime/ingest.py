@@ -8,14 +8,17 @@ from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
+from redis import Redis
 
 from hatesift_models.batches import batches
 from hatesift_models.progress import note, progress
 from hatesift_stream import metrics
+from hatesift_stream.db.redis_client import BestEffort, connect
 from hatesift_stream.events.posts import DeadLetter, Input, Post
 from hatesift_stream.events.routing import Message, Publish, Topic
 from hatesift_stream.kafka.publisher import Publisher
 from hatesift_stream.kafka.topics import create_topics
+from hatesift_stream.review.traffic import TrafficCounter
 from hatesift_stream.settings import Settings
 from hatesift_stream.sources.live import CHUNK_BYTES, LiveFeed
 from hatesift_stream.sources.routing import route_input
@@ -89,6 +92,19 @@ async def from_feed(feed: LiveFeed) -> Parcels:
             yield Parcel(list(map(route_input, arrivals.items)), partial(feed.save, arrivals))
 
 
+async def counting_dead_letters(parcels: Parcels, redis: Redis, prefix: str) -> Parcels:
+    """A file's or a feed's broken records pass no worker, so they are counted for the Overview here."""
+    counter = TrafficCounter(redis, prefix)
+    best_effort = BestEffort("the count of dead letters")
+    async with aclosing(parcels):
+        async for parcel in parcels:
+            counter.add_dead_letters(sum(message.topic is Topic.DEAD_LETTER for message in parcel.messages))
+            counts = counter.take()
+            if counts:
+                await asyncio.to_thread(best_effort, partial(counter.send, counts))
+            yield parcel
+
+
 async def enqueue(publish: Publish, inputs: Iterable[Input]) -> None:
     await publish(list(map(route_input, inputs)))
 
@@ -108,7 +124,10 @@ async def ingest(parcels: Parcels, publish: Publish) -> Counter[Topic]:
 async def ingest_into_kafka(parcels: Parcels, settings: Settings) -> Counter[Topic]:
     await create_topics(settings)
     async with Publisher.connect(settings) as publisher:
-        return await ingest(parcels, publisher.publish)
+        if settings.redis is None:  # No other process could read the count of dead letters.
+            return await ingest(parcels, publisher.publish)
+        with connect(settings) as redis:
+            return await ingest(counting_dead_letters(parcels, redis, settings.topic_prefix), publisher.publish)
 
 
 def _without_skipped(inputs: Iterable[Input | None]) -> Iterator[Input]:

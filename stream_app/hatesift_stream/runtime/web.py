@@ -1,11 +1,10 @@
 """`hatesift serve` and `hatesift up`: the API and the desk, alone or with the whole pipeline behind them."""
 
-import asyncio
 import logging
 import shlex
 import sys
 from collections.abc import AsyncIterator
-from contextlib import aclosing, asynccontextmanager
+from contextlib import asynccontextmanager
 from functools import partial
 
 from hatesift_files.extras import lacking_extra
@@ -15,16 +14,14 @@ from hatesift_stream.api.health import Health
 from hatesift_stream.api.posts import Enqueue
 from hatesift_stream.api.server import bind, serving
 from hatesift_stream.db.database import using_database
-from hatesift_stream.db.redis_client import BestEffort, refuse_cluster
+from hatesift_stream.db.redis_client import refuse_cluster
 from hatesift_stream.db.stores import Stores
 from hatesift_stream.desk.access import one_time_link
 from hatesift_stream.desk.app import create_desk
-from hatesift_stream.events.routing import Topic
 from hatesift_stream.kafka.publisher import Publisher
 from hatesift_stream.review import moderators
 from hatesift_stream.review.outbox import relay
-from hatesift_stream.review.traffic import TrafficCounter
-from hatesift_stream.runtime.ingest import Parcels, enqueue
+from hatesift_stream.runtime.ingest import Parcels, counting_dead_letters, enqueue
 from hatesift_stream.runtime.modes import LIVE, Mode, up_settings
 from hatesift_stream.runtime.pipeline import Topics, open_topics, running_pipeline
 from hatesift_stream.runtime.private_topics import Tap
@@ -80,17 +77,8 @@ class WebServer:
         ):
             yield topics
 
-    async def counting_dead_letters(self, parcels: Parcels) -> Parcels:
-        """A file's or a feed's broken records pass no worker, so they are counted for the Overview here."""
-        counter = TrafficCounter(self._stores.redis, self._settings.topic_prefix)
-        best_effort = BestEffort("the count of dead letters")
-        async with aclosing(parcels):
-            async for parcel in parcels:
-                counter.add_dead_letters(sum(message.topic is Topic.DEAD_LETTER for message in parcel.messages))
-                counts = counter.take()
-                if counts:
-                    await asyncio.to_thread(best_effort, partial(counter.send, counts))
-                yield parcel
+    def counting_dead_letters(self, parcels: Parcels) -> Parcels:
+        return counting_dead_letters(parcels, self._stores.redis, self._settings.topic_prefix)
 
     @asynccontextmanager
     async def _serving(
