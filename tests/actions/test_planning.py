@@ -19,6 +19,7 @@ from hatesift_stream.policy.rules import read_rules
 from hatesift_stream.runtime.modes import demo_settings
 from hatesift_stream.settings import Settings
 from tests.actions.making import ruled, skeet, toot, uri
+from tests.actions.mocks import error
 from tests.desk.making import ago, alert
 from tests.guides import code_blocks
 
@@ -61,6 +62,24 @@ async def test_what_is_undone_before_it_is_sent_is_never_sent(bench, ozone):
     bench.arrive(skeet(1))
     bench.undo(bench.judge("hate"))
     assert (await bench.send(), bench.states()) == ([], ["label: cancelled"])
+
+
+@pytest.mark.parametrize("is_refused_at_once", [True, False])
+async def test_a_refused_undo_is_not_forgotten_over_an_action_that_was_never_sent(bench, ozone, is_refused_at_once):
+    bench.configure(on_verdict=LABELS)
+    bench.arrive(skeet(1))
+    bench.judge("hate")
+    await bench.send()
+    ozone.faults.append(error(400, "InvalidRequest"))
+    bench.overturn(skeet(1), "normal")
+    if is_refused_at_once:
+        await bench.send()
+    bench.overturn(skeet(1), "hate")
+    bench.overturn(skeet(1), "normal")
+    await bench.send()
+    ledger.retry(bench.engine)
+    await bench.send()
+    assert ozone.labels == set()
 
 
 async def test_an_entry_can_ask_that_the_verdict_names_a_threat(bench, ozone):

@@ -45,7 +45,9 @@ def withdraw(connection: Connection, action: Action, moderator: str | None) -> N
             connection.execute(this.values(note="It stays in force, because another post asks for it too."))
         return
 
-    last_undo = connection.scalar(select(func.max(actions.c.id)).where(on_target, actions.c.is_undo)) or 0
+    # A cancelled undo has taken nothing back, so what was done before it still counts.
+    undos = on_target & actions.c.is_undo & (actions.c.state != State.CANCELLED)
+    last_undo = connection.scalar(select(func.max(actions.c.id)).where(undos)) or 0
     earlier = read_actions(connection, on_target & (actions.c.id > last_undo))
     if any(each.in_doubt or each.state in (State.DONE, State.SETTLED, State.DRY_RUN) for each in earlier):
         _store(connection, _undo_of(action, moderator, wall_time(connection), _is_dry(earlier)))

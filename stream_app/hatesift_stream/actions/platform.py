@@ -98,6 +98,7 @@ class Platform(Sink[Action]):
 
 
 def _is_overtaken(connection: Connection, action: Action) -> bool:
-    """Whether the opposite has been decided since, so that a retry would come in the wrong order."""
+    """Whether the opposite has been decided since and not cancelled, so that a retry would come in the wrong order."""
     opposite = (actions.c.target == action.target) & (actions.c.is_undo != action.is_undo)
-    return bool(connection.scalar(select(exists().where(opposite, actions.c.id > action.id))))
+    is_later = (actions.c.id > action.id) & (actions.c.state != State.CANCELLED)
+    return bool(connection.scalar(select(exists().where(opposite, is_later))))
