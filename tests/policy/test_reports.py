@@ -1,15 +1,18 @@
 """Users' reports, from a request or a record to the alert."""
 
 import httpx
+import orjson
 import pytest
 from fastapi import FastAPI
 from prometheus_client import REGISTRY
 
+from hatesift_files.rows import InputFile
 from hatesift_stream.api.app import create_app
 from hatesift_stream.api.health import Health
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.settings import Settings
 from hatesift_stream.sources.marked import encode
+from hatesift_stream.sources.reader import Reader
 from tests import payloads
 from tests.policy.making import EXAMPLE
 from tests.scores import Bench, rich_score, unscored
@@ -105,3 +108,11 @@ async def test_a_bad_report_is_refused_with_its_cause(report, cause):
 async def test_a_body_of_another_shape_is_refused(body):
     answer, records = await send(body)
     assert (answer.status_code, records) == (400, [])
+
+
+def test_a_reports_own_user_and_time_in_a_file_are_not_taken_for_the_posts(tmp_path):
+    record = {"op": "report", "reporter": "52", "user_id": "52", "timestamp": "2027-01-02T09:00:00Z"}
+    path = tmp_path / "reports.jsonl"
+    path.write_bytes(orjson.dumps(record | {"post": {"id": "1841", "text": "Good morning!"}}))
+    (post,) = Reader().file(InputFile(path))
+    assert (post.report.reporter, post.author, post.created_at) == ("52", None, None)

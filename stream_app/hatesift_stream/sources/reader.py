@@ -127,9 +127,11 @@ def _is_known(field_map: FieldMap | None, record: Fields) -> bool:
 
 def _read_row(row: Row, file_name: str, field_map: FieldMap | None) -> Post | Deletion | None:
     item = _read(row.fields, row.raw, (file_name, row.line), field_map)
-    if isinstance(item, Post) and item.source == "plain" and not (item.author and item.created_at):
-        return plain.with_other_names(item, row.fields)
-    return item
+    if not isinstance(item, Post) or item.source != "plain" or (item.author and item.created_at):
+        return item
+    if item.report:  # A `user` or a `date` in its row may be the reporter's.
+        return item
+    return plain.with_other_names(item, row.fields)
 
 
 def _read(record: Fields, raw: bytes | None, place: Place, field_map: FieldMap | None) -> Post | Deletion | None:
