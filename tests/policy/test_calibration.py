@@ -101,6 +101,12 @@ def test_an_old_threshold_is_matched_by_the_number_of_posts_that_it_flags():
     assert hate == ("identity_attack", 0.7, "hate", None, 10, 0, None)
 
 
+def test_an_old_toxicity_is_matched_also_by_a_model_without_that_head():
+    old = [{"toxicity": 0.9}, {"toxicity": 0.1}]
+    (match,) = match_thresholds(old, [score(0.9), score(0.01)], [0.7])
+    assert (match.name, match.flagged, match.overlap) == ("toxicity", 1, 1)
+
+
 @pytest.fixture
 def store(tmp_path):
     settings = Settings.load(home=tmp_path, review_sample=0.01)
