@@ -234,8 +234,8 @@ async def test_the_limit_pauses_rules_but_not_people_until_a_lead_resumes_them(b
     assert {post for post, _ in ozone.labels} == {uri(1), uri(2), uri(5)}
     assert attention(bench.engine) == (True, 2, 0, 0)
     assert caplog.text.count("so they are paused") == 1
-    (parcel,) = outbox.claim(bench.engine, *webhooks_of(bench.store.settings)).parcels
-    assert b"more than 2 actions in an hour" in messages.body(parcel.content, None)
+    (shipment,) = outbox.claim(bench.engine, *webhooks_of(bench.store.settings)).shipments
+    assert b"more than 2 actions in an hour" in messages.body(shipment.content, None)
 
     bench.configure(actions_per_hour=2)
     assert limit.resume(bench.engine, send_held) == 2

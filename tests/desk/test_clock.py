@@ -67,7 +67,7 @@ def test_text_expires_by_when_it_was_received(store, host, at):
     store.run_for(days=6.9)
     store.tidy()
     assert store.ids() == ["1"]
-    assert [event["id"] for _, event in deliveries.claim(store.engine, hook(store)).parcels[0].content] == ["1"]
+    assert [event["id"] for _, event in deliveries.claim(store.engine, hook(store)).shipments[0].content] == ["1"]
 
     store.run_for(days=0.2)
     store.tidy()

@@ -303,8 +303,8 @@ async def test_a_backlog_goes_to_a_program_without_pauses_and_in_few_transaction
 def test_a_chat_gets_one_digest_a_second(sqlite_store, path):
     sqlite_store.settings = sqlite_store.settings.changed(webhooks=[f"http://127.0.0.1:1{path}"])
     take(sqlite_store, *map(alert, range(300)))
-    (parcel,) = outbox.claim(sqlite_store.engine, *webhook.webhooks_of(sqlite_store.settings)).parcels
-    assert parcel.pause == 1
+    (shipment,) = outbox.claim(sqlite_store.engine, *webhook.webhooks_of(sqlite_store.settings)).shipments
+    assert shipment.pause == 1
 
 
 async def test_a_verdict_has_its_posts_details_until_the_post_is_erased(store, receiver):
@@ -329,11 +329,11 @@ def test_a_webhooks_refusals_are_listed_and_retried(sqlite_store, monkeypatch):
     engine = sqlite_store.engine
     (hook,) = webhook.webhooks_of(sqlite_store.settings)
     take(sqlite_store, alert(1), alert(2))
-    (parcel,) = outbox.claim(engine, hook).parcels
-    outbox.settle(engine, hook, [(parcel, Reply(Result.REFUSED, "HTTP 410", 410, "archived\x1b[2J"))], 0)
+    (shipment,) = outbox.claim(engine, hook).shipments
+    outbox.settle(engine, hook, [(shipment, Reply(Result.REFUSED, "HTTP 410", 410, "archived\x1b[2J"))], 0)
     assert hatesift("webhooks", "list").stdout.splitlines() == [
         "Webhook 1: disabled, 1 waiting, 1 set aside",
-        f"  {parcel.id}  HTTP 410  'archived\\x1b[2J'",
+        f"  {shipment.id}  HTTP 410  'archived\\x1b[2J'",
     ]
     assert "sent again: 1" in hatesift("webhooks", "retry").stderr
-    assert outbox.claim(engine, hook).parcels == [parcel]
+    assert outbox.claim(engine, hook).shipments == [shipment]

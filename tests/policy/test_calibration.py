@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 from hatesift_models.errors import HatesiftError
-from hatesift_stream.calibration.advice import Wish, advise
+from hatesift_stream.calibration.advice import Goal, advise
 from hatesift_stream.calibration.curve import UNSCORED, Curve, Observation
 from hatesift_stream.calibration.observing import curve_of_desk
 from hatesift_stream.calibration.old_scores import match_thresholds
@@ -35,8 +35,8 @@ POSTS = [
 ]
 
 
-def advice(wish, curve=None):
-    return advise(curve or Curve(POSTS, sample=0, days=2), wish, Settings(), OWN)
+def advice(goal, curve=None):
+    return advise(curve or Curve(POSTS, sample=0, days=2), goal, Settings(), OWN)
 
 
 def test_a_labelled_file_gives_plain_shares_with_wilsons_intervals():
@@ -49,25 +49,25 @@ def test_a_labelled_file_gives_plain_shares_with_wilsons_intervals():
 
 
 @pytest.mark.parametrize(
-    ("wish", "review", "hate", "confident"),
+    ("goal", "review", "hate", "confident"),
     [
-        (Wish(share=0.25), 0.85, 0.85, 0.85),
-        (Wish(share=0.75), 0.45, 0.5, 0.8),  # the two equal scores do not both fit
-        (Wish(budget=2), 0.65, 0.65, 0.8),
-        (Wish(precision=0.75), 0.45, 0.5, 0.8),
-        (Wish(precision=1), 0.75, 0.75, 0.8),
+        (Goal(share=0.25), 0.85, 0.85, 0.85),
+        (Goal(share=0.75), 0.45, 0.5, 0.8),  # the two equal scores do not both fit
+        (Goal(budget=2), 0.65, 0.65, 0.8),
+        (Goal(precision=0.75), 0.45, 0.5, 0.8),
+        (Goal(precision=1), 0.75, 0.75, 0.8),
     ],
 )
-def test_the_settings_for_a_wish(wish, review, hate, confident):
+def test_the_settings_for_a_goal(goal, review, hate, confident):
     expected = {"review_threshold": review, "hate_threshold": hate, "alert_threshold": confident}
-    assert advice(wish).settings == expected | ({"review_budget": 2} if wish.budget else {})
-    assert advice(wish).notes == []
+    assert advice(goal).settings == expected | ({"review_budget": 2} if goal.budget else {})
+    assert advice(goal).notes == []
 
 
 def test_a_wish_that_no_threshold_meets_is_named():
-    assert "12.50% of these posts reach moderators anyway" in advice(Wish(share=0.1)).notes[0]
+    assert "12.50% of these posts reach moderators anyway" in advice(Goal(share=0.1)).notes[0]
     with pytest.raises(HatesiftError, match="No threshold gives a precision"):
-        advice(Wish(precision=0.6), Curve([Observation(0.9, False), Observation(0.8, True)], sample=0))
+        advice(Goal(precision=0.6), Curve([Observation(0.9, False), Observation(0.8, True)], sample=0))
 
 
 CHANCES = st.integers(0, 999_999).map(lambda millionths: millionths / 1e6)
@@ -76,7 +76,7 @@ CHANCES = st.integers(0, 999_999).map(lambda millionths: millionths / 1e6)
 @given(st.lists(st.tuples(CHANCES, CHANCES, st.booleans()), min_size=1, unique_by=lambda post: post[0]), CHANCES)
 def test_under_the_advised_settings_the_policy_sends_the_wanted_share(posts, share):
     curve = Curve([Observation(hate, False, is_threat) for hate, _, is_threat in posts], sample=0)
-    settings = Settings(review_sample=0, **advice(Wish(share=share), curve).settings)
+    settings = Settings(review_sample=0, **advice(Goal(share=share), curve).settings)
     policy = AlertPolicy.of(settings)
     reaching = 0
     for hate, stacked, is_threat in posts:
@@ -151,7 +151,7 @@ def test_verdicts_are_weighted_by_how_their_posts_were_chosen(store):
     assert point.recall == pytest.approx(6 / (6 + 200))  # and not 5 of 8
     assert point.share == pytest.approx((12 + 10) / 1012)
     assert point.per_day == pytest.approx(22, rel=0.01)
-    assert advice(Wish(budget=15), curve).threshold == 0.7
+    assert advice(Goal(budget=15), curve).threshold == 0.7
 
     rescored = curve_of_desk(store.engine, scorer("another", hate=0.6), store.settings)
     assert rescored.at(0.5).recall == 1
@@ -164,9 +164,9 @@ def test_what_nobody_judged_is_not_guessed(store):
     curve = curve_of_desk(store.engine, scorer(), store.settings)
     assert [curve.at(threshold).precision for threshold in (0.9, 0.4)] == [1, None]
     assert (curve.at(0.9).recall, curve.at(0.9).share) == (None, None)
-    assert advice(Wish(precision=0.8), curve).threshold == 0.7
+    assert advice(Goal(precision=0.8), curve).threshold == 0.7
     with pytest.raises(HatesiftError, match="no random sample"):
-        advice(Wish(share=0.1), curve)
+        advice(Goal(share=0.1), curve)
 
 
 def test_the_intervals_of_a_sampled_feed_hold_the_truth():

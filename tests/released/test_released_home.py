@@ -121,8 +121,8 @@ def test_what_was_still_owed_goes_out(store):
     hook = Webhook(store.settings, 1, FACTS["webhook"])
     sent = 0
     while claim := outbox.claim(store.engine, hook):
-        outbox.settle(store.engine, hook, [(parcel, DELIVERED) for parcel in claim.parcels], 0)
-        sent += sum(len(parcel.content) for parcel in claim.parcels)
+        outbox.settle(store.engine, hook, [(shipment, DELIVERED) for shipment in claim.shipments], 0)
+        sent += sum(len(shipment.content) for shipment in claim.shipments)
     assert sent == FACTS["rows"]["deliveries"]
 
 

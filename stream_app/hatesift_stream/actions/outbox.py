@@ -6,7 +6,7 @@ from typing import Any, Generic, NamedTuple
 from sqlalchemy import Connection, Engine, Select, bindparam, delete, select, update
 
 from hatesift_stream.actions.requests import Reply, Result
-from hatesift_stream.actions.sink import Parcel, Sink, T
+from hatesift_stream.actions.sink import Shipment, Sink, T
 from hatesift_stream.db.clock import is_pending, running_time, wall_time
 from hatesift_stream.db.database import chunks, insert_new, writing
 from hatesift_stream.db.schema import deliveries, hooks
@@ -16,7 +16,7 @@ CLAIM_SECONDS = 30
 
 
 class Claim(NamedTuple, Generic[T]):
-    parcels: list[Parcel[T]]
+    shipments: list[Shipment[T]]
     failures: int  # How many attempts in a row have failed before.
 
 
@@ -59,23 +59,23 @@ def claim(engine: Engine, sink: Sink[T]) -> Claim[T] | None:
         rows = connection.execute(_waiting(sink.key).limit(sink.most_rows)).all()
         if failures is None or not rows:
             return None
-        parcels = sink.pack(connection, rows)
-        _store_keys(connection, parcels, {row.id: row.message for row in rows})
+        shipments = sink.pack(connection, rows)
+        _store_keys(connection, shipments, {row.id: row.message for row in rows})
         _pause(connection, sink.key, CLAIM_SECONDS, failures)
-        return Claim(parcels, failures)
+        return Claim(shipments, failures)
 
 
 def settle(
-    engine: Engine, sink: Sink[T], attempts: Sequence[tuple[Parcel[T], Reply]], pause: float, failures: int = 0
+    engine: Engine, sink: Sink[T], attempts: Sequence[tuple[Shipment[T], Reply]], pause: float, failures: int = 0
 ) -> None:
     """Ends a claim. A delivered row stays without its data, to recognise a repeat. A refused one holds up no other."""
-    delivered = [row for parcel, reply in attempts if reply.is_delivered for row in parcel.rows]
-    refused = [row for parcel, reply in attempts if reply.result == Result.REFUSED for row in parcel.rows]
+    delivered = [row for shipment, reply in attempts if reply.is_delivered for row in shipment.rows]
+    refused = [row for shipment, reply in attempts if reply.result == Result.REFUSED for row in shipment.rows]
     with writing(engine) as connection:
         connection.execute(update(deliveries).where(deliveries.c.id.in_(delivered)).values(sent=True, data=None))
         connection.execute(update(deliveries).where(deliveries.c.id.in_(refused)).values(refused=True))
-        for parcel, reply in attempts:
-            sink.record(connection, parcel, reply)
+        for shipment, reply in attempts:
+            sink.record(connection, shipment, reply)
         _pause(connection, sink.key, pause, failures)
 
 
@@ -84,8 +84,8 @@ def _waiting(sink: str) -> Select[Any]:
     return unsent.order_by(deliveries.c.id)
 
 
-def _store_keys(connection: Connection, parcels: Sequence[Parcel[T]], stored: Mapping[int, str | None]) -> None:
-    changes = [{"row": row, "message": each.id} for each in parcels for row in each.rows if stored[row] != each.id]
+def _store_keys(connection: Connection, shipments: Sequence[Shipment[T]], stored: Mapping[int, str | None]) -> None:
+    changes = [{"row": row, "message": each.id} for each in shipments for row in each.rows if stored[row] != each.id]
     if changes:
         connection.execute(update(deliveries).where(deliveries.c.id == bindparam("row")), changes)
 

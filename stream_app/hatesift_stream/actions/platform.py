@@ -14,7 +14,7 @@ from hatesift_stream import metrics
 from hatesift_stream.actions.action import Action
 from hatesift_stream.actions.log import read_actions
 from hatesift_stream.actions.requests import Reply, Result
-from hatesift_stream.actions.sink import Parcel, Sink
+from hatesift_stream.actions.sink import Shipment, Sink
 from hatesift_stream.db.action_tables import State, actions
 from hatesift_stream.events.shapes import Alert
 from hatesift_stream.settings.actions import ActionSettings
@@ -22,7 +22,7 @@ from hatesift_stream.settings.actions import ActionSettings
 log = logging.getLogger(__name__)
 
 
-class Platform(Sink[Action]):
+class PlatformSink(Sink[Action]):
     name: ClassVar[str]
     switch: ClassVar[str]  # The setting that turns it on.
     can_do: ClassVar[tuple[str, ...]]
@@ -61,21 +61,21 @@ class Platform(Sink[Action]):
             raise HatesiftError(f"The setting {self.switch} needs {setting} too.")
         return value.get_secret_value() if isinstance(value, SecretStr) else value
 
-    def pack(self, connection: Connection, rows: Sequence[Row[Any]]) -> list[Parcel[Action]]:
+    def pack(self, connection: Connection, rows: Sequence[Row[Any]]) -> list[Shipment[Action]]:
         """The doubt is stored before the request goes out, so it outlasts a process that dies."""
         (row,) = rows
         (action,) = read_actions(connection, actions.c.key == row.event)
         connection.execute(update(actions).where(actions.c.id == action.id).values(in_doubt=True))
-        return [Parcel(action.key, [row.id], action, self.pause)]
+        return [Shipment(action.key, [row.id], action, self.pause)]
 
-    async def deliver(self, session: ClientSession, parcel: Parcel[Action]) -> Reply:
-        obstacle = self.obstacle(parcel.content)
+    async def deliver(self, session: ClientSession, shipment: Shipment[Action]) -> Reply:
+        obstacle = self.obstacle(shipment.content)
         if obstacle:
             return Reply(Result.REFUSED, obstacle)
-        return await self.act(session, parcel.content)
+        return await self.act(session, shipment.content)
 
-    def record(self, connection: Connection, parcel: Parcel[Action], reply: Reply) -> None:
-        action = parcel.content
+    def record(self, connection: Connection, shipment: Shipment[Action], reply: Reply) -> None:
+        action = shipment.content
         metrics.ACTIONS.labels(self.name, reply.result).inc()
         row = update(actions).where(actions.c.id == action.id)
         if reply.is_delivered:

@@ -11,7 +11,7 @@ from sqlalchemy import Engine
 
 from hatesift_stream.actions import outbox
 from hatesift_stream.actions.requests import Reply, Result
-from hatesift_stream.actions.sink import Parcel, Sink, T
+from hatesift_stream.actions.sink import Shipment, Sink, T
 from hatesift_stream.db.database import OUTAGES, describe_outage
 
 POLL_SECONDS = 0.5
@@ -20,7 +20,7 @@ LONGEST_BACK_OFF = 300.0
 _REQUEST_TIMEOUT = ClientTimeout(total=15)
 # These two add up to less than a claim lasts, so no other sender starts while this one is still sending.
 _ROUND_SECONDS = 1
-_PARCEL_SECONDS = 25
+_SHIPMENT_SECONDS = 25
 
 log = logging.getLogger(__name__)
 
@@ -45,13 +45,13 @@ async def send_once(engine: Engine, session: ClientSession, sink: Sink[T]) -> fl
 
     attempts = []
     deadline = time.monotonic() + _ROUND_SECONDS
-    for parcel in claim.parcels:
-        reply = await _deliver(session, sink, parcel)
-        attempts.append((parcel, reply))
+    for shipment in claim.shipments:
+        reply = await _deliver(session, sink, shipment)
+        attempts.append((shipment, reply))
         if not reply.is_delivered or time.monotonic() > deadline:
             break
 
-    pause = parcel.pause
+    pause = shipment.pause
     failures = 0
     if reply.result == Result.FAILED:
         pause = max(reply.wait, _back_off(claim.failures))
@@ -73,11 +73,11 @@ async def _keep_sending(engine: Engine, session: ClientSession, sink: Sink[T]) -
             await asyncio.sleep(10 * POLL_SECONDS)
 
 
-async def _deliver(session: ClientSession, sink: Sink[T], parcel: Parcel[T]) -> Reply:
-    """A sink may need several requests for one parcel, such as a sign-in."""
+async def _deliver(session: ClientSession, sink: Sink[T], shipment: Shipment[T]) -> Reply:
+    """A sink may need several requests for one shipment, such as a sign-in."""
     try:
-        async with asyncio.timeout(_PARCEL_SECONDS):
-            return await sink.deliver(session, parcel)
+        async with asyncio.timeout(_SHIPMENT_SECONDS):
+            return await sink.deliver(session, shipment)
     except TimeoutError:
         return Reply(Result.FAILED, "TimeoutError", is_in_doubt=True)
 

@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Parcel(Generic[T]):
+class Shipment(Generic[T]):
     """What one request delivers."""
 
     id: str  # The idempotency key. It is stored before the first attempt, and is the same in every later one.
@@ -29,12 +29,12 @@ class Sink(ABC, Generic[T]):
     most_rows: int  # How many waiting rows `pack` is shown.
 
     @abstractmethod
-    def pack(self, connection: Connection, rows: Sequence[Row[Any]]) -> list[Parcel[T]]:
+    def pack(self, connection: Connection, rows: Sequence[Row[Any]]) -> list[Shipment[T]]:
         """Makes the next requests from the first of these rows. Only the last request may have a pause."""
 
     @abstractmethod
-    async def deliver(self, session: ClientSession, parcel: Parcel[T]) -> Reply: ...
+    async def deliver(self, session: ClientSession, shipment: Shipment[T]) -> Reply: ...
 
     @abstractmethod
-    def record(self, connection: Connection, parcel: Parcel[T], reply: Reply) -> None:
+    def record(self, connection: Connection, shipment: Shipment[T], reply: Reply) -> None:
         """Keeps the outcome where an operator finds it."""

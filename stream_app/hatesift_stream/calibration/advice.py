@@ -8,7 +8,7 @@ from hatesift_stream.calibration.curve import Curve
 from hatesift_stream.settings import Settings
 
 
-class Wish(NamedTuple):
+class Goal(NamedTuple):
     """At most one is given."""
 
     share: float | None = None
@@ -22,26 +22,26 @@ class Advice(NamedTuple):
     notes: list[str]
 
 
-def advise(curve: Curve, wish: Wish, settings: Settings, own: Thresholds) -> Advice:
-    """`own` are the model's thresholds. With no wish, the advice is empty, and has the threshold that is in force."""
+def advise(curve: Curve, goal: Goal, settings: Settings, own: Thresholds) -> Advice:
+    """`own` are the model's thresholds. With no goal, the advice is empty, and has the threshold that is in force."""
     notes = []
-    if wish.precision is not None:
-        threshold = curve.threshold_for_precision(wish.precision)
+    if goal.precision is not None:
+        threshold = curve.threshold_for_precision(goal.precision)
         if threshold is None:
-            raise HatesiftError(f"No threshold gives a precision of {wish.precision:g} on these posts.")
-    elif wish.share is not None:
+            raise HatesiftError(f"No threshold gives a precision of {goal.precision:g} on these posts.")
+    elif goal.share is not None:
         if not curve.has_unflagged:
             raise HatesiftError("The desk holds no random sample, so shares are unknown. Ask for a --budget instead.")
-        threshold = curve.threshold_for_volume(wish.share * curve.total)
+        threshold = curve.threshold_for_volume(goal.share * curve.total)
         share = curve.at(threshold).share or 0
-        if share > wish.share + 1e-9:
+        if share > goal.share + 1e-9:
             notes.append(_out_of_reach(f"{share:.2%} of these posts"))
-    elif wish.budget is not None:
+    elif goal.budget is not None:
         if curve.days is None:
             raise HatesiftError("The desk's posts span less than an hour, which says too little about a day.")
-        threshold = curve.threshold_for_volume(wish.budget * curve.days)
+        threshold = curve.threshold_for_volume(goal.budget * curve.days)
         per_day = curve.at(threshold).per_day or 0
-        if per_day > wish.budget + 1e-9:
+        if per_day > goal.budget + 1e-9:
             notes.append(_out_of_reach(f"{per_day:,.0f} posts a day"))
     else:
         return Advice(_or_own(settings.review_threshold, own.review), {}, notes)
@@ -52,8 +52,8 @@ def advise(curve: Curve, wish: Wish, settings: Settings, own: Thresholds) -> Adv
         "hate_threshold": max(threshold, _or_own(settings.hate_threshold, own.hate)),
         "alert_threshold": max(threshold, _or_own(settings.alert_threshold, own.alert)),
     }
-    if wish.budget is not None:
-        wanted["review_budget"] = wish.budget
+    if goal.budget is not None:
+        wanted["review_budget"] = goal.budget
     return Advice(threshold, wanted, notes)
 
 

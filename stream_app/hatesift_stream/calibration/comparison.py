@@ -13,7 +13,7 @@ from hatesift_stream.policy.decide import AlertPolicy
 from hatesift_stream.policy.matching import named_scores
 
 
-class Opinion(NamedTuple):
+class Assessment(NamedTuple):
     label: str
     outcome: Outcome
     hate: float | None
@@ -22,8 +22,8 @@ class Opinion(NamedTuple):
 class Difference(NamedTuple):
     gap: float  # the widest between a score of one model and the same score of the other
     post: Post
-    first: Opinion
-    second: Opinion
+    first: Assessment
+    second: Assessment
 
 
 class Comparison:
@@ -46,8 +46,8 @@ class Comparison:
             self.differences = heapq.nlargest(self._shown, self.differences, key=lambda each: each.gap)
 
     def _add(self, post: Post, first_score: Score, second_score: Score) -> None:
-        first = self._opinion(post, first_score)
-        second = self._opinion(post, second_score)
+        first = self._assess(post, first_score)
+        second = self._assess(post, second_score)
         self.posts += 1
         self.labels[first.label, second.label] += 1
         self.outcomes[first.outcome, second.outcome] += 1
@@ -55,9 +55,9 @@ class Comparison:
             self.differing += 1
             self.differences.append(Difference(_gap(first_score, second_score), post, first, second))
 
-    def _opinion(self, post: Post, score: Score) -> Opinion:
+    def _assess(self, post: Post, score: Score) -> Assessment:
         decision = self._policy.decide(post, score, event_id_of(post))
-        return Opinion(score.label, decision.outcome, named_scores(score).get("hate"))
+        return Assessment(score.label, decision.outcome, named_scores(score).get("hate"))
 
 
 def _gap(first: Score, second: Score) -> float:

@@ -45,12 +45,12 @@ def calibrate(
 ) -> None:
     """Choose thresholds. Shows precision, recall and volume, and the settings for a share, a budget or a precision."""
     from hatesift_offline.data.labelled import LabelOptions
-    from hatesift_stream.calibration.advice import Wish, advise
+    from hatesift_stream.calibration.advice import Goal, advise
     from hatesift_stream.calibration.plot import draw
 
-    wish = Wish(share, budget, precision)
-    wishes = [each for each in wish if each is not None]
-    if len(wishes) > 1:
+    goal = Goal(share, budget, precision)
+    goals = [each for each in goal if each is not None]
+    if len(goals) > 1:
         raise HatesiftError("Give only one of --share, --budget and --precision.")
     if plot and plot.suffix.lower() != ".svg":
         raise HatesiftError("The plot is an SVG picture. End its name in .svg.")
@@ -58,7 +58,7 @@ def calibrate(
     file = InputFile(labels, file_format, text_column, encoding) if labels else None
 
     if old_scores or old_threshold:
-        if file is None or wishes or plot:
+        if file is None or goals or plot:
             raise HatesiftError("Matching old scores takes a file, and no --share, --budget, --precision or --plot.")
         _match_old_scores(file, old_threshold, settings, as_json)
         return
@@ -68,7 +68,7 @@ def calibrate(
     if not file and posts_per_day:
         raise HatesiftError("--posts-per-day goes with a file. The desk knows the size of its feed.")
     curve, own = _curve(file, LabelOptions.parse(label_column, label_map), posts_per_day, settings)
-    advice = advise(curve, wish, settings, own)
+    advice = advise(curve, goal, settings, own)
     _print_advice(curve, advice, as_json)
     if plot:
         plot.write_text(draw(curve, advice.threshold), "utf-8")

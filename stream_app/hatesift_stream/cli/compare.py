@@ -11,7 +11,7 @@ from hatesift_stream.cli import options
 
 if TYPE_CHECKING:
     from hatesift_offline.reports.report import Cell
-    from hatesift_stream.calibration.comparison import Comparison, Opinion
+    from hatesift_stream.calibration.comparison import Assessment, Comparison
     from hatesift_stream.events.posts import Post
     from hatesift_stream.settings import Settings
 
@@ -113,6 +113,6 @@ def _describe(comparison: "Comparison", versions: dict[str, str]) -> str:
     return "\n\n".join([heading, *(table.text() for table in tables if table.rows)])
 
 
-def _briefly(opinion: "Opinion") -> str:
-    hate = "" if opinion.hate is None else f" {opinion.hate:.2f}"
-    return f"{opinion.label}{hate}, {opinion.outcome}"
+def _briefly(assessment: "Assessment") -> str:
+    hate = "" if assessment.hate is None else f" {assessment.hate:.2f}"
+    return f"{assessment.label}{hate}, {assessment.outcome}"

@@ -27,21 +27,21 @@ RETRY_SECONDS = 0.2
 log = logging.getLogger(__name__)
 
 
-class Arrival(NamedTuple):
+class RecordedEvent(NamedTuple):
     record: Record
     event: Event
 
 
 async def hand_over(role: Role, topic: Topic, records: Sequence[Record]) -> list[Message]:
     """What follows from the records, with a dead letter for each that is bad. Anyone can write to a topic."""
-    arrivals, letters = await asyncio.to_thread(_read, role, topic, records)
-    if not arrivals:
+    recorded, letters = await asyncio.to_thread(_read, role, topic, records)
+    if not recorded:
         return letters
-    return letters + await _take(role, topic, arrivals)
+    return letters + await _take(role, topic, recorded)
 
 
-def _read(role: Role, topic: Topic, records: Sequence[Record]) -> tuple[list[Arrival], list[Message]]:
-    arrivals = []
+def _read(role: Role, topic: Topic, records: Sequence[Record]) -> tuple[list[RecordedEvent], list[Message]]:
+    recorded = []
     letters = []
     for record in records:
         try:
@@ -50,31 +50,31 @@ def _read(role: Role, topic: Topic, records: Sequence[Record]) -> tuple[list[Arr
             letters.append(_dead_letter(role, record, f"cannot read this event: {error}"))
         else:
             event.setdefault("at", stamp(record_time(record.timestamp, time.time())))
-            arrivals.append(Arrival(record, event))
-    return arrivals, letters
+            recorded.append(RecordedEvent(record, event))
+    return recorded, letters
 
 
-async def _take(role: Role, topic: Topic, arrivals: list[Arrival], tries: int = _TRIES) -> list[Message]:
+async def _take(role: Role, topic: Topic, recorded: list[RecordedEvent], tries: int = _TRIES) -> list[Message]:
     """An event that looks right counts as bad only if it fails alone, again and again, while the role works."""
     try:
-        messages = await patiently(role.name, partial(role.take, topic, [arrival.event for arrival in arrivals]))
+        messages = await patiently(role.name, partial(role.take, topic, [each.event for each in recorded]))
     except (HatesiftError, MemoryError):
         raise
     except Exception as error:
         cause = type(error).__name__  # Its message may quote the post.
     else:
-        metrics.TAKEN.labels(role.name).inc(len(arrivals))
+        metrics.TAKEN.labels(role.name).inc(len(recorded))
         return messages
 
-    if len(arrivals) > 1:
-        half = len(arrivals) // 2
-        return await _take(role, topic, arrivals[:half]) + await _take(role, topic, arrivals[half:])
+    if len(recorded) > 1:
+        half = len(recorded) // 2
+        return await _take(role, topic, recorded[:half]) + await _take(role, topic, recorded[half:])
     await patiently(role.name, partial(role.take, topic, []))  # This raises if the role fails whatever it is given.
     if tries > 1:
         await asyncio.sleep(RETRY_SECONDS)
-        return await _take(role, topic, arrivals, tries - 1)
+        return await _take(role, topic, recorded, tries - 1)
     log.warning("The %s role dead-letters an event of %s that fails every time with %s", role.name, topic, cause)
-    return [_dead_letter(role, arrivals[0].record, f"cannot store this event: {cause}")]
+    return [_dead_letter(role, recorded[0].record, f"cannot store this event: {cause}")]
 
 
 def _dead_letter(role: Role, record: Record, fault: str) -> Message:

@@ -104,11 +104,11 @@ def find_endpoint(source: str, settings: SourceSettings) -> Endpoint | None:
     else:
         url = parse_address(source)
     if url and (kind == "mastodon" or _STREAMING_PATH in url.path):
-        return Mastodon(url, settings.mastodon_token)
+        return MastodonStream(url, settings.mastodon_token)
     return None
 
 
-class Mastodon(Endpoint):
+class MastodonStream(Endpoint):
     name = "mastodon"
     token_setting = "HATESIFT_MASTODON_TOKEN"
     stall_seconds = 75  # a hashtag may be quiet for hours, so pings and heartbeats count

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from aiohttp import ClientSession
 
 from hatesift_stream.actions.action import Action
-from hatesift_stream.actions.platform import Platform
+from hatesift_stream.actions.platform import PlatformSink
 from hatesift_stream.actions.requests import DELIVERED, Reply, Result, request
 from hatesift_stream.events.shapes import Alert
 from hatesift_stream.settings.actions import ActionSettings
@@ -32,7 +32,7 @@ _RESTRICTIONS = {
 }
 
 
-class Mastodon(Platform):
+class Mastodon(PlatformSink):
     name = "mastodon"
     title = "Mastodon"
     switch = "mastodon_action_token"

@@ -6,7 +6,7 @@ import orjson
 from aiohttp import ClientSession
 
 from hatesift_stream.actions.action import Action
-from hatesift_stream.actions.platform import Platform
+from hatesift_stream.actions.platform import PlatformSink
 from hatesift_stream.actions.requests import DELIVERED, Reply, Result, request
 from hatesift_stream.events.shapes import Alert
 from hatesift_stream.settings.actions import ActionSettings
@@ -17,7 +17,7 @@ _HIDE = "!hide"  # Apps hide a post with this label from everyone who subscribes
 _SIGN_IN_PAUSE = 600  # An account may try to sign in only 300 times a day.
 
 
-class Ozone(Platform):
+class Ozone(PlatformSink):
     name = "ozone"
     title = "Ozone"
     switch = "ozone_labeler"

@@ -7,7 +7,7 @@ from aiohttp import ClientSession
 
 from hatesift_models.errors import HatesiftError
 from hatesift_stream.actions.action import Action
-from hatesift_stream.actions.platform import Platform
+from hatesift_stream.actions.platform import PlatformSink
 from hatesift_stream.actions.requests import Reply
 from hatesift_stream.actions.webhooks import signing
 from hatesift_stream.events.shapes import POST_DETAILS, Alert
@@ -15,7 +15,7 @@ from hatesift_stream.events.times import stamp
 from hatesift_stream.settings.actions import AccountAction, ActionSettings, PostAction, is_web_address
 
 
-class ActionWebhook(Platform):
+class ActionWebhook(PlatformSink):
     name = "webhook"
     title = "The action webhook"
     switch = "action_webhook"

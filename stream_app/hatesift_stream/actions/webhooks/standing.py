@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, Engine, delete, func, select, update
 
 from hatesift_stream.actions.requests import Reply
-from hatesift_stream.actions.sink import Parcel
+from hatesift_stream.actions.sink import Shipment
 from hatesift_stream.db.clock import running_time
 from hatesift_stream.db.database import insert_new, writing
 from hatesift_stream.db.schema import deliveries, hooks, refusals
@@ -39,13 +39,13 @@ def standing_of(engine: Engine, hook: str) -> Standing:
         )
 
 
-def note_refusal(connection: Connection, hook: str, parcel: Parcel[Any], reply: Reply) -> None:
-    remaining = connection.scalar(select(func.count()).where(deliveries.c.id.in_(parcel.rows)))
+def note_refusal(connection: Connection, hook: str, shipment: Shipment[Any], reply: Reply) -> None:
+    remaining = connection.scalar(select(func.count()).where(deliveries.c.id.in_(shipment.rows)))
     if not remaining:
         return
     # The answer may quote a post that was erased while the request was under way.
-    answer = reply.answer if remaining == len(parcel.rows) else None
-    refusal = {"message": parcel.id, "hook": hook, "status": reply.status, "answer": answer}
+    answer = reply.answer if remaining == len(shipment.rows) else None
+    refusal = {"message": shipment.id, "hook": hook, "status": reply.status, "answer": answer}
     insert_new(connection, refusals, [refusal | {"at": running_time(connection)}])
 
 

@@ -18,7 +18,7 @@ from hatesift_models.errors import HatesiftError
 from hatesift_stream import metrics
 from hatesift_stream.actions import sender
 from hatesift_stream.actions.requests import Reply, Result
-from hatesift_stream.actions.sink import Parcel, Sink
+from hatesift_stream.actions.sink import Shipment, Sink
 from hatesift_stream.actions.webhooks import messages, signing, standing
 from hatesift_stream.db.database import OUTAGES
 from hatesift_stream.events.hashing import stable_hash
@@ -53,33 +53,33 @@ class Webhook(Sink[Events]):
         self._is_chat = self._is_mattermost or _SLACK_OR_DISCORD.search(url) is not None
         self.most_rows = _DIGEST_EVENTS + 1 if self._is_chat else 500
 
-    def pack(self, connection: Connection, rows: Sequence[Row[Any]]) -> list[Parcel[Events]]:
+    def pack(self, connection: Connection, rows: Sequence[Row[Any]]) -> list[Shipment[Events]]:
         """A program that is behind gets one full digest after another, so one transaction serves many."""
         events = _events_of(connection, rows)
-        parcels = [self._first_parcel(rows, events)]
-        start = len(parcels[0].rows)
-        while parcels[-1].pause == 0 and len(rows) - start > _DIGEST_EVENTS:
-            parcels.append(self._first_parcel(rows[start:], events[start:]))
-            start += len(parcels[-1].rows)
-        return parcels
+        shipments = [self._first_shipment(rows, events)]
+        start = len(shipments[0].rows)
+        while shipments[-1].pause == 0 and len(rows) - start > _DIGEST_EVENTS:
+            shipments.append(self._first_shipment(rows[start:], events[start:]))
+            start += len(shipments[-1].rows)
+        return shipments
 
-    async def deliver(self, session: ClientSession, parcel: Parcel[Events]) -> Reply:
-        content = messages.body(parcel.content, self._desk, with_type=not self._is_mattermost)
-        return await signing.post_signed(session, self._url, parcel.id, content, self._keys)
+    async def deliver(self, session: ClientSession, shipment: Shipment[Events]) -> Reply:
+        content = messages.body(shipment.content, self._desk, with_type=not self._is_mattermost)
+        return await signing.post_signed(session, self._url, shipment.id, content, self._keys)
 
-    def record(self, connection: Connection, parcel: Parcel[Events], reply: Reply) -> None:
+    def record(self, connection: Connection, shipment: Shipment[Events], reply: Reply) -> None:
         """The answer stays out of the log, since it may quote the post or the URL."""
         metrics.WEBHOOKS.labels(reply.result).inc()
         if reply.result != Result.REFUSED:
             return
         message = "%s refused a request (%s), which is set aside. `hatesift webhooks list` shows its answer."
         log.warning(message, self.title, reply.cause)
-        standing.note_refusal(connection, self.key, parcel, reply)
+        standing.note_refusal(connection, self.key, shipment, reply)
         if reply.status == HTTPStatus.GONE:
             standing.disable(connection, self.key)
             log.error(_DISABLED, self.title)
 
-    def _first_parcel(self, rows: Sequence[Row[Any]], events: Events) -> Parcel[Events]:
+    def _first_shipment(self, rows: Sequence[Row[Any]], events: Events) -> Shipment[Events]:
         """Rows that were packed together stay together, so that a retry is the same message."""
         message = rows[0].message
         together = len(list(takewhile(lambda row: row.message == message, rows[:_DIGEST_EVENTS])))
@@ -91,7 +91,7 @@ class Webhook(Sink[Events]):
         if message is None or is_cut:
             message = f"msg_{secrets.token_hex(16)}"
         pause = self._pause_after(count, left=len(rows) - count)
-        return Parcel(message, [row.id for row in rows[:count]], events[:count], pause)
+        return Shipment(message, [row.id for row in rows[:count]], events[:count], pause)
 
     def _pause_after(self, count: int, left: int) -> float:
         """After a digest the flood gathers for a while, unless even the digest could not hold it."""
