@@ -1,6 +1,5 @@
 """Commands on the outbox: actions and webhooks."""
 
-from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
@@ -9,8 +8,6 @@ from hatesift_models.errors import HatesiftError
 from hatesift_stream.cli import options
 
 if TYPE_CHECKING:
-    from sqlalchemy import Engine
-
     from hatesift_stream.actions.webhooks.webhook import Webhook
 
 actions = Typer(help="See what was done on the platforms, and deal with what failed.", no_args_is_help=True)
@@ -29,7 +26,7 @@ def list_actions(
     from hatesift_stream.actions.log import attention, latest_actions
     from hatesift_stream.events.times import stamp
 
-    with _database() as engine:
+    with options.database() as engine:
         found = latest_actions(engine, only_open, limit=limit)
         waiting = attention(engine)
     for action in found:
@@ -48,7 +45,7 @@ def retry_actions(numbers: Annotated[list[int] | None, _NUMBERS] = None) -> None
     from hatesift_models.progress import note
     from hatesift_stream.actions.ledger import retry
 
-    with _database() as engine:
+    with options.database() as engine:
         count = retry(engine, numbers or None)
     note(f"Failed actions to be sent again: {count:,}.")
 
@@ -59,7 +56,7 @@ def settle_actions(numbers: Annotated[list[int], _NUMBERS]) -> None:
     from hatesift_models.progress import note
     from hatesift_stream.actions.ledger import settle
 
-    with _database() as engine:
+    with options.database() as engine:
         count = settle(engine, numbers)
     note(f"Actions settled: {count:,}.")
 
@@ -75,7 +72,7 @@ def undo_actions(
 
     if not numbers and not rule:
         raise HatesiftError("Say what to take back, with numbers from `hatesift actions list` or with --rule NAME.")
-    with _database() as engine:
+    with options.database() as engine:
         count = take_back(engine, numbers or [], rule)
     note(f"Actions to be taken back: {count:,}.")
 
@@ -88,7 +85,7 @@ def resume_actions(
     from hatesift_models.progress import note
     from hatesift_stream.actions.limit import resume
 
-    with _database() as engine:
+    with options.database() as engine:
         count = resume(engine, send_held)
     note(f"Automatic actions go on. Held actions {'to be sent' if send_held else 'discarded'}: {count:,}.")
 
@@ -98,7 +95,7 @@ def list_webhooks() -> None:
     """Show what waits for each webhook, and its latest refusals."""
     from hatesift_stream.actions.webhooks.standing import standing_of
 
-    with _database() as engine:
+    with options.database() as engine:
         for webhook in _webhooks():
             standing = standing_of(engine, webhook.key)
             state = "disabled" if standing.is_disabled else "enabled"
@@ -115,7 +112,7 @@ def retry_webhooks() -> None:
     from hatesift_models.progress import note
     from hatesift_stream.actions.webhooks.standing import retry
 
-    with _database() as engine:
+    with options.database() as engine:
         for webhook in _webhooks():
             note(f"{webhook.title} is enabled. Events to be sent again: {retry(engine, webhook.key):,}.")
 
@@ -132,9 +129,3 @@ def _webhooks() -> list["Webhook"]:
 def _printable(value: object) -> str:
     """Ids and answers are written by strangers, and must not steer a terminal."""
     return "".join(character if character.isprintable() else " " for character in str(value))
-
-
-def _database() -> AbstractContextManager["Engine"]:
-    from hatesift_stream.db.database import using_database
-
-    return using_database(options.settings())

@@ -3,18 +3,14 @@
 import os
 import stat
 import sys
-from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, BinaryIO
+from typing import Annotated, BinaryIO
 
 from typer import Argument, Exit, Option, Typer
 
 from hatesift_files.rows import InputFile
 from hatesift_models.errors import HatesiftError
 from hatesift_stream.cli import options
-
-if TYPE_CHECKING:
-    from sqlalchemy import Engine
 
 labels = Typer(help="Import and export labelled posts.", no_args_is_help=True)
 moderators = Typer(help="Manage who may sign in to the desk.", no_args_is_help=True)
@@ -39,7 +35,7 @@ def import_labels(
     source = InputFile(file, file_format, text_column, encoding)
     examples = read_examples(source, LabelOptions.parse(label_column, label_map))
     posts = [LabelledPost(row.id, row.text, row.label, row.author, attributes=row.attributes) for row in examples]
-    with _database() as engine:
+    with options.database() as engine:
         done = import_labels(engine, posts)
     known = f" {done.known:,} were there already or are repeats." if done.known else ""
     erased = f" {done.erased:,} are of erased posts, and were left out." if done.erased else ""
@@ -60,7 +56,7 @@ def export_labels(
 
     if out.suffix.lower() in (".gz", ".tsv", ".txt", ".xlsx", ".parquet", ".db"):
         raise HatesiftError(f"Labels are not written as {out.suffix}. End the name in .jsonl or .csv.")
-    with _database() as engine:
+    with options.database() as engine:
         posts = labelled_posts(engine)
     rated = [name for name in ATTRIBUTES if any(name in post.attributes for post in posts)]
     columns = ["id", "text", "label", "author", "moderator", *rated]
@@ -111,7 +107,7 @@ def add_moderator(
     """Add a moderator and print their token, which is shown only this once."""
     from hatesift_stream.review.moderators import add
 
-    with _database() as engine:
+    with options.database() as engine:
         print(add(engine, name, lead))
 
 
@@ -120,7 +116,7 @@ def replace_token(name: Name) -> None:
     """Print a new token for a moderator. Their old one and their sessions end, and their record stays."""
     from hatesift_stream.review.moderators import replace_token
 
-    with _database() as engine:
+    with options.database() as engine:
         print(replace_token(engine, name))
 
 
@@ -134,7 +130,7 @@ def link_moderator(
 
     settings = options.settings()
     address = url or settings.public_url or f"http://localhost:{settings.port}"
-    with _database() as engine:
+    with options.database() as engine:
         print(address.rstrip("/") + one_time_link(engine, name))
 
 
@@ -143,7 +139,7 @@ def list_moderators() -> None:
     """List the moderators, with their roles."""
     from hatesift_stream.review.moderators import everyone
 
-    with _database() as engine:
+    with options.database() as engine:
         for person in everyone(engine):
             notes = {"lead": person.lead, "revoked": person.revoked, "kept out of training": not person.trains}
             print(f"{person.name}\t{', '.join(word for word, holds in notes.items() if holds) or 'moderator'}")
@@ -155,7 +151,7 @@ def revoke_moderator(name: Name) -> None:
     from hatesift_models.progress import note
     from hatesift_stream.review.moderators import revoke
 
-    with _database() as engine:
+    with options.database() as engine:
         revoke(engine, name)
     note(f"Revoked {name}.")
 
@@ -165,7 +161,7 @@ def drops() -> None:
     from hatesift_models.progress import note
     from hatesift_stream.db.drops import EXPLANATIONS, dropped
 
-    with _database() as engine:
+    with options.database() as engine:
         counts = dropped(engine)
     for (role, reason), count in sorted(counts.items()):
         print(f"{role}\t{reason}\t{count}\t{EXPLANATIONS[reason]}")
@@ -179,9 +175,3 @@ def _open_privately(path: Path) -> BinaryIO:
     if stat.S_ISREG(os.fstat(descriptor).st_mode):  # a device or a pipe is not ours to change
         os.fchmod(descriptor, 0o600)
     return open(descriptor, "wb")
-
-
-def _database() -> AbstractContextManager["Engine"]:
-    from hatesift_stream.db.database import using_database
-
-    return using_database(options.settings())

@@ -61,7 +61,7 @@ def train(
 
 def evaluate(
     data: Data,
-    as_json: Annotated[bool, Option("--json", help="Print JSON instead of a table.")] = False,
+    as_json: options.AsJson = False,
     report: Annotated[Path | None, Option(help="Also write an HTML page with plots.")] = None,
     split: Annotated[str | None, Option(help="Only rows whose split column says train, dev or test.")] = None,
     everyday: Annotated[

@@ -1,5 +1,6 @@
 """Options that several commands share. Commands import what they need inside, so that `--help` starts fast."""
 
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,6 +10,8 @@ from hatesift_files.rows import Format, InputFile
 from hatesift_models.errors import HatesiftError
 
 if TYPE_CHECKING:
+    from sqlalchemy import Engine
+
     from hatesift_stream.settings import Settings
 
 FILE_HELP = "JSON Lines, a JSON array, CSV, TSV, xlsx, Parquet or a post per line, compressed or not. - is stdin."
@@ -34,6 +37,12 @@ def settings(**flags: Any) -> "Settings":
     from hatesift_stream.settings import Settings
 
     return Settings.load(**flags)
+
+
+def database() -> AbstractContextManager["Engine"]:
+    from hatesift_stream.db.database import using_database
+
+    return using_database(settings())
 
 
 def refuse_overwrite(source: InputFile, *outputs: Path) -> None:

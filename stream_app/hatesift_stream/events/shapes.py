@@ -108,6 +108,11 @@ class Labeled(Shape, kw_only=True):
     incomplete: bool | UnsetType = UNSET
     extra: dict[str, Any] | UnsetType = UNSET
 
+    @property
+    def every_score(self) -> dict[str, float]:
+        """The classes' and the attributes' together."""
+        return (self.scores or {}) | (self.attributes or {})
+
 
 class Alert(Labeled, Stamped, kw_only=True):
     """The labeled event, with what a moderator and a platform need. An `AuthorAlert` is read in this shape too."""
@@ -160,8 +165,7 @@ class Alert(Labeled, Stamped, kw_only=True):
 
     @property
     def chance(self) -> float:
-        every_score = (self.scores or {}) | (self.attributes or {})
-        return every_score.get(self.cause, 0)
+        return self.every_score.get(self.cause, 0)
 
     @property
     def known_targets(self) -> set[str]:

@@ -21,6 +21,7 @@ from hatesift_models.errors import HatesiftError
 from hatesift_models.labels import ATTRIBUTES
 from hatesift_stream.events.decisions import Outcome, RuleAction
 from hatesift_stream.policy.words import pattern_of
+from hatesift_stream.settings.actions import LabelValue
 from hatesift_stream.sources.platforms import SOURCES
 
 SCORE_NAMES = ("hate", "offensive", *ATTRIBUTES)
@@ -71,7 +72,7 @@ class Rule(BaseModel, frozen=True, extra="forbid"):
     at_least: Limits = {}
     below: Limits = {}
     action: RuleAction | None = None
-    label: Annotated[StrictStr, Field(pattern="^[a-z0-9!-]{1,128}$")] | None = None
+    label: LabelValue | None = None
 
     @field_validator("name")
     @classmethod

@@ -7,7 +7,7 @@ them, so that a process without such a role starts sooner.
 import asyncio
 import secrets
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from hatesift_models.errors import HatesiftError
 from hatesift_stream.db.stores import Stores, patiently
@@ -21,9 +21,6 @@ from hatesift_stream.runtime.modes import Mode
 from hatesift_stream.settings import Settings
 from hatesift_stream.settings.worker import WorkerSettings
 from hatesift_stream.tasks import Chore, every
-
-if TYPE_CHECKING:
-    pass
 
 _ALERTS = (Topic.HATE, Topic.REVIEW, Topic.AUTHOR)
 _WINDOW_POLL_SECONDS = 1

@@ -110,7 +110,7 @@ def _columns(attributes: Sequence[str], passed: Sequence[str]) -> Columns:
 
 
 def _row(post: Post, event: Labeled, attributes: Sequence[str], passed: Sequence[str]) -> list[object]:
-    every_score = (event.scores or {}) | (event.attributes or {})
+    every_score = event.every_score
     scores = [every_score.get(name) for name in (*LABELS, *attributes)]
     details = [getattr(event, name) or None for name in _DETAILS]
     extra = [(post.extra or {}).get(path) for path in passed]
