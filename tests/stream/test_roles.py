@@ -27,6 +27,7 @@ from hatesift_stream.runtime.handover import hand_over
 from hatesift_stream.runtime.modes import DEMO, LIVE, REPLAY
 from hatesift_stream.runtime.roles import Authors, Drift, Queue, check_role_names, chosen_roles
 from hatesift_stream.settings import Settings
+from hatesift_stream.sources.reader import Reader
 from hatesift_stream.tasks import alongside
 from tests.desk.making import Store, alert, deletion, until
 
@@ -55,11 +56,11 @@ def fail_when(monkeypatch, error_for):
     """`error_for` gives the exception that a batch of events meets, if any."""
     take = queue.take
 
-    def failing(engine, topic, events):
+    def failing(engine, topic, events, budget):
         error = error_for(events)
         if error:
             raise error
-        take(engine, topic, events)
+        take(engine, topic, events, budget)
 
     monkeypatch.setattr(queue, "take", failing)
 
@@ -125,13 +126,13 @@ async def test_an_event_that_always_fails_costs_only_itself_and_can_be_replayed(
     assert store.ids() == ["0", "1", "3", "4"]
     assert json.loads(letter.value)["reason"] == "the queue role cannot store this event: ValueError"
     assert base64.b64decode(json.loads(letter.value)["bytes"]) == arrivals[2].value
-    assert await _again(role.settings, letter) == (Topic.HATE, b"2", arrivals[2].value)
+    assert await _again(role.settings, Reader(), letter) == (Topic.HATE, b"2", arrivals[2].value)
 
 
 async def test_a_bad_event_stays_a_dead_letter_when_replayed(role):
     (letter,) = await hand_over(role, Topic.DELETIONS, records(Topic.DELETIONS, deletion(None, None)))
     assert "a deletion needs an id or an author" in json.loads(letter.value)["reason"]
-    assert await _again(role.settings, letter) == letter
+    assert await _again(role.settings, Reader(), letter) == letter
 
 
 async def test_a_role_that_fails_on_everything_stops_and_dead_letters_nothing(role, monkeypatch):
