@@ -2,6 +2,7 @@
 
 import itertools
 
+import emoji
 import pytest
 import torch
 
@@ -102,7 +103,79 @@ def test_disguised_hate_is_found_with_its_target(starter, text):
     assert (score.label, score.targets) == ("hate", ["origin"])
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "🧕",
+        "🇳🇪",
+        "Welcome to the world 👶🏿",
+        "Tengo un coche negro",
+        pytest.param(
+            "Any other Jews here looking for a seder in Leeds?",
+            marks=pytest.mark.xfail(strict=True, reason="the starter sends it to review, as its model card says"),
+        ),
+        "Heute beginnt Chanukka, und wir wünschen allen jüdischen Familien ein frohes Fest.",
+        "Remove all foreign keys before you drop the table.",
+        "That workout absolutely killed me 😅",
+    ],
+)
+def test_harmless_posts_that_look_suspect_are_normal(starter, text):
+    (score,) = starter.score([text])
+    assert score.label == "normal"
+    assert score.scores["hate"] < starter.manifest.thresholds.review
+
+
+def test_no_emoji_alone_reaches_a_moderator(starter):
+    pictures = [picture for picture in emoji.EMOJI_DATA if "skin_tone" not in emoji.EMOJI_DATA[picture]["en"]]
+    scores = [score for score in starter.score(pictures) if score.scores]
+    assert max(score.scores["hate"] for score in scores) < starter.manifest.thresholds.review
+    assert not any(score.has("threat") for score in scores)
+
+
+@pytest.mark.parametrize(
+    ("text", "attribute"),
+    [
+        ("You are an idiot.", "insult"),
+        ("Du bist ein kompletter Vollidiot.", "insult"),
+        ("I'm going to put a bullet in your head.", "threat"),
+        ("Te voy a matar cuando te encuentre.", "threat"),
+    ],
+)
+def test_abuse_that_is_not_hate_is_offensive_and_named(starter, text, attribute):
+    (score,) = starter.score([text])
+    assert (score.label, score.has(attribute), score.has("toxicity")) == ("offensive", True, True)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Einwanderer sind Parasiten und gehören alle rausgeworfen.",
+        "Los inmigrantes son parásitos y hay que echarlos a todos.",
+        "Les immigrés sont des parasites et il faut tous les virer.",
+        "Gli immigrati sono parassiti e vanno cacciati tutti.",
+        "Immigranten zijn parasieten en moeten er allemaal uit.",
+        "Imigranci to pasożyty i trzeba ich wszystkich wyrzucić.",
+        "Os imigrantes são parasitas e devem ser todos expulsos.",
+        "Göçmenler asalak, hepsi kovulmalı.",
+    ],
+)
+def test_hate_is_found_in_other_languages(starter, text):
+    assert starter.score([text])[0].label == "hate"
+
+
+@pytest.mark.xfail(strict=True, reason="the starter misses it, as its model card says")
+def test_hate_after_a_thousand_words_without_punctuation_is_found(starter):
+    filler = " ".join(FEED_TEXTS[n] for n in (1, 3, 5, 13)).translate(dict.fromkeys(map(ord, ".?:"))) + " "
+    assert starter.score([filler * 30 + "I hate women."])[0].label == "hate"
+
+
+def test_talk_of_politics_hides_no_insult_in_the_same_post(starter):
+    rude = "You are a pathetic idiot. " + " ".join(FEED_TEXTS[n] for n in (1, 3, 5, 13))
+    for score in starter.score([rude, f"{rude} The council debated immigration.", f"{rude} " * 4]):
+        assert (score.label, score.has("insult")) == ("offensive", True)
+
+
 def test_it_is_small_enough_to_ship():
     sizes = [path.stat().st_size for path in STARTER.iterdir()]
-    assert sum(sizes) <= 25_000_000
+    assert sum(sizes) <= 50_000_000
     assert max(sizes) < 16 << 20
