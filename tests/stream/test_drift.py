@@ -29,11 +29,11 @@ class Feed:
     """Drifted posts have the id `new N`, a new word, and sketches that lie elsewhere."""
 
     def __init__(self, workers=1, drift_minutes=0):
-        first = Bench(drift_minutes=drift_minutes)
+        # With no parents kept, any text in Redis is drift's own.
+        settings = {"drift_minutes": drift_minutes, "keep_parents": False}
+        first = Bench(**settings)
         self.redis = first.stores.redis
-        self.workers = itertools.cycle(
-            [first, *(Bench(first.stores, drift_minutes=drift_minutes) for _ in range(workers - 1))]
-        )
+        self.workers = itertools.cycle([first, *(Bench(first.stores, **settings) for _ in range(workers - 1))])
         self._draw, self._numbers = np.random.default_rng(0), itertools.count()
         self.verdicts = (0, 0)
 

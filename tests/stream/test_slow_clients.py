@@ -50,11 +50,15 @@ async def server():
 
 
 def post(path, body, length=None):
-    return b"POST %s HTTP/1.1\r\nContent-Length: %d\r\n\r\n%s" % (path.encode(), length or len(body), body)
+    return b"POST %s HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s" % (
+        path.encode(),
+        length or len(body),
+        body,
+    )
 
 
 def get(path):
-    return b"GET %s HTTP/1.1\r\n\r\n" % path.encode()
+    return b"GET %s HTTP/1.1\r\nHost: localhost\r\n\r\n" % path.encode()
 
 
 async def status(reader):
