@@ -148,9 +148,11 @@ def test_an_open_item_tells_what_happens_to_it_and_keeps_what_was_typed(sqlite_s
     other_tab = ana.context.new_page()
     other_tab.goto("/desk/")
     sign_in(other_tab, token).close()
+    expect(ana.get_by_label("Reason", exact=True)).to_have_value("my own words")
     with ana.expect_navigation():
         ana.locator("#save").click()
-    assert saved(store) == [("2", "hate", "my own words")]
+    # Her reason may quote the post that was deleted, so it is not stored.
+    assert saved(store) == [("2", "hate", None)]
 
 
 def test_a_lead_hires_overturns_and_revokes(sqlite_store, tabs):

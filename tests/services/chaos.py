@@ -72,9 +72,12 @@ class Traffic:
             await asyncio.sleep(0.1)
 
     def poison(self):
-        for record in ({"id": "fails", "text": faulty.POISON}, {"id": "nested", "text": tiny.KIND, "created_at": DEEP}):
+        for record in ({"id": "fails", "text": faulty.POISON}, {"id": "nested", "text": DEEP}):
             self.poisoned.add(nested(record))
             self._produce(record)
+        # A bad optional field costs a post nothing.
+        self.versions.add(stable_hash("plain", "nested date", tiny.KIND))
+        self._produce({"id": "nested date", "text": tiny.KIND, "created_at": DEEP})
 
     def costly(self):
         for name in ("costly", "costly and deleted"):
