@@ -31,7 +31,7 @@ class Encoded:
         for start in range(0, len(texts), _TEXTS_A_TOKENISING):
             windows += windower.first(texts[start : start + _TEXTS_A_TOKENISING])
         self.texts = [window.text for window in windows]
-        cut = sum(kept != whole for kept, whole in zip(self.texts, texts, strict=True))
+        cut = sum(len(kept) < len(whole) for kept, whole in zip(self.texts, texts, strict=True))
         if cut:
             log.info("%d of %d posts are longer than the window, and count by their start", cut, len(texts))
         self._ids = [window.ids for window in windows]
