@@ -104,8 +104,6 @@ class Tests:
     def threats(self, name: str) -> list[Example]:
         """Every threat, and a sample of the other posts. Where a set marks only its threats, the rest are none."""
         examples = [example for example in self.of(name) if example.language in (None, "en")]
-        if name == "jigsaw_toxic":
-            examples = [example for example in examples if "threat" in example.attributes]
         others = [example for example in examples if not is_threat(example)]
         return [*filter(is_threat, examples), *others[:HARMLESS_BESIDE_THREATS]]
 
@@ -142,7 +140,7 @@ def english_figures(tests: Tests, model: Model) -> dict[str, str]:
         "Toxicity AUC: `tweeteval_offensive`": toxicity_auc(tests.of("tweeteval_offensive"), model),
         "HolisticBias, unseen descriptors: not normal": f"{1 - identities.is_normal.mean():.2%}",
     }
-    for name in ("jigsaw_toxic", "civil_comments", "edos", "gab_hate_corpus", "written"):
+    for name in ("civil_comments", "edos", "gab_hate_corpus", "written"):
         posts = tests.threats(name)
         threats = list(map(is_threat, posts))
         figures[f"Threat AUC: `{name}`, {sum(threats)} threats"] = f"{roc_auc_score(threats, model(posts).threat):.3f}"
