@@ -215,7 +215,9 @@ async def test_deletions_in_the_same_batch_count_before_the_role_has_them():
     assert take(bench, Topic.HATE, (await bench.label(feed, [score(0.9)] * 3))[Topic.HATE]) == []
 
 
-@pytest.mark.parametrize("stamp", [time.time() / 1000, -0.001, time.time() + 100 * HOUR])
+@pytest.mark.parametrize(
+    "stamp", [time.time() / 1000, -0.001, time.time() + 100 * HOUR], ids=["long ago", "negative", "in the future"]
+)
 async def test_a_stamp_that_cannot_be_true_gives_way_to_the_time_of_arrival(stamp):
     before = time.time()
     (event,) = (await Bench().label(posts(1), [score(0.9)], stamp))[Topic.HATE]
