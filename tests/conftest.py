@@ -20,6 +20,11 @@ def pytest_addoption(parser):
     parser.addoption("--long-chaos", action="store_true", help="200,000 posts and outages of a minute")
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Parallel workers must agree on each test's name, and the bytes of a packed file can hold the time."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture(scope="session", autouse=True)
 def home(tmp_path_factory):
     """Keeps the developer's own settings, registry and cache out of the tests."""
