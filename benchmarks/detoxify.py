@@ -11,7 +11,7 @@ import transformers
 
 from hatesift_models.progress import progress
 
-MODEL = "unitary/toxic-bert"
+DETOXIFY = "unitary/toxic-bert"
 OUTPUTS = ("toxicity", "severe_toxicity", "profanity", "threat", "insult", "identity_attack")
 BATCH_TOKENS = 1536
 
@@ -22,8 +22,8 @@ def ask_detoxify(texts: Sequence[str], notes: Path) -> dict[str, dict[str, float
     known = dict(orjson.loads(line) for line in notes.read_bytes().split(b"\n")[:-1])
     missing = [text for text in dict.fromkeys(texts) if text not in known]
     if missing:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(MODEL)
-        model = transformers.AutoModelForSequenceClassification.from_pretrained(MODEL)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(DETOXIFY)
+        model = transformers.AutoModelForSequenceClassification.from_pretrained(DETOXIFY)
         ids = tokenizer(list(map(html.unescape, missing)), truncation=True)["input_ids"]
         with notes.open("ab", buffering=0) as file, torch.no_grad():
             for batch in progress(batches_of_one_length(ids), "Asking Detoxify", unit="batch"):

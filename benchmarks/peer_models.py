@@ -18,12 +18,12 @@ import orjson
 import torch
 import transformers
 
+from benchmarks.detoxify import DETOXIFY
 from hatesift_models.bundle import Bundle
 from hatesift_models.network.engine import usable_cores
 from hatesift_models.registry import STARTER
 from hatesift_models.stack import Stack
 
-DETOXIFY = "unitary/toxic-bert"
 DISTILBERT = "distilbert/distilbert-base-uncased"
 SENTENCE_ENCODER = "sentence-transformers/distiluse-base-multilingual-cased-v2"
 BATCH = 32
