@@ -15,9 +15,11 @@ def test_the_demos_past_fills_the_pages_and_says_that_it_is_invented(sqlite_stor
         "/report": "Median time to a decision 10 min",
     }.items():
         words = lead.words(path)
-        assert (part in words, "The feed is invented" in words) == (True, True), path
+        assert part in words, path
+        assert "The feed is invented" in words, path
 
     judged = [post.alert for _, post in history.listed(sqlite_store.engine, None)]
     for alert in [*judged, *(entry.alert for entry in sqlite_store.waiting())]:
-        assert (alert.model, alert.id.startswith("invented")) == ("invented", True)
+        assert alert.model == "invented"
+        assert alert.id.startswith("invented")
     assert recent_workers(sqlite_store.engine) == []

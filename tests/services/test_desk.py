@@ -36,7 +36,7 @@ async def test_a_parent_an_edit_and_an_erasure_cross_the_processes(kafka, redis_
         lee = lead_at(server.base_url, store)
         await produce(kafka, [{"id": "1", "author": "pat", "text": tiny.KIND}, reply], partition=0)
         await until(lambda: store.rows("parents") and store.waiting() and recent_workers(store.engine))
-        assert "Posts 2 in the last 24 hours" in lee.words("/overview")
+        await until(lambda: "Posts 2 in the last 24 hours" in lee.words("/overview"))
         opened = lee.submit("/next")
         assert f"In reply to pat {tiny.KIND}" in words_of(opened)
         lee.save(opened, "normal")

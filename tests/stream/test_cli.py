@@ -4,6 +4,7 @@ import csv
 import gzip
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -209,11 +210,15 @@ def test_evaluate_compares_every_model_that_is_named(tiny_model, scorer, tmp_pat
 
 
 def test_the_demo_shows_labels_and_alerts(starter, monkeypatch):
+    """Timing and the model decide which alerts are the latest. A rule and a report always raise one each."""
     monkeypatch.delenv("HATESIFT_MODEL")
+    monkeypatch.setenv("COLUMNS", "100")
     screen = hatesift("demo", "--rate", 1000).stdout
-    assert all(
-        part in screen for part in ("74 posts", "1 dead-lettered", "alerts.review", "report", starter.manifest.version)
-    )
+    assert starter.manifest.version in screen
+    assert "74 posts" in screen
+    assert "1 dead-lettered" in screen
+    assert int(re.search(r"(\d+) for review", screen)[1]) >= 2
+    assert re.search(r"alerts\.(hate|review) ", screen)
 
 
 @pytest.mark.parametrize(
