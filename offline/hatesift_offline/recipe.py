@@ -11,7 +11,7 @@ from hatesift_models.errors import HatesiftError, describe
 PRESETS = Path(__file__).parent / "presets"
 
 
-class Section(BaseModel):
+class TomlTable(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     @classmethod
@@ -23,7 +23,7 @@ class Section(BaseModel):
             raise HatesiftError(f"Bad {cls.__name__.lower()} field {describe(error)}") from error
 
 
-class Tuning(Section):
+class Tuning(TomlTable):
     epochs: int = Field(2, ge=0)
     batch_size: int = Field(64, ge=1)
     learning_rate: float = Field(2e-4, gt=0)
@@ -47,14 +47,14 @@ class MemberTuning(Tuning):
     learning_rate: float = Field(5e-5, gt=0)
 
 
-class Stacking(Section):
+class Stacking(TomlTable):
     word_dimensions: int = Field(200, ge=1)
     vocabulary: int = Field(10_000, ge=1)
     trees: int = Field(150, ge=1)
     tree_depth: int = Field(4, ge=1, le=10)
 
 
-class EverydayLimits(Section):
+class EverydayLimits(TomlTable):
     """The largest shares of everyday posts that may meet each fate."""
 
     hate: float = Field(0.005, gt=0, lt=1)
@@ -66,7 +66,7 @@ class EverydayLimits(Section):
     not_normal: float = Field(0.08, gt=0, lt=1)
 
 
-class Recipe(Section):
+class Recipe(TomlTable):
     backbone: str = "sentence-transformers/all-MiniLM-L6-v2"
     languages: list[str] = ["en"]
     window: int = Field(96, ge=16, le=512)

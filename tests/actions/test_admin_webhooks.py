@@ -9,7 +9,7 @@ from fastapi.testclient import TestClient
 
 from hatesift_stream.api.app import create_app
 from hatesift_stream.api.health import Health
-from hatesift_stream.events.posts import Report
+from hatesift_stream.events.posts import UserReport
 from hatesift_stream.settings import Settings
 from hatesift_stream.sources.marked import encode
 from tests.payloads import status
@@ -89,8 +89,8 @@ def test_a_report_keeps_its_posts_and_its_reason_but_nothing_private(server):
     server.deliver("report.created", report(status(1, visibility="private")))
     server.deliver("report.created", report(status(3, visibility="public"), DIRECT, comment="They said private words"))
     assert [(post.id, post.report) for post in server.posts] == [
-        ("1", Report("8", "They keep at it")),
-        ("3", Report("8", "other")),
+        ("1", UserReport("8", "They keep at it")),
+        ("3", UserReport("8", "other")),
     ]
     records = b"".join(map(encode, server.posts))
     assert b"private" not in records

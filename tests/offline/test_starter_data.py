@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from hatesift_offline.data.examples import Example
 from hatesift_offline.data.sets.catalogue import PUBLIC_SETS
 from hatesift_offline.data.variation import draw_epoch, epoch_size, vary
-from hatesift_offline.starter.mix import LANGUAGES, SHARES, WRITTEN
+from hatesift_offline.starter.mix import INGREDIENTS, LANGUAGES, WRITTEN
 from hatesift_offline.starter.rounds import Round
 from hatesift_offline.starter.teacher import Teacher, fill_in
 from hatesift_offline.starter.written import written_examples
@@ -36,11 +36,12 @@ def test_every_language_has_written_hate_threats_and_harmless_posts_in_every_spl
 
 
 def test_every_set_that_shapes_weights_has_a_licence_and_a_credit():
-    assert all(PUBLIC_SETS[name].licence and PUBLIC_SETS[name].authors for name in SHARES)
+    assert all(PUBLIC_SETS[name].licence and PUBLIC_SETS[name].authors for name in INGREDIENTS)
 
 
 def test_no_share_alike_text_is_carried():
-    assert not [name for name, share in SHARES.items() if share.is_open and "SA" in PUBLIC_SETS[name].licence]
+    carried = [name for name, ingredient in INGREDIENTS.items() if ingredient.is_open]
+    assert not [name for name in carried if "SA" in PUBLIC_SETS[name].licence]
 
 
 def test_the_teacher_is_not_trusted_on_harmless_talk_of_identity():

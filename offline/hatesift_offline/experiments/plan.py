@@ -11,13 +11,13 @@ from hatesift_models.errors import HatesiftError
 from hatesift_models.text.normalise import normalise
 from hatesift_offline.data.examples import Example
 from hatesift_offline.data.topics import topics_of
-from hatesift_offline.recipe import Recipe, Section, read_preset
+from hatesift_offline.recipe import Recipe, TomlTable, read_preset
 
 Classifier = Literal["KNN", "LR", "SVM", "NB", "RF", "E-tree", "XGB"]
 CLASSIFIERS: tuple[Classifier, ...] = get_args(Classifier)
 
 
-class Run(Section):
+class Run(TomlTable):
     name: str
     recipe: str | None = None  # It replaces the experiment's.
     changes: dict[str, Any] = {}
@@ -25,7 +25,7 @@ class Run(Section):
     styles: bool = False
 
 
-class Experiment(Section):
+class Experiment(TomlTable):
     """`folds` compares ways of building members by cross-validation. `holdout` compares stacks and whole bundles."""
 
     title: str

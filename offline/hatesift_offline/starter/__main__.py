@@ -15,7 +15,7 @@ from hatesift_models.text.windows import Windower
 from hatesift_offline.data.examples import Example, divide
 from hatesift_offline.data.sets.catalogue import PUBLIC_SETS
 from hatesift_offline.recipe import Recipe, read_preset
-from hatesift_offline.starter.mix import SHARES, everyday_posts, own_examples, public_examples
+from hatesift_offline.starter.mix import INGREDIENTS, everyday_posts, own_examples, public_examples
 from hatesift_offline.starter.rounds import ROUNDS
 from hatesift_offline.training.train import Material, open_backbone, train
 from hatesift_offline.training.trunk import TrunkTuner, with_head
@@ -38,7 +38,8 @@ def rebuild(data: Path) -> None:
 
 def credits() -> list[DataCredit]:
     public = (
-        DataCredit(name=name, licence=PUBLIC_SETS[name].licence, credit=PUBLIC_SETS[name].authors) for name in SHARES
+        DataCredit(name=name, licence=PUBLIC_SETS[name].licence, credit=PUBLIC_SETS[name].authors)
+        for name in INGREDIENTS
     )
     return [*public, _OWN_CREDIT]
 

@@ -15,7 +15,7 @@ WRITTEN = "written"
 LANGUAGES = ("en", "de", "es", "fr", "it", "nl", "pl", "pt", "tr", "ru", "zh", "ko")
 
 
-class Share(NamedTuple):
+class Ingredient(NamedTuple):
     """The weights say how often an epoch shows a post, on average."""
 
     abusive: float
@@ -27,38 +27,38 @@ class Share(NamedTuple):
     longest: int = 450  # in characters: past the window, what earned a post its label may be cut off
 
 
-SHARES = {
-    "dynahate": Share(1, 1, is_taught=True, development=2000),
-    "hatemoji_build": Share(0.7, 0.7, is_taught=True, development=300),
-    "edos": Share(1.3, 0.7, is_taught=True, may_hide_hate=True, development=2000),
-    "davidson2017": Share(0.25, 0.3),
-    "hatexplain": Share(0.35, 0.15),
-    "measuring_hate_speech": Share(0.3, 0.3, is_taught=True, may_hide_hate=True),
-    "guest_misogyny": Share(1, 0.2),
-    "cad": Share(0.6, 0.25, is_open=False, is_taught=True),
-    "gab_hate_corpus": Share(0.6, 0.2, is_open=False, is_taught=True, may_hide_hate=True),
-    "sbic": Share(0.4, 0.5, is_open=False),
-    "jigsaw_toxic": Share(0.6, 0.12, is_open=False, development=1000),
-    "civil_comments": Share(0.3, 0.6, development=1000),
-    "convabuse": Share(1, 0.25, is_taught=True, development=200),
-    "tweeteval_sentiment": Share(0.6, 0.6, is_taught=True, may_hide_hate=True, development=1000),
-    "goemotions": Share(0.3, 0.3, is_taught=True),
-    "holisticbias": Share(0, 0.04, is_open=False),
-    "wikipedia_identity_sentences": Share(0, 0.3, is_open=False, development=200),
-    "gahd": Share(0.9, 0.9),
-    "germeval2018": Share(0.5, 0.3),
-    "told_br": Share(0.5, 0.15, is_open=False),
-    "tupy": Share(0.6, 0.12, development=300),
-    "mlma": Share(0.35, 0.2, development=200),
-    "jigsaw_multi": Share(1.5, 0.45, is_open=False, longest=600),
-    "poleval2019": Share(1, 0.17, is_open=False),
-    "offenseval_tr": Share(0.35, 0.1),
-    "ru_distorted": Share(1, 0.4, development=200),
-    "cold": Share(0.06, 0.06, development=300, longest=90),
-    "swsr": Share(0.4, 0.2, development=300, longest=90),
-    "kmhas": Share(0.25, 0.2, is_open=False, development=300),
-    "beep": Share(0.15, 0.15, is_open=False, development=200),
-    "tatoeba": Share(0, 0.1, is_open=False),
+INGREDIENTS = {
+    "dynahate": Ingredient(1, 1, is_taught=True, development=2000),
+    "hatemoji_build": Ingredient(0.7, 0.7, is_taught=True, development=300),
+    "edos": Ingredient(1.3, 0.7, is_taught=True, may_hide_hate=True, development=2000),
+    "davidson2017": Ingredient(0.25, 0.3),
+    "hatexplain": Ingredient(0.35, 0.15),
+    "measuring_hate_speech": Ingredient(0.3, 0.3, is_taught=True, may_hide_hate=True),
+    "guest_misogyny": Ingredient(1, 0.2),
+    "cad": Ingredient(0.6, 0.25, is_open=False, is_taught=True),
+    "gab_hate_corpus": Ingredient(0.6, 0.2, is_open=False, is_taught=True, may_hide_hate=True),
+    "sbic": Ingredient(0.4, 0.5, is_open=False),
+    "jigsaw_toxic": Ingredient(0.6, 0.12, is_open=False, development=1000),
+    "civil_comments": Ingredient(0.3, 0.6, development=1000),
+    "convabuse": Ingredient(1, 0.25, is_taught=True, development=200),
+    "tweeteval_sentiment": Ingredient(0.6, 0.6, is_taught=True, may_hide_hate=True, development=1000),
+    "goemotions": Ingredient(0.3, 0.3, is_taught=True),
+    "holisticbias": Ingredient(0, 0.04, is_open=False),
+    "wikipedia_identity_sentences": Ingredient(0, 0.3, is_open=False, development=200),
+    "gahd": Ingredient(0.9, 0.9),
+    "germeval2018": Ingredient(0.5, 0.3),
+    "told_br": Ingredient(0.5, 0.15, is_open=False),
+    "tupy": Ingredient(0.6, 0.12, development=300),
+    "mlma": Ingredient(0.35, 0.2, development=200),
+    "jigsaw_multi": Ingredient(1.5, 0.45, is_open=False, longest=600),
+    "poleval2019": Ingredient(1, 0.17, is_open=False),
+    "offenseval_tr": Ingredient(0.35, 0.1),
+    "ru_distorted": Ingredient(1, 0.4, development=200),
+    "cold": Ingredient(0.06, 0.06, development=300, longest=90),
+    "swsr": Ingredient(0.4, 0.2, development=300, longest=90),
+    "kmhas": Ingredient(0.25, 0.2, is_open=False, development=300),
+    "beep": Ingredient(0.15, 0.15, is_open=False, development=200),
+    "tatoeba": Ingredient(0, 0.1, is_open=False),
 }
 _WRITTEN_WEIGHT = 1.6
 _EMOJI_WEIGHT = 0.6
@@ -70,15 +70,17 @@ _TESTS = ("hatecheck", "hatecheck_it", "hatecheck_multi", "real_feed", "aave_sae
 
 def public_examples(data: Path) -> Iterator[Example]:
     teacher = _fit_teacher(data)
-    for name, share in SHARES.items():
+    for name, ingredient in INGREDIENTS.items():
         examples = [example._replace(language=example.language or "en") for example in read_public(name, data)]
         examples = [example for example in examples if example.language in LANGUAGES]
         yield from (example for example in examples if example.split == "test")
-        usable = [example for example in examples if example.split != "test" and len(example.text) <= share.longest]
-        if share.is_taught:
-            usable = list(_taught(usable, share, teacher))
-        for example in _with_splits(usable, share.development):
-            yield _weighted(_completed(example), share)._replace(source=name, is_open=share.is_open)
+        usable = [
+            example for example in examples if example.split != "test" and len(example.text) <= ingredient.longest
+        ]
+        if ingredient.is_taught:
+            usable = list(_taught(usable, ingredient, teacher))
+        for example in _with_splits(usable, ingredient.development):
+            yield _weighted(_completed(example), ingredient)._replace(source=name, is_open=ingredient.is_open)
     for name in _TESTS:
         yield from (example._replace(split="test") for example in read_public(name, data))
 
@@ -100,12 +102,12 @@ def _fit_teacher(data: Path) -> Teacher:
     return Teacher(training)
 
 
-def _taught(examples: list[Example], share: Share, teacher: Teacher) -> Iterator[Example]:
+def _taught(examples: list[Example], ingredient: Ingredient, teacher: Teacher) -> Iterator[Example]:
     opinions = teacher.ask([example.text for example in examples if example.label == "not_hate"])
     for example in examples:
         if example.label != "not_hate":
             yield example
-        elif not share.may_hide_hate or opinions[example.text]["hate"] < _SEEMS_HATEFUL:
+        elif not ingredient.may_hide_hate or opinions[example.text]["hate"] < _SEEMS_HATEFUL:
             yield fill_in(example, opinions[example.text])
 
 
@@ -126,11 +128,11 @@ def _completed(example: Example) -> Example:
     return example._replace(attributes=attributes)
 
 
-def _weighted(example: Example, share: Share) -> Example:
+def _weighted(example: Example, ingredient: Ingredient) -> Example:
     is_abusive = example.label in ("hate", "offensive", "toxic")
-    if not share.is_taught:
+    if not ingredient.is_taught:
         is_abusive |= example.attributes.get("toxicity", 0) >= 0.5
-    weight = share.abusive if is_abusive else share.other
+    weight = ingredient.abusive if is_abusive else ingredient.other
     if example.attributes.get("threat", 0) >= 0.5:
         weight = max(weight, _THREAT_WEIGHT)
     return example._replace(weight=weight)

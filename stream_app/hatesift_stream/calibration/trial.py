@@ -26,7 +26,7 @@ class Change(NamedTuple):
     after: Outcome
 
 
-class Trial:
+class PolicyTrial:
     """It keeps counts, and the first `shown` posts of each rule and of each kind of change."""
 
     def __init__(self, in_force: AlertPolicy, matcher: Matcher, shown: int) -> None:

@@ -10,7 +10,7 @@ from hatesift_stream.cli import options
 
 if TYPE_CHECKING:
     from hatesift_offline.reports.report import Cell
-    from hatesift_stream.calibration.trial import Trial
+    from hatesift_stream.calibration.trial import PolicyTrial
     from hatesift_stream.events.posts import Post
 
 policy = Typer(help="Try a policy file before it goes live.", no_args_is_help=True)
@@ -33,7 +33,7 @@ def check(
     import orjson
 
     from hatesift_models.progress import note, progress
-    from hatesift_stream.calibration.trial import Trial, policy_in_force
+    from hatesift_stream.calibration.trial import PolicyTrial, policy_in_force
     from hatesift_stream.policy.matching import Matcher
     from hatesift_stream.scoring.files import PostsOnly
     from hatesift_stream.scoring.loading import load_scorer
@@ -41,7 +41,7 @@ def check(
 
     matcher = Matcher.read(file)
     settings = options.settings(model=model, device=device, threads=threads)
-    trial = Trial(policy_in_force(settings, file), matcher, show)
+    trial = PolicyTrial(policy_in_force(settings, file), matcher, show)
     readable = PostsOnly(
         Reader.of(settings).file(InputFile(posts, file_format, text_column, encoding)) if posts else ()
     )
@@ -61,7 +61,7 @@ def check(
         raise Exit(1)
 
 
-def _summary(trial: "Trial") -> dict[str, Any]:
+def _summary(trial: "PolicyTrial") -> dict[str, Any]:
     rules = [
         {
             "name": rule.name,
@@ -84,7 +84,7 @@ def _briefly(posts: list["Post"]) -> list[dict[str, str]]:
     return [{"id": post.id, "text": post.text} for post in posts]
 
 
-def _describe(trial: "Trial") -> str:
+def _describe(trial: "PolicyTrial") -> str:
     from hatesift_offline.reports.report import Table, excerpt
 
     rules: list[dict[str, Cell]] = [

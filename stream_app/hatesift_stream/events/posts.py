@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 
-class Report(Struct, frozen=True):
+class UserReport(Struct, frozen=True):
     """A user's complaint about a post."""
 
     reporter: str
@@ -31,7 +31,7 @@ class Post(Struct, frozen=True, gc=False):
     community: str | None = None  # the forum, room or channel that it was posted in
     cid: str | None = None  # on Bluesky, the hash that names this version of the post
     instance: str | None = None  # on Mastodon, the followed server, on which alone the ids are valid
-    report: Report | None = None  # set when the record is a complaint about the post, and not the post's own arrival
+    report: UserReport | None = None  # set when the record is a complaint about the post, and not the post's arrival
 
 
 # The fields of a post that users write themselves. The others come from a platform's payload or from the reading.

@@ -17,7 +17,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType, structs, to_builtins
 from hatesift_models.labels import ATTRIBUTES, LABELS, TARGETS
 from hatesift_stream.events.decisions import Reason, RuleAction
 from hatesift_stream.events.hashing import stable_hash
-from hatesift_stream.events.posts import Report
+from hatesift_stream.events.posts import UserReport
 from hatesift_stream.events.times import CLOCK_SKEW, EARLIEST_STAMP, seconds_of
 
 SCHEMA = 1
@@ -136,7 +136,7 @@ class Alert(Labeled, Stamped, kw_only=True):
     rule: str | None = None
     action: RuleAction | None = None
     action_label: str | None = None
-    report: Report | None = None
+    report: UserReport | None = None
     priority: float
 
     count: int | UnsetType | None = UNSET

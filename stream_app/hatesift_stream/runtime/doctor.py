@@ -36,12 +36,12 @@ class Diagnosis(NamedTuple):
     finding: str
 
 
-class Check(NamedTuple):
+class Examination(NamedTuple):
     """`run` gives its finding, or None if the part is not in use. It raises `HatesiftError` with the remedy."""
 
     part: str
     run: Callable[[Settings], str | None]
-    needs: str | None = None  # An earlier part. If that one is not well, this check is left out.
+    needs: str | None = None  # An earlier part. If that one is not well, this one is left out.
 
 
 def examine() -> Iterator[Diagnosis]:
@@ -53,17 +53,17 @@ def examine() -> Iterator[Diagnosis]:
         yield Diagnosis("settings", False, f"{error} Mend its HATESIFT_ variable or its line in hatesift.toml.")
         return
     well = set()
-    for check in CHECKS:
-        if check.needs and check.needs not in well:
+    for examination in EXAMINATIONS:
+        if examination.needs and examination.needs not in well:
             continue
         try:
-            finding = check.run(settings)
+            finding = examination.run(settings)
         except (HatesiftError, OSError, KafkaError) as error:
-            yield Diagnosis(check.part, False, str(error))
+            yield Diagnosis(examination.part, False, str(error))
         else:
-            well.add(check.part)
+            well.add(examination.part)
             if finding:
-                yield Diagnosis(check.part, True, finding)
+                yield Diagnosis(examination.part, True, finding)
 
 
 def _settings(settings: Settings) -> str:
@@ -197,17 +197,17 @@ def _refresh(_: Settings) -> str:
     return lacking_extra("train", "A refresh") or "All that it needs is installed."
 
 
-CHECKS = [
-    Check("settings", _settings),
-    Check("actions", _actions, needs="settings"),
-    Check("broker", _broker),
-    Check("topics", _topics, needs="broker"),
-    Check("schemas", _schemas),
-    Check("redis", _redis),
-    Check("database", _database),
-    Check("registry", _registry),
-    Check("device", _device),
-    Check("model", _model, needs="device"),
-    Check("gpu", _gpu, needs="model"),
-    Check("refresh", _refresh),
+EXAMINATIONS = [
+    Examination("settings", _settings),
+    Examination("actions", _actions, needs="settings"),
+    Examination("broker", _broker),
+    Examination("topics", _topics, needs="broker"),
+    Examination("schemas", _schemas),
+    Examination("redis", _redis),
+    Examination("database", _database),
+    Examination("registry", _registry),
+    Examination("device", _device),
+    Examination("model", _model, needs="device"),
+    Examination("gpu", _gpu, needs="model"),
+    Examination("refresh", _refresh),
 ]

@@ -8,7 +8,7 @@ import hmac
 
 from msgspec.structs import replace
 
-from hatesift_stream.events.posts import Post, Report
+from hatesift_stream.events.posts import Post, UserReport
 from hatesift_stream.sources.mastodon import read_status
 from hatesift_stream.sources.values import MAX_FIELD_CHARACTERS, Fields, part, parts, required
 
@@ -45,7 +45,7 @@ def _reported_posts(report: Fields) -> list[Post]:
 
     reason = comment or str(report.get("category") or "")
     reporter = required(part(report, "account").get("id"), "account.id")
-    complaint = Report(reporter=reporter, reason=reason[:MAX_FIELD_CHARACTERS] or None)
+    complaint = UserReport(reporter=reporter, reason=reason[:MAX_FIELD_CHARACTERS] or None)
     return [replace(read_status(status), report=complaint) for status in readable]
 
 

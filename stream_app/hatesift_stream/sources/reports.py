@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from hatesift_files.records import BadRecordError
-from hatesift_stream.events.posts import Deletion, Post, Report
+from hatesift_stream.events.posts import Deletion, Post, UserReport
 from hatesift_stream.sources.values import MAX_FIELD_CHARACTERS, Fields, name
 
 NO_PLACE = ("",)  # a reported post must bring its own id, or it could not be told from another
@@ -35,4 +35,4 @@ def reported(item: Post | Deletion | None, record: Fields) -> Post:
     if not isinstance(reason, str | None):
         raise BadRecordError("reason is not a string")
     # A user who writes too much is still heard.
-    return replace(item, report=Report(reporter=reporter, reason=(reason or "")[:MAX_FIELD_CHARACTERS] or None))
+    return replace(item, report=UserReport(reporter=reporter, reason=(reason or "")[:MAX_FIELD_CHARACTERS] or None))
