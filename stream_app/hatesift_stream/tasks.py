@@ -37,7 +37,8 @@ async def every(seconds: float, step: Callable[[], Awaitable[object]]) -> None:
 
 def stop_signal() -> asyncio.Event:
     """Set by SIGTERM or Ctrl-C. The process then has a few seconds to finish, or until another Ctrl-C."""
-    stop, loop = asyncio.Event(), asyncio.get_running_loop()
+    stop = asyncio.Event()
+    loop = asyncio.get_running_loop()
 
     def on_signal(signum: int) -> None:
         if stop.is_set() and signum == signal.SIGINT:  # SIGTERM may come from both a parent and a supervisor

@@ -84,20 +84,21 @@ class Experiment(TomlTable):
 
     def prepare(self, examples: Sequence[Example]) -> list[Example]:
         """The experiment's label mapping and subset. It makes its own splits, so those of the data are dropped."""
-        binary = self.offensive_is_hate or any(example.label == "not_hate" for example in examples)
+        is_binary = self.offensive_is_hate or any(example.label == "not_hate" for example in examples)
         positive = ("hate", "offensive", "toxic") if self.offensive_is_hate else ("hate",)
-        prepared = [
-            example._replace(
-                label=("hate" if example.label in positive else "not_hate") if binary else example.label,
-                topics=topics_of(example._replace(text=normalise(example.text))),
-                split=None,
-                attributes={},
-            )
-            for example in examples
-            if example.settles_hate or example.label in positive
-            if example.split != "test" or not self.without_test_split
-        ]
-        return [example for example in prepared if example.topics or not self.with_topic_only]
+        usable = [example for example in examples if example.settles_hate or example.label in positive]
+        if self.without_test_split:
+            usable = [example for example in usable if example.split != "test"]
+
+        prepared = []
+        for example in usable:
+            label = example.label
+            if is_binary:
+                label = "hate" if label in positive else "not_hate"
+            topics = topics_of(example._replace(text=normalise(example.text)))
+            if topics or not self.with_topic_only:
+                prepared.append(example._replace(label=label, topics=topics, split=None, attributes={}))
+        return prepared
 
     def subsample(self, examples: Sequence[Example]) -> list[Example]:
         return Random(self.seed).sample(examples, min(self.sample or len(examples), len(examples)))

@@ -23,12 +23,14 @@ OVERLOADED = "The server has more work than it can hold. Try again in a moment."
 
 class ApiError(Exception):
     def __init__(self, code: int, message: str, details: list[dict[str, Any]] | None = None) -> None:
-        self.code, self.message, self.details = code, message, details
+        self.code = code
+        self.message = message
+        self.details = details
 
     def response(self, headers: Mapping[str, str] | None = None) -> Response:
         error = {"code": self.code, "message": self.message, "status": _STATUS.get(self.code, "INVALID_ARGUMENT")}
-        body = {"error": error | {"details": self.details} if self.details else error}
-        return json_response(body, self.code, headers or _HEADERS.get(self.code))
+        details = {"details": self.details} if self.details else {}
+        return json_response({"error": error | details}, self.code, headers or _HEADERS.get(self.code))
 
 
 def json_response(body: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:

@@ -56,7 +56,8 @@ async def serving(app: ASGIApp, listener: socket.socket) -> AsyncIterator[str]:
         server_header=False,
         timeout_graceful_shutdown=_LAST_REQUESTS_SECONDS,
     )
-    server, (host, port, *_) = _Server(config), listener.getsockname()
+    server = _Server(config)
+    host, port, *_ = listener.getsockname()
     task = asyncio.create_task(server.serve([listener]))
     try:
         yield f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -4,7 +4,20 @@ from collections.abc import Callable
 
 from typer import Typer
 
-from hatesift_stream.cli import actions, calibrate, compare, desk, models, policy, posts, registry, running, upkeep
+from hatesift_stream.cli import (
+    actions,
+    calibrate,
+    compare,
+    erasure,
+    labels,
+    moderators,
+    policy,
+    posts,
+    registry,
+    running,
+    training,
+    upkeep,
+)
 from hatesift_stream.cli.startup import plain_errors
 
 _COMMANDS: list[Callable[..., None]] = [
@@ -17,20 +30,20 @@ _COMMANDS: list[Callable[..., None]] = [
     running.ingest,
     upkeep.doctor,
     calibrate.calibrate,
-    models.train,
-    models.evaluate,
-    models.experiment,
+    training.train,
+    training.evaluate,
+    training.experiment,
     registry.refresh,
-    desk.erase,
-    desk.drops,
+    erasure.erase,
+    upkeep.drops,
 ]
 _GROUPS = {
     "topics": upkeep.topics,
     "dead-letters": upkeep.dead_letters,
     "policy": policy.policy,
     "models": registry.models,
-    "labels": desk.labels,
-    "moderators": desk.moderators,
+    "labels": labels.labels,
+    "moderators": moderators.moderators,
     "actions": actions.actions,
     "webhooks": actions.webhooks,
 }

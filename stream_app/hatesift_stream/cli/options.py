@@ -1,4 +1,4 @@
-"""Options that several commands share. Commands import what they need inside, so that `--help` starts fast."""
+"""Options that several commands share."""
 
 from contextlib import AbstractContextManager
 from pathlib import Path

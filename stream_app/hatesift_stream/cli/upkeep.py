@@ -58,6 +58,19 @@ def replay_dead_letters(broker: options.Broker = None) -> None:
     note(f"Replayed: {sent.total():,}. Still unreadable: {unreadable:,}.")
 
 
+def drops() -> None:
+    """Count the events that the queue and the webhooks have dropped, by reason."""
+    from hatesift_models.progress import note
+    from hatesift_stream.db.drops import EXPLANATIONS, dropped
+
+    with options.database() as engine:
+        counts = dropped(engine)
+    for (role, reason), count in sorted(counts.items()):
+        print(f"{role}\t{reason}\t{count}\t{EXPLANATIONS[reason]}")
+    if not counts:
+        note("No event has been dropped.")
+
+
 def doctor() -> None:
     """Try the settings, the servers, the device and the model, and say how to mend what fails."""
     from hatesift_stream.runtime.doctor import examine
