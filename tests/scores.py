@@ -56,7 +56,7 @@ class Bench:
     def __init__(self, stores=None, **settings):
         self.settings = Settings.load(**{"review_sample": 0} | settings)
         self.stores = stores or Stores(self.settings)
-        self.labeller = Labeller(self.settings, self, self.stores, DeathWatch())
+        self.labeller = Labeller(self.settings, self, full_manifest, self.stores, DeathWatch())
 
     async def submit(self, texts):
         return asyncio.ensure_future(asyncio.sleep(0, self._scores))

@@ -93,6 +93,7 @@ def test_check_shows_what_rules_catch_and_what_would_change(folder, monkeypatch)
     Path("policy.toml").write_text(examples("toml")[0].replace("cheap followers", "soup"))
     result = run("policy check policy.toml posts.jsonl --json")
     assert "'kids' never holds" in result.stderr
+    assert "'kids' never holds" in run("policy check policy.toml").stderr
     found = json.loads(result.stdout)
     assert [(rule["name"], rule["decides"], rule["matches"]) for rule in found["rules"]] == [
         ("staff", 1, 1),

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+from hatesift_models.bundle import Manifest
 from hatesift_models.scorer import Score
 from hatesift_stream import metrics
 from hatesift_stream.agents.agent import Part
@@ -34,7 +35,13 @@ class Labeller:
     """With `in_order`, no record passes a costly post."""
 
     def __init__(
-        self, settings: Settings, batcher: Batcher, stores: Stores, deaths: DeathWatch, in_order: bool = False
+        self,
+        settings: Settings,
+        batcher: Batcher,
+        serving: Callable[[], Manifest],
+        stores: Stores,
+        deaths: DeathWatch,
+        in_order: bool = False,
     ) -> None:
         threads = ThreadPoolExecutor(4, "labeller")  # the loop's own may all be waiting for the database
         self._in_order = in_order
@@ -43,7 +50,7 @@ class Labeller:
         self._parser = Parser(Reader.of(settings), deaths, threads)
         self._batcher = batcher
         self._threads = threads
-        self._live = LivePolicy(settings)
+        self._live = LivePolicy(settings, serving)
         self._policy = self._live.policy
         self._alerter = Alerter(AuthorRecords(stores.impatient_redis, settings), threads)
         self._bookkeeper = Bookkeeper(settings, stores.redis, self._policy, threads)

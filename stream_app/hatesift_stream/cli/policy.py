@@ -35,6 +35,7 @@ def check(
     from hatesift_models.progress import note, progress
     from hatesift_stream.calibration.trial import PolicyTrial, policy_in_force
     from hatesift_stream.policy.matching import Matcher
+    from hatesift_stream.refresh.versions import registry_of
     from hatesift_stream.scoring.files import PostsOnly
     from hatesift_stream.scoring.loading import load_scorer
     from hatesift_stream.sources.reader import Reader
@@ -45,11 +46,10 @@ def check(
     readable = PostsOnly(
         Reader.of(settings).file(InputFile(posts, file_format, text_column, encoding)) if posts else ()
     )
+    for warning in matcher.lacking_scores(registry_of(settings).find(settings.model).manifest):
+        note(warning)
     if posts:
-        scorer = load_scorer(settings)
-        for warning in matcher.lacking_scores(scorer.manifest):
-            note(warning)
-        trial.run(progress(readable, "Scoring", unit="post"), scorer)
+        trial.run(progress(readable, "Scoring", unit="post"), load_scorer(settings))
 
     if as_json:
         print(orjson.dumps(_summary(trial)).decode())

@@ -1,8 +1,10 @@
 """Following the policy file while it is edited."""
 
 import logging
+from collections.abc import Callable
 from pathlib import Path
 
+from hatesift_models.bundle import Manifest
 from hatesift_models.errors import HatesiftError
 from hatesift_stream import metrics
 from hatesift_stream.policy.decide import AlertPolicy
@@ -13,9 +15,14 @@ log = logging.getLogger(__name__)
 
 
 class LivePolicy:
-    """`policy` always has the last good rules. A file that is broken from the start raises `HatesiftError`."""
+    """`policy` always has the last good rules. A file that is broken from the start raises `HatesiftError`.
 
-    def __init__(self, settings: PolicySettings) -> None:
+    `serving` gives the manifest of the model that scores at the moment.
+    """
+
+    def __init__(self, settings: PolicySettings, serving: Callable[[], Manifest]) -> None:
+        self._serving = serving
+        self._checked_model = ""
         self._path = settings.policy
         self._last_seen = _state(self._path)
         self._last_read = self._last_seen
@@ -23,6 +30,11 @@ class LivePolicy:
         self._announce()
 
     def reload(self) -> None:
+        self._follow_file()
+        if self._serving().version != self._checked_model:
+            self._warn_of_lacking_scores()
+
+    def _follow_file(self) -> None:
         """Reads a change once the file has stayed the same from one call to the next, so not while it is written."""
         state = _state(self._path)
         has_settled = state == self._last_seen
@@ -43,6 +55,14 @@ class LivePolicy:
         metrics.POLICY_REFUSED.set(0)
         for rule in self.policy.rules.rules if self.policy.rules else ():
             metrics.RULES.labels(rule.name)  # a rule that has decided nothing shows as 0
+        self._warn_of_lacking_scores()
+
+    def _warn_of_lacking_scores(self) -> None:
+        manifest = self._serving()
+        self._checked_model = manifest.version
+        if self.policy.rules:
+            for warning in self.policy.rules.lacking_scores(manifest):
+                log.warning("%s", warning)
 
 
 def _state(path: Path | None) -> tuple[int, ...] | None:

@@ -98,7 +98,9 @@ async def _scoring(
         names = ", ".join(input_topics(settings))
         log.info("Scoring %s with model %s on %s", names, service.scorer.manifest.version, service.scorer.engine.name)
     with watching_for_deaths(settings.home) as deaths:
-        labeller = Labeller(settings, service.batcher, stores, deaths, mode.keeps_order)
+        labeller = Labeller(
+            settings, service.batcher, lambda: service.scorer.manifest, stores, deaths, mode.keeps_order
+        )
         async with (
             alongside(every(REPORT_SECONDS, labeller.report)),
             running(topics.agent(labeller), settings, service.batcher.budget) as app,
