@@ -23,6 +23,7 @@ class Group:
     """Records that are scored and delivered together."""
 
     parsed: list[Parsed]
+    is_held: bool = False  # whether later records may pass it
     earlier: set[asyncio.Event] = field(default_factory=set)  # the deliveries that it must not overtake
     release: Callable[[], None] = lambda: None  # to be called once it is delivered
 
@@ -50,7 +51,8 @@ class Holds:
             must_wait = earlier or (isinstance(item, Post) and is_costly(item.text))
             if must_wait and isinstance(item, Post | Deletion):
                 delivered = self.hold(item)
-                held.append(Group([each], earlier, release=partial(self.release, item, delivered)))
+                release = partial(self.release, item, delivered)
+                held.append(Group([each], is_held=True, earlier=earlier, release=release))
             else:
                 prompt.append(each)
         return [Group(prompt), *held]

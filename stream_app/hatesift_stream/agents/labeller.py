@@ -83,7 +83,7 @@ class Labeller:
 
         with metrics.timed("events"):
             # 3. Decide.
-            results = self._decide(group.parsed, scores)
+            results = self._decide(group, scores)
             self._bookkeeper.add(results)
 
             # 4. Publish. The agent sends these messages, and only then lets the offset move.
@@ -91,27 +91,35 @@ class Labeller:
         alerts = await self._alerter.messages(results)
         return alerts + events
 
-    def _decide(self, parsed: Sequence[Parsed], scores: Sequence[Score]) -> list[Result]:
+    def _decide(self, group: Group, scores: Sequence[Score]) -> list[Result]:
         """`scores` has one for each post among the records."""
         scored_at = now()
         remaining = iter(scores)
         results: list[Result] = []
-        for each in parsed:
+        for each in group.parsed:
             item = each.item
             if isinstance(item, Post):
-                results.append(self._decide_post(each, item, next(remaining), scored_at))
+                results.append(self._decide_post(each, item, next(remaining), scored_at, group.is_held))
             elif isinstance(item, Deletion):
                 results.append(deletion_event(item, each.at))
             elif item is not None:
                 results.append(item)
         return results
 
-    def _decide_post(self, parsed: Parsed, post: Post, score: Score, scored_at: str) -> Result:
+    def _decide_post(self, parsed: Parsed, post: Post, score: Score, scored_at: str, is_held: bool) -> Result:
         if score.reason == FAILED:
             return dead_letter(parsed.record, "the text makes scoring fail")
         event_id = event_id_of(post)
         decision = self._policy.decide(post, score, event_id)
-        return Decided(post=post, score=score, decision=decision, event_id=event_id, at=parsed.at, scored_at=scored_at)
+        return Decided(
+            post=post,
+            score=score,
+            decision=decision,
+            event_id=event_id,
+            at=parsed.at,
+            scored_at=scored_at,
+            record=None if is_held else parsed.record,
+        )
 
     async def report(self) -> None:
         """To be called every `REPORT_SECONDS`. It also takes up a change of the policy file."""

@@ -13,6 +13,7 @@ from hatesift_stream.events.routing import Message, Topic, message, route_alert,
 from hatesift_stream.events.shapes import DeletionEvent
 from hatesift_stream.policy.decide import priority
 from hatesift_stream.review.authors import AuthorRecords
+from hatesift_stream.review.flagged import FlaggedPosts
 
 Result = Decided | DeletionEvent | DeadLetter  # what one record comes to
 
@@ -28,12 +29,16 @@ def record_messages(results: Sequence[Result]) -> list[Message]:
             labeled = labeled_event(post, result.score, result.scored_at, result.event_id)
             messages.append(message(Topic.LABELED, post.id, labeled))
             if post.replaces:
-                messages.append(message(Topic.EDITS, post.id, edit_event(result)))
+                messages.append(_edit_message(result))
         elif isinstance(result, DeletionEvent):
             messages.append(route_deletion(result))
         else:
             messages.append(route_dead_letter(result))
     return messages
+
+
+def _edit_message(decided: Decided) -> Message:
+    return message(Topic.EDITS, decided.post.id, edit_event(decided))
 
 
 class Alerter:
@@ -43,8 +48,10 @@ class Alerter:
         self._authors = authors
         self._threads = threads
         self._best_effort = BestEffort("authors' records")
+        self._flagged_lately = FlaggedPosts()
 
     async def messages(self, results: Sequence[Result]) -> list[Message]:
+        """The alerts, and the edits that have made a flagged post harmless."""
         flagged = [each for each in results if isinstance(each, Decided) and each.decision.outcome != "pass"]
         other_hate = await self._other_hate(flagged, results)
         messages = []
@@ -52,7 +59,9 @@ class Alerter:
             record = other_hate.get(each.event_id, 0)
             urgency = priority(each.score, each.decision.reason or "", each.post.followers, record)
             messages.append(route_alert(each, urgency))
-        return messages
+        edits = self._flagged_lately.harmless_edits(results)
+        # An edit that names the versions that it replaces has its event already.
+        return messages + [_edit_message(each) for each in edits if not each.post.replaces]
 
     async def _other_hate(self, flagged: list[Decided], results: Sequence[Result]) -> dict[str, int]:
         """By event id, how many other hateful posts the author wrote lately."""

@@ -1,11 +1,14 @@
 """What is to happen to a scored post. A decision is data: the policy makes it, and the agent publishes it."""
 
-from typing import Literal, get_args
+from typing import TYPE_CHECKING, Literal, get_args
 
 from msgspec import Struct
 
 from hatesift_models.scorer import Score
 from hatesift_stream.events.posts import Post
+
+if TYPE_CHECKING:
+    from aiokafka import ConsumerRecord
 
 Outcome = Literal["pass", "review", "alert"]
 RuleAction = Literal["label", "hide", "report"]
@@ -46,3 +49,4 @@ class Decided(Struct, frozen=True, gc=False):
     event_id: str
     at: float  # the record's time
     scored_at: str
+    record: "ConsumerRecord[bytes, bytes] | None" = None  # It is None for a post that is delivered out of order.

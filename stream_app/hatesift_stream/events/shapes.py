@@ -194,7 +194,11 @@ class AuthorAlert(Shape, kw_only=True):
 
 
 class Edit(Shape, Stamped, kw_only=True):
-    """A new version of a post on X. Deleting one version deletes them all, also when this one raised no alert."""
+    """A new version of a post on X. Deleting one version deletes them all, also when this one raised no alert.
+
+    It is also a new text, which raised no alert, under the id of a post that was flagged lately. `replaces` is then
+    empty.
+    """
 
     id: str
     event_id: str
