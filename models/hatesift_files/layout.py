@@ -32,7 +32,7 @@ def guess_layout(survey: Survey, is_one_object: bool) -> list[PostList]:
         return _layout(survey, usual, is_one_object)
     others = _likely_texts(survey)
     if others:
-        raise _question("it is not clear which field has the text. It may be at", others, others[:1])
+        raise _question("it is not clear which field has the text. It may be at", others, _best_guess(others))
     return [PostList()]
 
 
@@ -46,7 +46,7 @@ def named_layout(survey: Survey, names: list[str], is_one_object: bool) -> list[
         others = _likely_texts(survey)
         if not others:
             return [PostList((), tuple(names))]
-        raise _question(f"no record has a text at {listed(names)}. It may be at", others, others[:1])
+        raise _question(f"no record has a text at {listed(names)}. It may be at", others, _best_guess(others))
     start = starts[0]
     if EVERY in start:
         place = _list_of(start)
@@ -125,6 +125,14 @@ def _likely_texts(survey: Survey) -> list[Steps]:
     finds = {path: find for path, find in survey.finds.items() if not is_id_name(path[-1])}
     likely = [path for path, find in finds.items() if find.spaces or find.is_post] or list(finds)
     return sorted(likely, key=lambda path: -finds[path].spaces)
+
+
+def _best_guess(likely: list[Steps]) -> list[Steps]:
+    """A title and the text beside it make one post, so a user who takes the advice misses neither."""
+    beside = [path for path in likely if path[:-1] == likely[0][:-1]]
+    titles = [path for path in beside if column_name(path[-1]) == "title"]
+    others = [path for path in beside if path not in titles]
+    return [*titles[:1], *others[:1]]
 
 
 def _starts_of(survey: Survey, path: Steps) -> list[Steps]:

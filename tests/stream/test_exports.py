@@ -70,12 +70,12 @@ def test_an_export_is_read_as_it_is(tmp_path, name):
     assert read(tmp_path, name, content) == [post]
 
 
-def test_an_export_with_two_texts_takes_one_option(tmp_path):
-    submission = {"id": "11", "title": "Kites", "selftext": "They fly well", "url": "https://example.org/a"}
+@pytest.mark.parametrize("title", ["A kite", "A kite that flies very well"])
+def test_an_export_with_two_texts_takes_one_option(tmp_path, title):
+    submission = {"id": "11", "title": title, "selftext": "It is red", "url": "https://example.org/a"}
     with pytest.raises(HatesiftError, match="selftext") as caught:
         read(tmp_path, "a.jsonl", submission)
-    assert read(tmp_path, "a.jsonl", submission, shlex.split(str(caught.value))[-1])[0].text == "They fly well"
-    assert read(tmp_path, "a.jsonl", submission, "title,selftext")[0].text == "Kites\nThey fly well"
+    assert read(tmp_path, "a.jsonl", submission, shlex.split(str(caught.value))[-1])[0].text == f"{title}\nIt is red"
 
 
 def test_an_entry_without_a_text_is_an_empty_post(tmp_path):
