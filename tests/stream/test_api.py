@@ -132,6 +132,19 @@ async def test_a_web_page_cannot_post_to_a_server_without_a_token(host, origin, 
     assert response.status_code == status
 
 
+@pytest.mark.parametrize("header", ["Forwarded", "X-Forwarded-For", "X-Real-IP"])
+async def test_a_proxy_does_not_open_a_server_without_a_token(header):
+    client = local()
+    assert (await client.post("/v1/posts", json=ONE, headers={header: "192.0.2.1"})).status_code == 403
+    assert (await client.get("/readyz", headers={header: "192.0.2.1"})).status_code == 200
+
+
+@pytest.mark.parametrize(("token", "is_warned"), [(None, True), (TOKEN, False)])
+def test_a_public_address_without_a_token_is_warned_of(caplog, token, is_warned):
+    create_app(Settings.load(public_url="https://hatesift.example", token=token), None, Health(), None, FastAPI())
+    assert ("HATESIFT_TOKEN is not set" in caplog.text) == is_warned
+
+
 async def test_overload_gets_429_and_those_who_were_let_in_get_answers():
     go = threading.Event()
     async with Batcher(lambda texts: go.wait(30) and [score(0.1)] * len(texts), 10, 0).running() as batcher:

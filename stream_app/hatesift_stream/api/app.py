@@ -1,5 +1,6 @@
 """The API and the desk as one application."""
 
+import logging
 from importlib.metadata import version
 
 from fastapi.responses import RedirectResponse
@@ -16,8 +17,17 @@ from hatesift_stream.api.posts import Enqueue, post_routes
 from hatesift_stream.scoring.batcher import Batcher
 from hatesift_stream.settings import Settings
 
+_OPEN_TO_STRANGERS = (
+    "HATESIFT_TOKEN is not set. If a proxy leads to this port, strangers may be able to send posts and deletions."
+)
+
+log = logging.getLogger(__name__)
+
 
 def create_app(settings: Settings, batcher: Batcher, health: Health, enqueue: Enqueue | None, desk: ASGIApp) -> ASGIApp:
+    if not settings.token and (settings.public_url or settings.mastodon_webhook_secret):
+        log.warning(_OPEN_TO_STRANGERS)
+
     app = FastAPIOffline(title="Hatesift", version=version("hatesift"), redoc_url=None)
     app.include_router(post_routes(settings, batcher, enqueue))
     app.include_router(perspective_routes(settings, batcher))

@@ -25,6 +25,8 @@ _PROBES = ("/healthz", "/readyz")
 _PUBLIC_PATHS = re.compile(r"/(|docs|openapi\.json|static-offline-docs/.*|desk|desk/.*|v1/webhooks/mastodon)")
 # The discovery document is no secret, and a batch has its key checked in each of its parts.
 _PERSPECTIVE_PUBLIC_PATHS = ("/$discovery/rest", "/batch")
+_LOCAL_ONLY = "Without HATESIFT_TOKEN, only programs on this machine may call, by a loopback name and with no proxy."
+_PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-real-ip")
 _HOST = re.compile(r"\[(.*)\](?::\d*)?|([^:]*)(?::\d*)?")
 
 
@@ -69,8 +71,9 @@ class Guard:
 
 
 def check_caller(request: Request, token: SecretStr | None) -> None:
-    if not token and request.scope["path"] != "/metrics" and _is_from_a_web_page(request):
-        raise ApiError(403, "Without HATESIFT_TOKEN, only programs on this machine may call, by a loopback name.")
+    needs_local_caller = not token and request.scope["path"] != "/metrics"
+    if needs_local_caller and (_is_from_a_web_page(request) or _is_relayed(request)):
+        raise ApiError(403, _LOCAL_ONLY)
     if token and not hmac.compare_digest(_token(request).encode(), token.get_secret_value().encode()):
         raise ApiError(401, "Send the token as Authorization: Bearer, or on Perspective's routes as ?key=.")
 
@@ -129,6 +132,11 @@ def _is_from_a_web_page(request: Request) -> bool:
     name = _HOST.fullmatch(host)
     is_local = name is not None and is_loopback(name[1] or name[2] or "")
     return not is_local or request.headers.get("origin") not in (None, f"http://{host}")
+
+
+def _is_relayed(request: Request) -> bool:
+    """A proxy on this machine makes every stranger look local, but most proxies say whom they speak for."""
+    return any(header in request.headers for header in _PROXY_HEADERS)
 
 
 async def read_body(request: Request, limit: int) -> bytes:
