@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hatesift_models.scorer import MAX_TEXT_CHARACTERS
-from hatesift_models.text.language import is_foreign, language_among
+from hatesift_models.text.language import is_foreign, language_among, language_of
 from hatesift_models.text.normalise import normalise
 
 
@@ -135,7 +135,30 @@ def test_libraries_with_quadratic_cases_get_only_short_slices(unit, monkeypatch)
 
 
 @pytest.mark.parametrize(
-    ("text", "language"), [("Olhe para estas fotos", "pt"), ("Du bist ein Engel!", "de"), ("[ red heart ] http", "en")]
+    ("text", "language"),
+    [
+        ("Olhe para estas fotos", "pt"),
+        ("Du bist ein Engel!", "de"),
+        ("[ red heart ] http", "en"),
+        ("Tom ha una bella casa.", "it"),  # CLD2 takes this and the next for English.
+        ("Tom dice que es canadiense.", "es"),
+        ("Great photo", "en"),
+        (
+            "Heute ist das Wetter wirklich sehr schön, und wir gehen nachher alle zusammen im Wald spazieren, "
+            "bevor es am Abend wieder regnet. just like",
+            "de",
+        ),
+    ],
 )
 def test_a_short_text_gets_the_likeliest_of_the_known_languages(text, language):
-    assert language_among(text, ["en", "de", "es", "pt"]) == language
+    known = ["en", "de", "es", "it", "pt"]
+    assert language_among(text, known) == language_of(text, known) == language
+
+
+def test_a_known_language_that_the_identifiers_lack_does_no_harm():
+    assert language_among("Tom ha una bella casa.", ["en", "it", "xx"]) == "it"
+    assert language_among("Tom ha una bella casa.", ["xx", "yy"]) == "xx"
+
+
+def test_a_foreign_text_has_no_known_language():
+    assert language_of("Tack så mycket för hjälpen", ["en", "de"]) is None

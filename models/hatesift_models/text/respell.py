@@ -2,18 +2,20 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from tokenizers import Tokenizer
 
 from hatesift_models.text.disguises import LEET
+from hatesift_models.text.language import language_among
 from hatesift_models.text.memo import Memo
 
 Rank = Callable[[str], int | None]  # a word's place by frequency in the training data
 
 _WORD = re.compile(r"(?<![\w$'])[A-Za-z0-9$]{2,60}(?![\w$'])")
 _QUANTITY = re.compile(r"[\d$]+(?:st|nd|rd|th|am|pm|s|k|m)?")
+_DOUBLE_I = re.compile("ii(?!i)")
 _LONGEST_PART = 16
 _LONGEST_NAME = 12
 # A word this short counts only if it is at least this common, since a rarer one would match by accident.
@@ -21,11 +23,25 @@ _SHORT_PART = 3
 _COMMON_RANK = 1500
 
 
-def respeller(rank: Rank, tokenizer: Tokenizer) -> Callable[[str], str]:
-    """Changes only words that neither the tokenizer nor the bundle knows, and only into words that the bundle does."""
+def respeller(rank: Rank, tokenizer: Tokenizer, languages: Sequence[str] = ("en",)) -> Callable[[str], str]:
+    """Changes only words that neither the tokenizer nor the bundle knows, and only into words that the bundle does.
+
+    The bundle knows its words by their English stems. In its other `languages` it lacks many real words, such as
+    "einkaufen", so a text in one of those is respelled with more care.
+    """
+    speller = _Speller(rank, tokenizer)
     # No memo points back at its owner, since a cycle would keep a replaced model in memory.
-    respelled = Memo(_Speller(rank, tokenizer).respell)
-    return lambda text: " ".join(map(respelled.__getitem__, text.split(" ")))
+    freely = Memo(speller.respell_freely)
+    carefully = Memo(speller.respell_carefully)
+
+    def respell(text: str) -> str:
+        pieces = text.split(" ")
+        respelled = " ".join(map(freely.__getitem__, pieces))
+        if respelled == text or language_among(text, languages) == "en":
+            return respelled
+        return " ".join(piece if freely[piece] == piece else carefully[piece] for piece in pieces)
+
+    return respell
 
 
 class _Speller:
@@ -33,20 +49,34 @@ class _Speller:
         self._tokenizer = tokenizer
         self._cost = Memo(partial(_cost, rank)).__getitem__
 
-    def respell(self, piece: str) -> str:
+    def respell_freely(self, piece: str) -> str:
         return _WORD.sub(lambda word: self._reading(word[0]), piece)
+
+    def respell_carefully(self, piece: str) -> str:
+        return _WORD.sub(lambda word: self._careful_reading(word[0]), piece)
 
     def _reading(self, typed: str) -> str:
         word = typed.lower()
-        if _QUANTITY.fullmatch(word) or (word.isalpha() and self._cost(word) < math.inf):
-            return typed
-        if len(self._tokenizer.encode(f" {typed}", add_special_tokens=False)) == 1:
+        if self._cost(word) < math.inf or _QUANTITY.fullmatch(word):
             return typed
         best = min(_spellings(word), key=self._cost)
-        if self._cost(best) < math.inf:
-            return best
         may_be_a_name = typed.istitle() and len(typed) <= _LONGEST_NAME
-        return typed if may_be_a_name else self._split(word) or typed
+        if self._cost(best) == math.inf and may_be_a_name:
+            return typed
+        if self._token_count(typed) == 1:
+            return typed
+        return best if self._cost(best) < math.inf else self._split(word) or typed
+
+    def _careful_reading(self, typed: str) -> str:
+        """A real word may be two known ones. It is seldom more of them, with fewer tokens apart than together."""
+        reading = self._reading(typed)
+        if not typed.isalpha():
+            return reading
+        is_a_phrase = reading.count(" ") > 1 and self._token_count(reading) < self._token_count(typed.lower())
+        return reading if is_a_phrase else typed
+
+    def _token_count(self, words: str) -> int:
+        return len(self._tokenizer.encode(f" {words}", add_special_tokens=False))
 
     def _split(self, word: str) -> str | None:
         """The likeliest division into known words, unless it is mostly scraps."""
@@ -81,5 +111,5 @@ def _spellings(word: str) -> Iterator[str]:
     plain = word.translate(LEET)
     yield plain
     if len(plain) > _SHORT_PART or not word.isalpha():
-        yield from (plain[: i.start()] + "l" + plain[i.end() :] for i in re.finditer("i", plain))
-        yield re.sub("ii(?!i)", "ll", plain)
+        yield from (f"{plain[:place]}l{plain[place + 1 :]}" for place, letter in enumerate(plain) if letter == "i")
+        yield _DOUBLE_I.sub("ll", plain)
