@@ -24,7 +24,7 @@ def stems(text: str) -> list[str]:
 
 def _stemmer() -> Stemmer.Stemmer:
     if not hasattr(_stemmers, "english"):
-        _stemmers.english = Stemmer.Stemmer("english")
+        _stemmers.english = Stemmer.Stemmer("english", maxCacheSize=0)  # its callers have faster memos
     return _stemmers.english
 
 
@@ -40,16 +40,22 @@ class WordVectors:
         return self.index.get(_stemmer().stemWord(word))
 
     def rows(self, text: str) -> list[int]:
-        return list(chain.from_iterable(map(self._rows.__getitem__, text.split())))
+        rows: list[int] = []
+        for piece in text.split():
+            rows += self._rows[piece]
+        return rows
 
     def features(self, texts: Sequence[str], sentence_vectors: Array) -> Array:
         """Each text's mean word vector, followed by its sentence vector."""
         rows = list(map(self.rows, texts))
         counts = np.array(list(map(len, rows)))
+        starts = counts.cumsum() - counts
+        all_rows = np.fromiter(chain.from_iterable(rows), np.intp)
         means = np.zeros((len(texts), self.vectors.shape[1]), np.float32)
         for count in np.unique(counts[counts > 0]):  # texts with as many words form one rectangle
             alike = np.flatnonzero(counts == count)
-            means[alike] = self.vectors[[rows[n] for n in alike.tolist()]].sum(1) / np.float32(count)
+            rectangle = all_rows[starts[alike] + np.arange(count)[:, None]]
+            means[alike] = self.vectors.take(rectangle, axis=0).sum(0) / np.float32(count)
         xp = library(sentence_vectors)
         return xp.hstack([xp.asarray(means, device=sentence_vectors.device), sentence_vectors])  # type: ignore[no-any-return]
 

@@ -26,11 +26,12 @@ _GREEK_OR_CYRILLIC = re.compile(r"[\u0370-\u052f]")
 _WORD = re.compile(r"[\w@$]+")
 _HASHTAG = re.compile(r"#(\w+)")
 _WORD_BREAK = re.compile(r"_|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+_TAG_AS_WORDS = Memo(lambda tag: " " + _WORD_BREAK.sub(" ", tag))
 _LEET_INSIDE = re.compile(r"[013457@$](?<=[A-Za-z].)[013457@$]{0,2}[A-Za-z]")
 _LONE_LETTER = re.compile(r"[ .*_-][A-Za-z][ .*_-][A-Za-z](?![A-Za-z])")
 _SPELLED_OUT = re.compile(r"(?<![\w'])[A-Za-z]([ .*_-])(?:[A-Za-z]\1)+[A-Za-z](?![\w'])")
-_STRETCHED = re.compile(r"([^\d\s])\1{2,}")
-_UNSTRETCHED = Memo(lambda word: _STRETCHED.sub(r"\1\1", word))
+_STRETCHED = re.compile(r"([^\d\s])\1\1+")
+_UNSTRETCHED = Memo(lambda word: _STRETCHED.sub(lambda letters: letters[0][:2], word))
 
 
 def fold_look_alikes(text: str) -> str:
@@ -51,7 +52,7 @@ def plain_words(text: str) -> str:
     """Splits hashtags, undoes leetspeak, spaced-out and stretched letters, and leaves one space between words."""
     # A cheap search comes before each costly replacement, since most posts need none.
     if "#" in text:
-        text = _HASHTAG.sub(lambda tag: " " + _WORD_BREAK.sub(" ", tag[1]), text)
+        text = _HASHTAG.sub(lambda tag: _TAG_AS_WORDS[tag[1]], text)
     if _LEET_INSIDE.search(text):
         text = _WORD.sub(_undo_leet, text)
     if _LONE_LETTER.search(text):

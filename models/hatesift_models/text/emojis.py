@@ -2,8 +2,7 @@
 
 import re
 from collections import Counter
-
-import emoji
+from collections.abc import Callable
 
 from hatesift_models.text.memo import Memo
 
@@ -11,16 +10,18 @@ from hatesift_models.text.memo import Memo
 NAMED = re.compile(r"\[ [^\[\]]* \]")
 
 _MOST_REPEATS = 2  # of one emoji in a post, which bounds how far naming can grow a text
-_MAY_BE_EMOJI = re.compile(r"[#*0-9]?[\xa9\xae\u200d-\u3299\ufe0f\U0001f000-\U000e007f]{1,100}")
+_PART_OF_EMOJI = re.compile(r"[\xa9\xae\u200d-\u3299\ufe0f\U0001f000-\U000e007f]")
+_MAY_BE_EMOJI = re.compile(rf"[#*0-9]?{_PART_OF_EMOJI.pattern}{{1,100}}")  # A keycap starts with its plain character.
 _SKIN_TONE = re.compile(r"[\U0001f3fb-\U0001f3ff]")
 _FILLER_WORDS = re.compile(r"\bface with |^face | face$")
+_BETWEEN_NAMES = re.compile(r" \]\s+\[ ")
 _REGIONAL_INDICATORS = range(0x1F1E6, 0x1F200)
 _EDGE = "\x00"  # around a name, until its repeats are counted
 
 
 def name_emoji(text: str) -> str:
     """Skin tones are dropped, so that none can move a score."""
-    if not _MAY_BE_EMOJI.search(text):
+    if not _PART_OF_EMOJI.search(text):
         return text
     text = _SKIN_TONE.sub("", text.replace(_EDGE, ""))
     pieces = _MAY_BE_EMOJI.sub(lambda run: _MARKED[run[0]], text).split(_EDGE)
@@ -30,7 +31,13 @@ def name_emoji(text: str) -> str:
         seen[name] += 1
         is_repeat = seen[name] > _MOST_REPEATS or (seen[name] > 1 and not pieces[place - 1].strip())
         pieces[place] = " " if is_repeat else f" [ {name} ] "
-    return re.sub(r" \]\s+\[ ", " , ", "".join(pieces))
+    return _BETWEEN_NAMES.sub(" , ", "".join(pieces))
+
+
+def replace_emoji(run: str, name: Callable[[str, dict[str, str]], str]) -> str:
+    import emoji  # A command starts sooner without its tables.
+
+    return emoji.replace_emoji(run, name)
 
 
 def _marked_name(symbol: str, data: dict[str, str]) -> str:
@@ -41,4 +48,4 @@ def _marked_name(symbol: str, data: dict[str, str]) -> str:
 
 
 # The library takes quadratic time on chains of joiners, which is why runs are short.
-_MARKED = Memo(lambda run: emoji.replace_emoji(run, _marked_name))
+_MARKED = Memo(lambda run: replace_emoji(run, _marked_name))

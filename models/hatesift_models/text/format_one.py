@@ -3,9 +3,8 @@
 import re
 from itertools import pairwise
 
-import emoji
-
 from hatesift_models.text.disguises import INVISIBLE, STYLED, fold_look_alikes, plain_words
+from hatesift_models.text.emojis import replace_emoji
 from hatesift_models.text.memo import Memo
 from hatesift_models.text.normalise import decode_entities, drop_retweet_marks, expand, fold_compatible
 from hatesift_models.text.windows import Window, Windower, sentence_ends, slide
@@ -16,7 +15,7 @@ _REPEATED_SYMBOL = re.compile(r"([^\w\x00-\x7f][\ufe0f\U0001f3fb-\U0001f3ff]?)(?
 _LINK = re.compile(r"(?:https?://|\bwww\.)[!-~]+", re.IGNORECASE)
 _MENTIONS = re.compile(r"(?<![\w@])(?:@\w+(?:@[\w.-]*\w)? ?)+", re.ASCII)
 _MAY_BE_EMOJI = re.compile(r"[#*0-9]?[^\x00-\x7f]+")  # a keycap starts with its plain character
-_EMOJI_NAMED = Memo(lambda run: emoji.replace_emoji(run, _emoji_name))
+_EMOJI_NAMED = Memo(lambda run: replace_emoji(run, _emoji_name))
 
 _READ_WHOLE = 48  # A text of up to this many tokens gets no excerpts.
 _SENTENCE = 32  # A sentence of up to this many tokens is one excerpt.
@@ -48,12 +47,12 @@ class ExcerptWindower(Windower):
     def _windows(self, text: str, ids: list[int]) -> list[Window]:
         if len(ids) <= min(_READ_WHOLE, self._room):
             return [self._whole(text, ids)]
-        offsets = self._offsets(text)
-        windows = [self._part(text, ids, offsets, *span) for span in slide(0, len(ids), self._room)]
-        for start, end in pairwise([0, *sentence_ends(text, offsets, _SENTENCE_END)]):
+        tokens = self._encode(text)
+        windows = [self._part(text, tokens, *span) for span in slide(0, len(tokens.ids), self._room)]
+        for start, end in pairwise([0, *sentence_ends(text, tokens.offsets, _SENTENCE_END)]):
             size = _SENTENCE if end - start <= _SENTENCE else _PHRASE
             for span in slide(start, end, min(size, self._room)):
-                windows.append(self._part(text, ids, offsets, *span)._replace(is_excerpt=True))
+                windows.append(self._part(text, tokens, *span)._replace(is_excerpt=True))
         return list({(window.text, window.is_excerpt): window for window in windows}.values())
 
     def _fold_case(self, text: str) -> str:

@@ -30,13 +30,15 @@ def strip_tags(text: str) -> str:
         text = _CHAT_MENTION.sub(" @user ", text)
         text = _TAG.sub(_what_a_tag_leaves, text)
     if "]" in text:
-        text = _BBCODE.sub("", _MARKDOWN_LINK.sub(r"\1", text))
+        text = _MARKDOWN_LINK.sub(r"\1", text) if "](" in text else text
+        text = _BBCODE.sub("", text)
     return text
 
 
 def strip_emphasis(text: str) -> str:
     """Runs after links and mentions are found, since those may hold the same characters."""
-    text = _MARKS.sub("", text)
+    if "|" in text or "~" in text or "`" in text or ">" in text or "<" in text:
+        text = _MARKS.sub("", text)
     if "*" in text or "_" in text:
         text = _STARS_IN_A_WORD.sub(r"\2", _EMPHASIS.sub(r"\2", text))
     return text
