@@ -83,9 +83,10 @@ def evaluate(
     require_extra("evaluate", "Evaluating")
     import orjson
 
-    from hatesift_offline.data.labelled import LabelOptions, read_examples, read_texts, split_name
-    from hatesift_offline.evaluation import LEAST_EVERYDAY_POSTS, Evaluation
+    from hatesift_offline.data.labelled import LabelOptions, read_examples, split_name
+    from hatesift_offline.evaluation import Evaluation
     from hatesift_offline.reports.comparison import side_by_side
+    from hatesift_stream.refresh.everyday import read_everyday
     from hatesift_stream.scoring.loading import load_scorer
 
     labels = LabelOptions.parse(label_column, label_map)
@@ -96,11 +97,7 @@ def evaluate(
         examples = [example for example in examples if example.split == wanted]
     if not examples:
         raise HatesiftError(f"No row has {split} in a column called split." if split else "Every row is skipped.")
-    ordinary = read_texts(InputFile(everyday, file_format, text_column, encoding)) if everyday else []
-    if everyday and len(ordinary) < LEAST_EVERYDAY_POSTS:
-        raise HatesiftError(
-            f"--everyday needs {LEAST_EVERYDAY_POSTS} posts or more, and {everyday} has {len(ordinary)}."
-        )
+    ordinary = read_everyday(InputFile(everyday, file_format, text_column, encoding)) if everyday else []
 
     names: list[str | None] = [*model] if model else [None]
     scorers = [load_scorer(options.settings(model=name, device=device, threads=threads)) for name in names]

@@ -8,9 +8,10 @@ from typing import NamedTuple
 from hatesift_files.rows import InputFile
 from hatesift_models.bundle import DataCredit, Manifest
 from hatesift_models.network.engine import resolve_device
-from hatesift_offline.data.labelled import LabelOptions, read_examples, read_texts
+from hatesift_offline.data.labelled import LabelOptions, read_examples
 from hatesift_offline.recipe import Recipe
 from hatesift_offline.refresh.old_examples import choose_private, keep_private
+from hatesift_stream.refresh.everyday import read_everyday
 from hatesift_stream.refresh.versions import refuse_filled, registry_of
 from hatesift_stream.scoring.loading import load_scorer
 from hatesift_stream.settings import Settings
@@ -35,7 +36,7 @@ def train_model(
     else:
         registry_of(settings).promoted()  # A registry that cannot be reached is named now, not after the training.
     examples = [example for file in files.labelled for example in read_examples(file, files.labels)]
-    everyday = read_texts(files.everyday) if files.everyday else []
+    everyday = read_everyday(files.everyday) if files.everyday else []
 
     from hatesift_offline.training.train import Material, train  # It takes seconds, so mistakes are named first.
 
