@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +12,12 @@ DOCS = Path(__file__).parent.parent / "docs"
 
 def code_blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", (DOCS / page).read_text(), re.MULTILINE | re.DOTALL)
+
+
+def settings_in(commands):
+    """The settings that the commands give as variables."""
+    matches = (re.fullmatch("HATESIFT_([A-Z_]+)=(.*)", word) for word in shlex.split(commands))
+    return {match[1].lower(): match[2] for match in matches if match}
 
 
 def shell(commands):

@@ -5,10 +5,11 @@ import tomllib
 
 from hatesift_files.rows import InputFile
 from hatesift_stream.events.posts import Deletion, Post
+from hatesift_stream.runtime.worker import check_servers
 from hatesift_stream.settings import Settings
 from hatesift_stream.sources.reader import Reader
 from tests.command import events
-from tests.guides import code_blocks, shell
+from tests.guides import code_blocks, settings_in, shell
 
 GUIDE = "guides/own-topic.md"
 
@@ -27,6 +28,10 @@ def test_the_sample_is_scored_and_goes_through_the_stream(settings, tmp_path, mo
     shell(run)
     ids = {path.stem: [event["id"] for event in events(path.read_text())] for path in (tmp_path / "trial").iterdir()}
     assert (ids["labeled"], ids["deletions"], ids["dead-letter"]) == (["101", "102"], ["101"], [])
+
+
+def test_the_guide_names_every_server_that_a_worker_needs():
+    check_servers(Settings.load(**settings_in(code_blocks(GUIDE, "sh")[2])))
 
 
 def test_the_references_mapping_reads_its_own_records():
