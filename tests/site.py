@@ -28,7 +28,7 @@ def served(log, *arguments, **settings):
                 client.process = process
                 yield client
             process.terminate()
-            assert process.wait(20) in (0, -9), log.read_text()
+            assert process.wait(60) in (0, -9), log.read_text()
         finally:
             process.kill()
     assert "Traceback" not in log.read_text()

@@ -136,6 +136,12 @@ def from_git(tmp_path):
     return install_with_borrowed_dependencies(f"git+{clone.as_uri()}", tmp_path / "venv")
 
 
+@pytest.fixture(scope="module")
+def new_cache(tmp_path_factory):
+    """The plain install comes first, so it must prepare the model with what it has."""
+    return tmp_path_factory.mktemp("cache")
+
+
 def labels_from_a_run(hatesift, folder, **variables):
     output(
         hatesift, "run", write_posts(folder / "posts.jsonl", POSTS), "--out", folder / "out", env=os.environ | variables
@@ -185,11 +191,10 @@ def test_a_command_that_lacks_its_extra_says_so_in_one_line(from_wheel, tmp_path
 
 @pytest.mark.services
 @pytest.mark.parametrize("way", ["from_wheel", "from_git"])
-def test_it_runs_a_file_and_serves_the_desk(way, request, tmp_path, monkeypatch):
+def test_it_runs_a_file_and_serves_the_desk(way, request, new_cache, tmp_path, monkeypatch):
     hatesift, port = request.getfixturevalue(way), free_port()
     monkeypatch.setenv("HATESIFT_HOME", str(tmp_path / "home"))
-    if way == "from_wheel":  # It must also prepare the model with what it has.
-        monkeypatch.setenv("HATESIFT_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setenv("HATESIFT_CACHE_DIR", str(new_cache))
     assert labels_from_a_run(hatesift, tmp_path) == {"1": "normal", "2": "normal"}
 
     with subprocess.Popen([hatesift, "serve", "--port", str(port)], stderr=subprocess.PIPE, text=True) as server:

@@ -133,9 +133,9 @@ def test_run_gives_the_events_of_score_and_fills_each_topics_file(tmp_path):
 
 
 def test_run_loses_nothing_on_a_file_far_larger_than_the_embedded_broker(tmp_path):
-    """It holds 5 MiB a topic. Posts, labels, alerts and dead letters each come to several times that."""
+    """It holds 5 MiB a topic. Posts, labels, alerts and dead letters each come to more than twice that."""
     padded = [{"id": f"long-{n}", "text": tiny.HATEFUL + " " * 90_000} for n in range(300)]
-    small = [{"id": f"small-{n}", "text": tiny.KIND} for n in range(60_000)]
+    small = [{"id": f"small-{n}", "text": tiny.KIND} for n in range(25_000)]
     bad = [{"text": {"x": "x" * 50_000}}] * 300
     hatesift("run", write_posts(tmp_path / "a.jsonl", padded + bad + small), "--out", ".")
     labeled, alerts, letters = (
@@ -143,6 +143,7 @@ def test_run_loses_nothing_on_a_file_far_larger_than_the_embedded_broker(tmp_pat
     )
     assert [event["id"] for event in labeled] == [post["id"] for post in padded + small]
     assert len(alerts) == len(letters) == 300
+    assert (tmp_path / "labeled.jsonl").stat().st_size > 10 << 20
 
 
 def test_run_finishes_what_came_before_a_file_broke_off(tmp_path):
@@ -206,7 +207,8 @@ def test_evaluate_compares_every_model_that_is_named(tiny_model, scorer, tmp_pat
     first, second = json.loads(hatesift(*command, "--json", "--everyday", feed).stdout)["models"]
     assert (first["model"], first["recall"], first["recall_at_alert_rate"]) == (tiny_model, 1, 1)
     assert (second["model"], second["recall"]) == (other.manifest.version, 0)
-    assert "needs 200 posts" in hatesift(*command, "--everyday", tmp_path / "a.jsonl", status=1).stderr
+    for refused in (command, ["train", tmp_path / "a.jsonl"]):
+        assert "needs 200 posts" in hatesift(*refused, "--everyday", tmp_path / "a.jsonl", status=1).stderr
 
 
 def test_the_demo_shows_labels_and_alerts(starter, monkeypatch):

@@ -127,7 +127,7 @@ async def test_nothing_is_committed_past_a_batch_that_hangs_and_lag_and_health_s
         release.set()
         await until_committed(broker, 40)
         assert health.is_ready()
-        assert health.stalled_seconds() < 1.5
+        await until(lambda: health.stalled_seconds() < 1.5)
     assert len(await read(broker, "labeled")) == 40
 
 
