@@ -33,7 +33,7 @@ def train(
     from hatesift_models.progress import note
     from hatesift_offline.data.labelled import LabelOptions
     from hatesift_offline.recipe import Recipe, read_preset
-    from hatesift_stream.refresh.training import TrainingFiles, train_model
+    from hatesift_stream.refresh.training import TrainingInput, train_model
 
     settings = options.settings(device=device)
     chosen = Recipe.of(
@@ -41,12 +41,12 @@ def train(
         {} if backbone is None else {"backbone": backbone},
         {} if epochs is None else {"trunk": {"epochs": epochs}},
     )
-    files = TrainingFiles(
+    given = TrainingInput(
         labelled=[InputFile(path, file_format, text_column, encoding) for path in data],
         labels=LabelOptions.parse(label_column, label_map),
-        everyday=InputFile(everyday, file_format, text_column, encoding) if everyday else None,
+        everyday=_read_everyday(InputFile(everyday, file_format, text_column, encoding)) if everyday else [],
     )
-    trained = train_model(settings, chosen, files, teacher, out)
+    trained = train_model(settings, chosen, given, teacher, out)
 
     if trained.sample:
         note(f"A refresh will need a sample of these posts. It lies in {trained.sample}, which only you can read.")
@@ -86,7 +86,6 @@ def evaluate(
     from hatesift_offline.data.labelled import LabelOptions, read_examples, split_name
     from hatesift_offline.evaluation import Evaluation
     from hatesift_offline.reports.comparison import side_by_side
-    from hatesift_stream.refresh.everyday import read_everyday
     from hatesift_stream.scoring.loading import load_scorer
 
     labels = LabelOptions.parse(label_column, label_map)
@@ -97,7 +96,7 @@ def evaluate(
         examples = [example for example in examples if example.split == wanted]
     if not examples:
         raise HatesiftError(f"No row has {split} in a column called split." if split else "Every row is skipped.")
-    ordinary = read_everyday(InputFile(everyday, file_format, text_column, encoding)) if everyday else []
+    ordinary = _read_everyday(InputFile(everyday, file_format, text_column, encoding)) if everyday else []
 
     names: list[str | None] = [*model] if model else [None]
     scorers = [load_scorer(options.settings(model=name, device=device, threads=threads)) for name in names]
@@ -156,3 +155,14 @@ def experiment(
     page.with_suffix(".json").write_bytes(orjson.dumps(result.data(), option=orjson.OPT_INDENT_2))
     print(result.tables[0].text())
     note(f"Wrote {page} and {page.with_suffix('.json')}")
+
+
+def _read_everyday(file: InputFile) -> list[str]:
+    """In too small a file, the one worst post would set the threshold."""
+    from hatesift_offline.data.labelled import read_texts
+    from hatesift_offline.evaluation import LEAST_EVERYDAY_POSTS
+
+    texts = read_texts(file)
+    if len(texts) < LEAST_EVERYDAY_POSTS:
+        raise HatesiftError(f"--everyday needs {LEAST_EVERYDAY_POSTS} posts or more, and {file.name} has {len(texts)}.")
+    return texts

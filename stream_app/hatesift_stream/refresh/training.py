@@ -11,16 +11,15 @@ from hatesift_models.network.engine import resolve_device
 from hatesift_offline.data.labelled import LabelOptions, read_examples
 from hatesift_offline.recipe import Recipe
 from hatesift_offline.refresh.old_examples import choose_private, keep_private
-from hatesift_stream.refresh.everyday import read_everyday
 from hatesift_stream.refresh.versions import refuse_filled, registry_of
 from hatesift_stream.scoring.loading import load_scorer
 from hatesift_stream.settings import Settings
 
 
-class TrainingFiles(NamedTuple):
+class TrainingInput(NamedTuple):
     labelled: Sequence[InputFile]
     labels: LabelOptions
-    everyday: InputFile | None
+    everyday: Sequence[str]
 
 
 class Trained(NamedTuple):
@@ -29,20 +28,19 @@ class Trained(NamedTuple):
 
 
 def train_model(
-    settings: Settings, recipe: Recipe, files: TrainingFiles, teacher: str | None, out: Path | None
+    settings: Settings, recipe: Recipe, given: TrainingInput, teacher: str | None, out: Path | None
 ) -> Trained:
     if out:
         refuse_filled(out)
     else:
         registry_of(settings).promoted()  # A registry that cannot be reached is named now, not after the training.
-    examples = [example for file in files.labelled for example in read_examples(file, files.labels)]
-    everyday = read_everyday(files.everyday) if files.everyday else []
+    examples = [example for file in given.labelled for example in read_examples(file, given.labels)]
 
     from hatesift_offline.training.train import Material, train  # It takes seconds, so mistakes are named first.
 
-    credits = [DataCredit(name=file.name) for file in files.labelled]
+    credits = [DataCredit(name=file.name) for file in given.labelled]
     teaching_scorer = load_scorer(settings.changed(model=teacher)) if teacher else None
-    material = Material(examples, credits, everyday, teaching_scorer)
+    material = Material(examples, credits, given.everyday, teaching_scorer)
     device = resolve_device(settings.device)
     scratch = settings.home / "training"
     if out:
@@ -51,7 +49,7 @@ def train_model(
 
     bundle = train(material, recipe, device, scratch, scratch, None)
     registry = registry_of(settings)
-    sample = keep_private(registry, bundle.manifest.version, choose_private(examples, everyday, recipe.seed))
+    sample = keep_private(registry, bundle.manifest.version, choose_private(examples, given.everyday, recipe.seed))
     registry.publish(bundle)
     shutil.rmtree(bundle.folder)
     return Trained(bundle.manifest, sample)
