@@ -10,6 +10,7 @@ import faust
 from faust.app.base import BootStrategy
 
 from hatesift_stream.agents.agent import Agent
+from hatesift_stream.collector import collect_seldom
 from hatesift_stream.kafka.driver import FAUST_LOG, BatchConsumer, BatchTransport
 from hatesift_stream.kafka.topics import group_name, input_topics
 from hatesift_stream.settings.kafka import KafkaSettings
@@ -45,6 +46,7 @@ async def running(agent: Agent, settings: KafkaSettings, batch_tokens: int) -> A
         app = _create_app(settings, batch_tokens, unused_state)
         posts = app.topic(*input_topics(settings), key_serializer="raw", value_serializer="raw")
         app.agent(posts, name="score")(agent.consume)
+        collect_seldom()
         try:
             async with alongside(_run_until_crash(app)):
                 yield app

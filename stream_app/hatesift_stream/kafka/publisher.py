@@ -6,6 +6,7 @@ import time
 from collections import Counter, deque
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from itertools import chain
 
 from aiokafka import TopicPartition
 from aiokafka.errors import KafkaError, OutOfOrderSequenceNumber, ProducerFenced, UnknownProducerId
@@ -111,7 +112,7 @@ class _Sender:
             self._waiting = {}
             failure = None
             try:
-                await self._send_all(deque(message for messages in taken.values() for message in messages))
+                await self._send_all(deque(chain.from_iterable(taken.values())))
             except Exception as error:  # each caller raises it
                 log.warning("The broker did not take a batch for %s: %s", self._place.topic, error)
                 failure = error
@@ -135,8 +136,8 @@ class _Sender:
         now = int(time.time() * 1000)
         async with self._producers.borrow() as producer:
             batch = producer.create_batch()
-            for message in unsent:
-                if batch.append(key=message.key, value=message.value, timestamp=now) is None:
+            for _, key, value in unsent:
+                if batch.append(key=key, value=value, timestamp=now) is None:
                     break
             acknowledged = await producer.send_batch(batch, self._place.topic, partition=self._place.partition)
             await acknowledged
