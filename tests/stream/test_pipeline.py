@@ -8,6 +8,7 @@ from unittest.mock import Mock
 import pytest
 from prometheus_client import REGISTRY
 
+from hatesift_stream.agents import crashes
 from hatesift_stream.db.stores import Stores
 from hatesift_stream.events.posts import Deletion, Post
 from hatesift_stream.events.routing import Topic
@@ -189,6 +190,14 @@ async def test_in_one_process_a_costly_post_holds_back_only_its_own_feeder_and_t
         await feeding
     assert published[2:] == [("1", "hate"), ("1", "normal"), (None, None), ("2", "normal")]
     assert safe == [1, 2, 3]
+
+
+async def test_a_replay_leaves_the_journal_of_a_dead_worker(settings, scorer):
+    journal = settings.home / crashes.FOLDER / "1.open"
+    journal.parent.mkdir(parents=True)
+    journal.write_bytes(b"8 bytes!")
+    await replay([Post("1", tiny.KIND)], settings, scorer, lambda *_: None)
+    assert journal.exists()
 
 
 async def test_a_replay_keeps_a_costly_post_in_its_place(settings, scorer):

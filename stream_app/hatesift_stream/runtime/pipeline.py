@@ -97,7 +97,9 @@ async def _scoring(
     if isinstance(topics, LiveTopics):
         names = ", ".join(input_topics(settings))
         log.info("Scoring %s with model %s on %s", names, service.scorer.manifest.version, service.scorer.engine.name)
-    with watching_for_deaths(settings.home) as deaths:
+    # An orderly stop forgets the deaths in its folder, which must not be those of a live worker on this host.
+    home = settings.home if mode.is_live else settings.home / "replays"
+    with watching_for_deaths(home) as deaths:
         labeller = Labeller(
             settings, service.batcher, lambda: service.scorer.manifest, stores, deaths, mode.keeps_order
         )
