@@ -5,9 +5,11 @@ import json
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
+from hatesift_models.errors import HatesiftError
 from hatesift_stream.events.posts import PLAIN_FIELDS, DeadLetter, Deletion, Post
+from hatesift_stream.settings.sources import SourceSettings
 from hatesift_stream.sources.marked import encode
 from hatesift_stream.sources.markup import visible_text
 from hatesift_stream.sources.reader import Reader
@@ -263,3 +265,17 @@ CARD = {"title": "Headline", "description": "Summary"}
 )
 def test_a_links_card_and_alt_texts_are_part_of_the_text(payload):
     assert Reader().payload(payload, "1").text == "Kites\nHeadline\nSummary"
+
+
+def test_a_status_on_a_topic_is_given_the_instance_unless_it_may_be_from_another():
+    reader = Reader.of(SourceSettings.checked(mastodon_instance="Social.example"))
+    unnamed = Reader().payload(status(), "")
+    others = [replace(unnamed, instance="other.example"), replace(unnamed, from_file=True), Post("1", "Kites")]
+    values = [json.dumps(status()).encode(), *map(encode, others)]
+    instances = [reader.record(value, "posts", 0, 0).instance for value in values]
+    assert instances == ["social.example", "other.example", None, None]
+
+
+def test_an_instance_is_a_host_and_not_an_address():
+    with pytest.raises(HatesiftError, match="mastodon_instance"):
+        SourceSettings.checked(mastodon_instance="https://social.example")

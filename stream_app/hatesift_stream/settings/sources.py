@@ -1,9 +1,9 @@
 """How posts are read from files, topics and live feeds."""
 
 import json
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import SecretStr, field_validator
+from pydantic import SecretStr, StringConstraints, field_validator
 
 from hatesift_stream.settings.section import Names
 from hatesift_stream.settings.stores import StoreSettings
@@ -11,6 +11,7 @@ from hatesift_stream.settings.stores import StoreSettings
 PostField = Literal[
     "id", "text", "author", "community", "created_at", "lang", "followers", "following", "url", "reply_to", "op"
 ]
+Host = Annotated[str, StringConstraints(to_lower=True, pattern=r"^[\w.-]+$")]
 
 
 class SourceSettings(StoreSettings):
@@ -19,6 +20,7 @@ class SourceSettings(StoreSettings):
     pass_through: Names = []
     x_token: SecretStr | None = None
     mastodon_token: SecretStr | None = None
+    mastodon_instance: Host | None = None
     schema_registry: SecretStr | None = None
     schema_registry_options: dict[str, SecretStr] = {}
 

@@ -95,6 +95,13 @@ def read_status(status: Fields) -> Post:
     )
 
 
+def on_instance(item: Post | Deletion | None, instance: str) -> Post | Deletion | None:
+    """Names the server of a status that has none. One from a file is left out, since that may be any server's."""
+    if isinstance(item, Post) and item.source == SOURCE and not item.instance and not item.from_file:
+        return replace(item, instance=instance)
+    return item
+
+
 def find_endpoint(source: str, settings: SourceSettings) -> Endpoint | None:
     kind, _, instance = source.partition(":")
     if kind == "mastodon":

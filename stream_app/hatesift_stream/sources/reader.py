@@ -13,7 +13,7 @@ from hatesift_files.extras import require_extra
 from hatesift_files.records import BadRecordError, BadRow, Row, decode_object
 from hatesift_files.rows import InputFile
 from hatesift_stream.events.posts import DeadLetter, Deletion, Input, Post
-from hatesift_stream.sources import framing, marked, plain, reports
+from hatesift_stream.sources import framing, marked, mastodon, plain, reports
 from hatesift_stream.sources.framing import Headers
 from hatesift_stream.sources.mapping import FieldMap, fits, paths_of
 from hatesift_stream.sources.plain import MARK, Place
@@ -36,18 +36,20 @@ class Reader:
         pass_through: Sequence[str] = (),
         delete_values: Sequence[str] = (),
         registry: "SchemaRegistry | None" = None,
+        mastodon_instance: str | None = None,
     ) -> None:
         self.registry = registry
         self._fields = fields
         self._pass_through = pass_through
         self._delete_values = delete_values
+        self._mastodon_instance = mastodon_instance
         self._map = self._field_map(fields)
 
     @classmethod
     def of(cls, settings: "SourceSettings") -> Self:
         registry = _open_registry(settings) if settings.schema_registry else None
         fields = {str(field): paths for field, paths in settings.fields.items()}
-        return cls(fields, settings.pass_through, settings.delete_values, registry)
+        return cls(fields, settings.pass_through, settings.delete_values, registry, settings.mastodon_instance)
 
     def record(
         self, value: bytes | None, topic: str, partition: int, offset: int, headers: Headers = ()
@@ -62,7 +64,8 @@ class Reader:
                 raw = self.as_json(value, headers)
             if not raw or raw.isspace():
                 return None
-            return _read(decode_object(raw), raw, (topic, partition, offset), self._map)
+            item = _read(decode_object(raw), raw, (topic, partition, offset), self._map)
+            return mastodon.on_instance(item, self._mastodon_instance) if self._mastodon_instance else item
         except BadRecordError as error:
             place: dict[str, str | int] = {"topic": topic, "partition": partition, "offset": offset}
             return DeadLetter(reason=str(error), place=place, raw=value or b"")
