@@ -18,7 +18,7 @@ LATENCY_SECONDS = 30
 REST_SECONDS = 3  # The other roles finish the backlog before latency is measured.
 
 
-class Platform:
+class Poster:
     """It writes posts for the worker, and reads their events."""
 
     def __init__(self, broker: str, partitions: int) -> None:
@@ -70,18 +70,18 @@ def main() -> None:
         broker = cluster.address()
         settings = Settings.load(broker=broker)
         asyncio.run(create_topics(settings))
-        platform = Platform(broker, settings.partitions)
-        platform.send_all(texts)
+        poster = Poster(broker, settings.partitions)
+        poster.send_all(texts)
         places = {"broker": broker, "redis": redis, "home": folder / "worker", "registry": settings.registry_url}
         with started("worker", cache_size=0, metrics_port=0, **places) as process:
-            platform.take(tenth)
+            poster.take(tenth)
             start = time.perf_counter()
             early_memory = megabytes(process.memory_info().rss)
-            platform.take(len(texts) - tenth)
+            poster.take(len(texts) - tenth)
             capacity = (len(texts) - tenth) / (time.perf_counter() - start)
             late_memory = megabytes(process.memory_info().rss)
             share = score.cpu_seconds / cpu_seconds(process)
-            waits = platform.waits(texts[: int(capacity / 2 * LATENCY_SECONDS)], capacity / 2)
+            waits = poster.waits(texts[: int(capacity / 2 * LATENCY_SECONDS)], capacity / 2)
     median, slow = np.percentile(waits, [50, 99]) * 1000
     table(
         ["`hatesift worker`", ""],

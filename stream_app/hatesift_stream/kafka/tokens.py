@@ -11,6 +11,7 @@ from aiokafka.abc import AbstractTokenProvider
 from aiokafka.errors import KafkaConnectionError
 from yarl import URL
 
+from hatesift_files.extras import require_extra
 from hatesift_models.errors import HatesiftError
 from hatesift_stream.loopback import is_loopback
 from hatesift_stream.settings.kafka import BrokerSettings
@@ -104,10 +105,9 @@ class _FromAws(_Provider):
 
     def __init__(self, settings: BrokerSettings) -> None:
         super().__init__(settings)
-        try:
-            from aws_msk_iam_sasl_signer import MSKAuthTokenProvider
-        except ImportError:
-            raise HatesiftError("For broker_aws_region, run pip install '.[msk]' in Hatesift's folder.") from None
+        require_extra("msk", "The setting broker_aws_region")
+        from aws_msk_iam_sasl_signer import MSKAuthTokenProvider
+
         self._sign = MSKAuthTokenProvider.generate_auth_token
         self._region = settings.broker_aws_region
 

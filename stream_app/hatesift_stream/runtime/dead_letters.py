@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 import orjson
-from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
+from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from hatesift_files.records import BadRecordError, decode_object
 from hatesift_stream.events.posts import DeadLetter, Input
@@ -14,13 +14,12 @@ from hatesift_stream.events.reading import SHAPES, read_event
 from hatesift_stream.events.routing import Message, Topic
 from hatesift_stream.events.shapes import Event
 from hatesift_stream.kafka.clients import consuming
+from hatesift_stream.kafka.ledger import Record
 from hatesift_stream.kafka.publisher import Publisher
 from hatesift_stream.kafka.topics import group_name, partitions_of
 from hatesift_stream.settings import Settings
 from hatesift_stream.sources.reader import Reader
 from hatesift_stream.sources.routing import route_input
-
-Records = list[ConsumerRecord[bytes, bytes]]
 
 
 async def list_letters(settings: Settings) -> AsyncIterator[bytes]:
@@ -47,13 +46,13 @@ async def replay_letters(settings: Settings) -> Counter[Topic]:
 @asynccontextmanager
 async def _waiting(
     settings: Settings,
-) -> AsyncIterator[tuple[AIOKafkaConsumer, AsyncIterator[tuple[TopicPartition, Records]]]]:
+) -> AsyncIterator[tuple[AIOKafkaConsumer, AsyncIterator[tuple[TopicPartition, list[Record]]]]]:
     partitions = await partitions_of(settings, settings.topic_prefix + Topic.DEAD_LETTER)
     async with consuming(settings, group_id=group_name(settings, "dead-letter")) as consumer:
         consumer.assign(partitions)
         ends = await consumer.end_offsets(partitions)
 
-        async def batches() -> AsyncIterator[tuple[TopicPartition, Records]]:
+        async def batches() -> AsyncIterator[tuple[TopicPartition, list[Record]]]:
             for partition, end in sorted(ends.items()):
                 while await consumer.position(partition) < end:
                     fetched = (await consumer.getmany(partition, timeout_ms=1000)).get(partition, [])
@@ -64,7 +63,7 @@ async def _waiting(
         yield consumer, batches()
 
 
-async def _again(settings: Settings, reader: Reader, record: ConsumerRecord[bytes, bytes]) -> Message | None:
+async def _again(settings: Settings, reader: Reader, record: Record) -> Message | None:
     try:
         letter = orjson.loads(record.value or b"")
         outputs = {settings.topic_prefix + topic: topic for topic in SHAPES}
@@ -103,7 +102,7 @@ async def _whole(settings: Settings, letter: Event) -> bytes:
     return base64.b64decode(letter["bytes"])
 
 
-async def _original(settings: Settings, letter: Event) -> ConsumerRecord[bytes, bytes] | None:
+async def _original(settings: Settings, letter: Event) -> Record | None:
     """None if the record came from a file, or if its topic no longer has it."""
     place = letter["place"]
     if "topic" not in place:

@@ -5,9 +5,7 @@ import logging
 import time
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple, TypeAlias
-
-from aiokafka import ConsumerRecord
+from typing import NamedTuple
 
 from hatesift_files.records import BadRecordError
 from hatesift_models.errors import HatesiftError
@@ -17,10 +15,10 @@ from hatesift_stream.events.reading import read_event
 from hatesift_stream.events.routing import Message, Topic, reject
 from hatesift_stream.events.shapes import Event
 from hatesift_stream.events.times import stamp
+from hatesift_stream.kafka.ledger import Record
 from hatesift_stream.kafka.record_times import record_time
 from hatesift_stream.runtime.roles import Role
 
-Record: TypeAlias = ConsumerRecord[bytes, bytes]
 _TRIES = 3
 RETRY_SECONDS = 0.2
 

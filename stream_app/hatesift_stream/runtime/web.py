@@ -7,7 +7,6 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
 
-from hatesift_files.extras import lacking_extra
 from hatesift_models.progress import note
 from hatesift_stream.api.app import create_app
 from hatesift_stream.api.health import Health
@@ -102,9 +101,6 @@ async def serve(settings: Settings) -> None:
 
 async def up(settings: Settings, parcels: Parcels) -> None:
     check_role_names(settings)
-    cannot_refresh = lacking_extra("train", "A refresh of the model")
-    if cannot_refresh:
-        log.info("%s", cannot_refresh)
     server = WebServer(up_settings(settings))
     stop = stop_signal()
     async with server.with_pipeline(LIVE) as topics:
