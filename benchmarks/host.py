@@ -7,12 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.measuring import table
+from benchmarks.measuring import median_seconds, table
 from benchmarks.posts import announced_texts, extended, posts_parser
 from hatesift_models.bundle import Bundle
 from hatesift_models.network.engine import Engine
 from hatesift_models.registry import STARTER
 from hatesift_models.scorer import Scorer
+from hatesift_models.stack import Stack
+from hatesift_stream.collector import collect_seldom
 from hatesift_stream.events.posts import Post
 from hatesift_stream.scoring.files import write_scores, writing
 from hatesift_stream.scoring.loading import load_scorer
@@ -20,6 +22,8 @@ from hatesift_stream.settings import Settings
 
 POSTS = 100_000
 STORED_ANSWERS = 64
+A_BATCH = 1500
+LOADS_EVERY_LIBRARY = "Tack sÃ¥ mycket 🙂"  # It is garbled, foreign, and has an emoji.
 
 
 class NoNetwork:
@@ -40,16 +44,32 @@ class NoNetwork:
 
 
 def main() -> None:
+    """A word costs far less once it has been seen, so a long run on a real feed lies between the first two rows."""
     arguments = posts_parser(__doc__).parse_args()
-    texts = extended(announced_texts(arguments.posts, arguments.count), arguments.count or POSTS)
+    own = announced_texts(arguments.posts, arguments.count)
+    recombined = extended(own, max(arguments.count or POSTS, len(own)))
     engine = NoNetwork()
-    before = time.process_time()
-    start, end = text_to_event(engine, texts)
-    cost = (time.process_time() - before) / len(texts)
     table(
         ["", "Posts a second", "CPU µs a post"],
-        ("Text to event, all but the network", len(texts) / (end - start), cost * 1e6),
+        ("Text to event, on the file's posts, where many words are new", *rate_and_cost(engine, own)),
+        ("The same, on many more posts that are made of those words", *rate_and_cost(engine, recombined)),
+        ("Of either, the stack's learners, which on CUDA run on the card", "", learners_cost(engine, own)),
     )
+
+
+def rate_and_cost(engine: Engine, texts: list[str]) -> tuple[float, float]:
+    when_ready = []
+    start, end = text_to_event(engine, texts, lambda: when_ready.append(time.process_time()))
+    cpu_seconds = time.process_time() - when_ready[0]
+    return len(texts) / (end - start), cpu_seconds / len(texts) * 1e6
+
+
+def learners_cost(engine: Engine, texts: list[str]) -> float:
+    stack = Stack.from_arrays(Bundle.open(STARTER).arrays("stack"))
+    batch = texts[:A_BATCH]
+    _, vectors = engine([[] for _ in batch])
+    features = stack.words.features(batch, vectors)
+    return median_seconds(lambda: stack.base.predict(features), runs=5) / len(batch) * 1e6
 
 
 def text_to_event(
@@ -58,6 +78,8 @@ def text_to_event(
     """Gives the start and the end by the wall clock, which all processes share."""
     scorer = Scorer(Bundle.open(STARTER), engine)
     assert scorer.is_sound()
+    scorer.score([LOADS_EVERY_LIBRARY])
+    collect_seldom()
     when_ready()
     start = time.time()
     posts = (Post(id=str(n), text=text) for n, text in enumerate(texts))
