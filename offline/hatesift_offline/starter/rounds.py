@@ -8,12 +8,15 @@ from hatesift_offline.recipe import Recipe
 from hatesift_offline.starter.mix import WRITTEN
 
 _MENDS = "mend"  # starts the topic of examples that were written against kinds of error on development data
+# The sets on which the development data shows the most left to learn.
+_HARD_SETS = ("dynahate", "hatemoji_build", "edos", "guest_misogyny", "gahd", "jigsaw_multi")
 
 
 class Round(NamedTuple):
-    """The first three multiply the examples' weights."""
+    """The first four multiply the examples' weights."""
 
-    public: float
+    hard_sets: float
+    other_sets: float
     written: float
     mends: float
     learning_rate: float
@@ -28,8 +31,11 @@ class Round(NamedTuple):
 
     def _factor(self, example: Example) -> float:
         if example.source != WRITTEN:
-            return self.public
+            return self.hard_sets if example.source in _HARD_SETS else self.other_sets
         return self.mends if (example.functionality or "").startswith(_MENDS) else self.written
 
 
-ROUNDS: tuple[Round, ...] = (Round(public=0.9, written=0.85, mends=1, learning_rate=1.5e-4),)
+ROUNDS = (
+    Round(hard_sets=0.9, other_sets=0.9, written=0.85, mends=1, learning_rate=1.5e-4),
+    Round(hard_sets=1, other_sets=0.3, written=0.45, mends=0.5, learning_rate=1.4e-4),
+)
