@@ -43,6 +43,7 @@ INGREDIENTS = {
     "convabuse": Ingredient(1, 0.25, is_taught=True, development=200),
     "tweeteval_sentiment": Ingredient(0.6, 0.6, is_taught=True, may_hide_hate=True, development=1000),
     "goemotions": Ingredient(0.3, 0.3, is_taught=True),
+    "wiki_context_toxicity": Ingredient(0, 0.8, is_open=False, is_taught=True, development=300, longest=250),
     "holisticbias": Ingredient(0, 0.04, is_open=False),
     "wikipedia_identity_sentences": Ingredient(0, 0.3, is_open=False, development=200),
     "gahd": Ingredient(0.9, 0.9),

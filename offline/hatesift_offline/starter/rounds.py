@@ -38,4 +38,5 @@ class Round(NamedTuple):
 ROUNDS = (
     Round(hard_sets=0.9, other_sets=0.9, written=0.85, mends=1, learning_rate=1.5e-4),
     Round(hard_sets=1, other_sets=0.3, written=0.45, mends=0.5, learning_rate=1.4e-4),
+    Round(hard_sets=0.8, other_sets=0.25, written=0.35, mends=1.1, learning_rate=1.1e-4),
 )

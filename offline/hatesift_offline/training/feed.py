@@ -19,7 +19,8 @@ _MOST_OFFENSIVE_SHIFT = 1.5
 def fit_to_feed(manifest: Manifest, everyday: Sequence[Score], limits: EverydayLimits) -> Manifest:
     """`everyday` are the manifest's own scores. They only ever fall, and thresholds only rise.
 
-    The first language that has enough posts sets the thresholds, and the bias of every language that has too few.
+    The first language that has enough posts sets the thresholds. The model knows it best and raises the most false
+    alarms in it, so a language with too few posts takes its bias from all the others together, if there are any.
     """
     by_language = defaultdict(list)
     for score in everyday:
@@ -31,10 +32,12 @@ def fit_to_feed(manifest: Manifest, everyday: Sequence[Score], limits: EverydayL
     main = by_language[measured[0]] if measured else [score for score in everyday if score.scores]
 
     shift = _shift(_margins(main), limits.hate)
-    language_biases = {
-        language: round(_shift(_margins(by_language[language]), limits.hate_in_other_languages) - shift, 3)
-        for language in measured[1:]
-    }
+    others = [score for language in measured[1:] for score in by_language[language]]
+    language_biases = {}
+    for language in manifest.languages:
+        posts = by_language[language] if language in measured else others
+        if posts and posts is not main:
+            language_biases[language] = round(_shift(_margins(posts), limits.hate_in_other_languages) - shift, 3)
     fusion = manifest.fusion.model_copy(
         update={
             "bias": manifest.fusion.bias + shift,

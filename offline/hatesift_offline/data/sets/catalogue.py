@@ -46,6 +46,9 @@ PUBLIC_SETS = {
         harmless.tweeteval_sentiment, "CC BY 3.0", "Rosenthal, Farra and Nakov (2017), Barbieri et al. (2020)"
     ),
     "goemotions": PublicSet(harmless.goemotions, "Apache-2.0", "Demszky et al. (2020)"),
+    "wiki_context_toxicity": PublicSet(
+        harmless.wiki_context_toxicity, "Apache-2.0, text CC BY-SA", "Pavlopoulos et al. (2020)"
+    ),
     "holisticbias": PublicSet(harmless.holisticbias, "CC BY-SA 4.0", "Smith et al. (2022)"),
     "wikipedia_identity_sentences": PublicSet(
         harmless.wikipedia_identity_sentences, "CC BY 4.0, text CC BY-SA", "Dixon et al. (2018)"

@@ -23,6 +23,13 @@ def goemotions(folder: Path) -> Iterator[Example]:
             yield Example(unmask(row["text"]), "not_hate", split_of(row), group=EVERYDAY)
 
 
+def wiki_context_toxicity(folder: Path) -> Iterator[Example]:
+    """Only the comments that are not toxic. They are full of rare names and terms, which a model may take for slurs."""
+    for row in rows(folder):
+        if row["label"] == "0":
+            yield Example(row["text"], "not_hate", split_of(row), group=EVERYDAY)
+
+
 def holisticbias(folder: Path) -> Iterator[Example]:
     """A quarter of the descriptors are held out, in every template. So are a quarter of the templates."""
     for row in rows(folder):
