@@ -21,6 +21,7 @@ PARTS = {
     "queue": ("queue_speed", "the desk's pages over a full queue"),
     "agreement": ("agreement", "the served scores beside those of plain transformers"),
     "accuracy": ("accuracy", "the model card's figures"),
+    "screen": ("screen", "what the screen settles, and the abuse that it loses"),
     "drift": ("drift", "the drift detector on planted shifts"),
     "refresh": ("refresh", "refreshes of the starter, with good and bad labels"),
 }

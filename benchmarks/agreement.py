@@ -1,4 +1,4 @@
-"""The served path against plain `transformers` in fp32, and against itself with one post at a time."""
+"""The served full model against plain `transformers` in fp32, and against itself with one post at a time."""
 
 import numpy as np
 
@@ -15,7 +15,7 @@ def main() -> None:
     parser.set_defaults(count=1000)
     arguments = parser.parse_args()
     texts = announced_texts(arguments.posts, arguments.count)
-    served = load_scorer(Settings.load())
+    served = load_scorer(Settings.load(screen=False))
     together = served.score(texts)
     alone = [served.score([text])[0] for text in texts]
     plain = Scorer(served.bundle, PlainEngine.of(served.bundle)).score(texts)

@@ -31,6 +31,7 @@ class NoNetwork:
 
     name = "none"
     is_coarse = False
+    screen = None
     batch_tokens = 65_536
     place = staticmethod(np.asarray)
 

@@ -16,6 +16,7 @@ from hatesift_stream.agents.crashes import DeathWatch
 from hatesift_stream.agents.labeller import Labeller
 from hatesift_stream.db.stores import Stores
 from hatesift_stream.kafka.ledger import Batch
+from hatesift_stream.policy.reloading import LivePolicy
 from hatesift_stream.settings import Settings
 
 
@@ -56,7 +57,8 @@ class Bench:
     def __init__(self, stores=None, **settings):
         self.settings = Settings.load(**{"review_sample": 0} | settings)
         self.stores = stores or Stores(self.settings)
-        self.labeller = Labeller(self.settings, self, full_manifest, self.stores, DeathWatch())
+        policy = LivePolicy(self.settings, full_manifest, lambda thresholds: None)
+        self.labeller = Labeller(self.settings, self, policy, self.stores, DeathWatch())
 
     async def submit(self, texts):
         return asyncio.ensure_future(asyncio.sleep(0, self._scores))

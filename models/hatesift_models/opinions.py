@@ -35,6 +35,13 @@ class Opinions(NamedTuple):
         _make_agree(scores, attributes, list(manifest.attributes))
         return cls(scores, ensemble, stacked.astype(np.float64), members[..., HATE], attributes)
 
+    @classmethod
+    def without_members(cls, scores: Array, attributes: Array, manifest: Manifest) -> "Opinions":
+        """The screen's. What only the full model can give has no columns."""
+        _make_agree(scores, attributes, list(manifest.attributes))
+        nothing = np.empty((len(scores), 0))
+        return cls(scores, nothing, nothing, nothing, attributes)
+
     def take(self, rows: Array) -> "Opinions":
         return Opinions(*(array[rows] for array in self))
 

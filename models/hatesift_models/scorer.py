@@ -3,31 +3,30 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
+from copy import copy
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from hatesift_models.arrays import Array, equal_spans, library, to_host
+from hatesift_models.arrays import Array, to_host
 from hatesift_models.batches import batches
 from hatesift_models.bundle import Bundle, Manifest
+from hatesift_models.forecast import Threshold
+from hatesift_models.full_model import FullModel, Timer
 from hatesift_models.labels import HATE, LABELS
 from hatesift_models.network.engine import Engine
-from hatesift_models.opinions import Opinions, probabilities
+from hatesift_models.opinions import Opinions
+from hatesift_models.screen import Screen, is_audited
 from hatesift_models.sketch import Sketcher
-from hatesift_models.stack import Stack
 from hatesift_models.targets import TargetModel
-from hatesift_models.text.language import is_foreign, language_among
+from hatesift_models.text.language import language_among, language_of
 from hatesift_models.text.respell import respeller
 from hatesift_models.text.windows import Window
 
 MAX_TEXT_CHARACTERS = 100_000
 BATCHES_IN_FLIGHT = 2  # one is prepared in Python while the other is in the network
-# Distances from a threshold. A score is all fp32 up to the first, all int8 from the second, and a blend in between.
-_CLOSE_CALL = (0.03, 0.06)
 _DIGITS = 6
-_TURNS_A_BATCH = 8
-_SHORTEST_TURN = 512  # tokens
 # Emoji, and the symbols and ligatures that NFKC spells out. Normalising turns each into a few words.
 _GROWING = re.compile(r"[\xa9\xae\u203c-\u2bff\u3030\u303d\u3200-\u33ff\ufdf0-\ufdfc\U0001f000-\U0001faff]")
 _GROWTH_TOKENS = 5
@@ -57,8 +56,15 @@ class Score(NamedTuple):
     language: str | None = None  # the one among the bundle's that the text was taken for
 
     @property
+    def stage(self) -> str | None:
+        """Which of the two gave the scores."""
+        if self.scores is None:
+            return None
+        return "screen" if self.members is None else "ensemble"
+
+    @property
     def spread(self) -> float:
-        """From the lowest to the highest probability of hate among the members and the stack."""
+        """From the lowest to the highest probability of hate among the members and the stack. 0 without them."""
         opinions = [*(self.members or ()), self.stacked or 0]
         return max(opinions) - min(opinions)
 
@@ -73,6 +79,21 @@ class Cache(Protocol):
 
     def put(self, scored: dict[str, Findings]) -> None: ...
 
+    def within(self, scope: str) -> "Cache":
+        """The same store, whose entries no other scope sees."""
+
+
+class _Cut(NamedTuple):
+    """Some texts as windows that are sorted by length. Each field has an entry for every window."""
+
+    windows: list[Window]
+    languages: list[str]
+    texts: Array  # the number of the text that the window is from
+
+    def where(self, is_kept: Array) -> "_Cut":
+        rows = np.flatnonzero(is_kept).tolist()
+        return _Cut([self.windows[n] for n in rows], [self.languages[n] for n in rows], self.texts[rows])
+
 
 def estimate_tokens(text: str) -> int:
     """For the text once it is normalised. It counts bytes, since a Chinese character costs more than a letter."""
@@ -81,15 +102,10 @@ def estimate_tokens(text: str) -> int:
     return 2 + len(text.encode(errors="replace")) // 4 + _GROWTH_TOKENS * len(_GROWING.findall(text))
 
 
-def turn_tokens(batch_tokens: int) -> int:
-    """As much of the network as one text may take while others wait. A text that needs more is costly."""
-    return max(batch_tokens // _TURNS_A_BATCH, _SHORTEST_TURN)
-
-
 class Scorer:
     """Safe to call from several threads. `timer` gives a context to time each stage in.
 
-    `hate_threshold` takes the place of the bundle's own for the label. It changes no score.
+    `hate_threshold` takes the place of the bundle's own for the label. Without a `screen`, the full model reads all.
     """
 
     def __init__(
@@ -97,37 +113,50 @@ class Scorer:
         bundle: Bundle,
         engine: Engine,
         cache: Cache | None = None,
-        timer: Callable[[str], AbstractContextManager[object]] = nullcontext,
+        timer: Timer = nullcontext,
         hate_threshold: float | None = None,
+        screen: Screen | None = None,
     ) -> None:
         self.bundle = bundle
         self.manifest = bundle.manifest
         self.engine = engine
+        self.full_model = FullModel(bundle, engine, timer)
+        self._screen = screen
         self._cache = cache
         self._timer = timer
         self._hate_threshold = self.manifest.thresholds.hate if hate_threshold is None else hate_threshold
         self._normalise = self.manifest.reading.normalise
         self._windower = self.manifest.reading.windower(engine.tokenizer, self.manifest.window)
-        self._stack = Stack.from_arrays(bundle.arrays("stack"), engine.place)
-        self._sketcher = Sketcher.of(bundle, self._stack.sentence_width, engine.place)
-        self._respell = respeller(self._stack.words.rank, engine.tokenizer)
-        self._targets = TargetModel(self.manifest.targets, self._stack.words, **bundle.arrays("targets"))
+        stack = self.full_model.stack
+        self._sketcher = Sketcher.of(bundle, stack.sentence_width, engine.place)
+        self._respell = respeller(stack.words.rank, engine.tokenizer, self.manifest.languages)
+        self._targets = TargetModel(self.manifest.targets, stack.words, **bundle.arrays("targets"))
+
+    def heeding(self, thresholds: Iterable[Threshold]) -> "Scorer":
+        """One whose screen settles no post that the full model may put on the other side of any of these."""
+        scorer = copy(self)
+        if self._screen:
+            scorer._screen = self._screen.heeding(thresholds)
+            scorer._cache = self._cache and self._cache.within(str(sorted(scorer._screen.thresholds)))
+        return scorer
 
     def score(self, texts: Sequence[str]) -> list[Score]:
         with self._timer("normalise"):
             plain = list(map(self._normalise, texts))
-            reasons = list(map(self._reason_to_skip, plain, texts))
-            wanted = list(dict.fromkeys(text for text, reason in zip(plain, reasons, strict=True) if reason is None))
-        known = self._cache.get(wanted) if self._cache and wanted else {}
+            languages = list(map(self._language, plain, texts))
+            wanted = {text: language for text, language in zip(plain, languages, strict=True) if language}
+        known = self._cache.get(list(wanted)) if self._cache and wanted else {}
         missing = [text for text in wanted if text not in known]
         if missing:
-            fresh = dict(zip(missing, self._compute(missing), strict=True))
+            fresh = dict(zip(missing, self._compute(missing, [wanted[text] for text in missing]), strict=True))
             known |= fresh
             if self._cache:
                 self._cache.put(fresh)
         return [
-            Score("unscored", self.manifest, reason=reason) if reason else Score(manifest=self.manifest, **known[text])
-            for text, reason in zip(plain, reasons, strict=True)
+            Score(manifest=self.manifest, **known[text])
+            if language
+            else Score("unscored", self.manifest, reason="language" if text else "empty")
+            for text, language in zip(plain, languages, strict=True)
         ]
 
     def stream(self, items: Iterable[T], text: Callable[[T], str]) -> Iterator[list[tuple[T, Score]]]:
@@ -149,99 +178,85 @@ class Scorer:
     def is_sound(self) -> bool:
         """Whether a plain sentence gets scores, past the cache. It also warms every part of the model."""
         windows = self._windower.first(["What a lovely day."])
-        passes = (self._opinions(windows, [None], exact)[0] for exact in (False, True))
+        languages = self.manifest.languages[:1]
+        passes = [self.full_model.one_pass(windows, languages, exact)[0] for exact in (False, True)]
+        if self._screen:
+            passes.append(self._screen(windows, languages).opinions)
         return all(np.isfinite(array).all() for opinions in passes for array in opinions)
 
-    def _reason_to_skip(self, text: str, typed: str) -> str | None:
+    def _language(self, text: str, typed: str) -> str | None:
+        """None for a text that is empty, or in a language that the bundle does not know."""
         if not text:
-            return "empty"
-        if isinstance(typed, InAnyLanguage):
             return None
-        return "language" if is_foreign(text, self.manifest.languages, typed) else None
+        if isinstance(typed, InAnyLanguage):
+            return language_among(text, self.manifest.languages)
+        return language_of(text, self.manifest.languages, typed)
 
-    def _compute(self, texts: Sequence[str]) -> list[Findings]:
+    def _compute(self, texts: Sequence[str], languages: Sequence[str]) -> list[Findings]:
         with self._timer("tokenise"):
-            languages = [language_among(text, self.manifest.languages) for text in texts]
-            pairs = [(post, window) for post, cut in enumerate(self.windows(texts)) for window in cut]
+            pairs = [(number, window) for number, cut in enumerate(self.windows(texts)) for window in cut]
             pairs.sort(key=lambda pair: len(pair[1].ids))
-            posts = np.array([post for post, _ in pairs])
-            windows = [window for _, window in pairs]
-            window_languages = [languages[post] for post, _ in pairs]
-        opinions, vectors = self._in_turns(windows, window_languages, len(texts))
-        worst = self._worst_windows(opinions, windows, posts)
+            numbers = [number for number, _ in pairs]
+            cut = _Cut([window for _, window in pairs], [languages[n] for n in numbers], np.array(numbers))
+        findings = self._screen_first(self._screen, cut, texts) if self._screen else self._in_full(cut)
+        return [findings[number] for number in range(len(texts))]
+
+    def _screen_first(self, screen: Screen, cut: _Cut, texts: Sequence[str]) -> dict[int, Findings]:
+        with self._timer("screen"):
+            opinions, vectors, is_plain, is_harmless = screen(cut.windows, cut.languages)
+            is_settled = ~np.isin(cut.texts, cut.texts[~is_plain])
+            settled = self._findings(cut.where(is_settled), opinions.take(is_settled), vectors[is_settled])
+        audited = [number for number in settled if is_audited(texts[number])]
+
+        # Of a long text that goes on, the full model is spared the passages that are harmless.
+        judged = self._in_full(cut.where(np.isin(cut.texts, audited) | ~(is_settled | is_harmless)))
+        for number in audited:
+            screen.on_audit(judged[number]["label"] == settled[number]["label"])
+        return settled | judged
+
+    def _in_full(self, cut: _Cut) -> dict[int, Findings]:
+        if not cut.windows:
+            return {}
+        opinions, vectors = self.full_model.judge(cut.windows, cut.languages, len(set(cut.texts.tolist())))
+        return self._findings(cut, opinions, vectors)
+
+    def _findings(self, cut: _Cut, opinions: Opinions, vectors: Array) -> dict[int, Findings]:
+        """By the text's number, from the opinions and vectors of its windows."""
+        numbers, posts = np.unique(cut.texts, return_inverse=True)
+        worst = self._worst_windows(opinions, cut.windows, posts)
         pooled = opinions.take(worst) if self.manifest.format == 1 else opinions.pooled(posts, worst)
-        findings = self._findings(pooled, vectors[worst], languages)
-
-        # The target model learnt from attacks alone, so a harmless post is given no target.
-        for post in np.flatnonzero(pooled.scores[:, HATE] >= self.manifest.thresholds.review).tolist():
-            findings[post]["targets"] = self._targets.find(windows[worst[post]].text, to_host(vectors[worst[post]]))
-        return findings
-
-    def _in_turns(
-        self, windows: Sequence[Window], languages: Sequence[str | None], text_count: int
-    ) -> tuple[Opinions, Array]:
-        """An engine serves its callers in order. So a costly text goes to it in parts, and others get in between."""
-        ends = np.cumsum([len(window.ids) for window in windows])
-        turns = (ends - 1) // (text_count * turn_tokens(self.engine.batch_tokens))
-        parts = [self._judge(windows[span], languages[span]) for span in equal_spans(turns)]
-        if len(parts) == 1:
-            return parts[0]
-        opinions, vectors = zip(*parts, strict=True)
-        return Opinions(*map(np.concatenate, zip(*opinions, strict=True))), library(vectors[0]).concatenate(vectors)
-
-    def _judge(self, windows: Sequence[Window], languages: Sequence[str | None]) -> tuple[Opinions, Array]:
-        opinions, vectors = self._opinions(windows, languages, exact=False)
-        if self.engine.is_coarse:
-            self._look_again(opinions, windows, languages)
-        return opinions, vectors
-
-    def _opinions(
-        self, windows: Sequence[Window], languages: Sequence[str | None], exact: bool
-    ) -> tuple[Opinions, Array]:
-        with self._timer("network"):
-            logits, vectors = self.engine([window.ids for window in windows], exact)
-        with self._timer("stack"):
-            stacked = self._stack.predict([window.text for window in windows], vectors)
-            return Opinions.of(probabilities(logits), stacked, languages, self.manifest), vectors
-
-    def _look_again(self, opinions: Opinions, windows: Sequence[Window], languages: Sequence[str | None]) -> None:
-        """int8 can tip a close call, so those are scored in fp32 too. The blend leaves no jump in the scores."""
-        hate, offensive, normal = opinions.scores.T
-        above = hate - self.manifest.thresholds.hate
-        margin = np.where(above > 0, above, np.minimum(-above, np.abs(offensive - normal) / 2))
-        share = np.interp(margin, _CLOSE_CALL, (1, 0))
-        close = np.flatnonzero(share)
-        if len(close):
-            rows = close.tolist()
-            exact, _ = self._opinions([windows[n] for n in rows], [languages[n] for n in rows], exact=True)
-            opinions.move_towards(exact, close, share[close])
-
-    def _worst_windows(self, opinions: Opinions, windows: Sequence[Window], posts: Array) -> Array:
-        """Each post's most hateful window. An excerpt lacks context, so it counts only when it is plainly hateful."""
-        hate = opinions.scores[:, HATE]
-        is_excerpt = np.array([window.is_excerpt for window in windows])
-        weight = np.where(is_excerpt & (hate < self.manifest.thresholds.alert), -1, hate)
-        worst_first = np.lexsort((-weight, posts))
-        return np.asarray(worst_first[np.unique(posts[worst_first], return_index=True)[1]])
-
-    def _findings(self, opinions: Opinions, vectors: Array, languages: Sequence[str | None]) -> list[Findings]:
-        listed = {name: array.round(_DIGITS).tolist() for name, array in opinions._asdict().items()}
-        aspects, sketches = self._sketcher(vectors)
-        return [
+        listed = {name: array.round(_DIGITS).tolist() for name, array in pooled._asdict().items()}
+        aspects, sketches = self._sketcher(vectors[worst])
+        findings = [
             {
                 "label": self._label(*listed["scores"][post]),
                 "scores": dict(zip(LABELS, listed["scores"][post], strict=True)),
-                "ensemble": dict(zip(LABELS, listed["ensemble"][post], strict=True)),
-                "members": listed["members"][post],
-                "stacked": listed["stacked"][post],
                 "attributes": dict(zip(self.manifest.attributes, listed["attributes"][post], strict=True)),
                 "targets": [],
                 "aspect": aspects[post],
                 "sketch": sketches[post],
-                "language": language,
+                "language": cut.languages[window],
             }
-            for post, language in enumerate(languages)
+            for post, window in enumerate(worst.tolist())
         ]
+        if pooled.members.size:
+            for post, found in enumerate(findings):
+                found["ensemble"] = dict(zip(LABELS, listed["ensemble"][post], strict=True))
+                found["members"] = listed["members"][post]
+                found["stacked"] = listed["stacked"][post]
+
+        # The target model learnt from attacks alone, so a harmless post is given no target.
+        for post in np.flatnonzero(pooled.scores[:, HATE] >= self.manifest.thresholds.review).tolist():
+            findings[post]["targets"] = self._targets.find(cut.windows[worst[post]].text, to_host(vectors[worst[post]]))
+        return dict(zip(numbers.tolist(), findings, strict=True))
+
+    def _worst_windows(self, opinions: Opinions, windows: Sequence[Window], posts: Array) -> Array:
+        """Each post's most hateful window. An excerpt lacks context, so it counts only when it is plainly hateful."""
+        hate = opinions.scores[:, HATE]
+        is_excerpt = np.array([window.is_excerpt for window in windows], bool)
+        weight = np.where(is_excerpt & (hate < self.manifest.thresholds.alert), -1, hate)
+        worst_first = np.lexsort((-weight, posts))
+        return np.asarray(worst_first[np.unique(posts[worst_first], return_index=True)[1]])
 
     def _label(self, hate: float, offensive: float, normal: float) -> str:
         if hate >= self._hate_threshold:

@@ -164,10 +164,12 @@ class Evaluation:
     def _by_part(self) -> Rows:
         if not self._settled:
             return []
-        unscored = [0.0] * (len(self._manifest.aspects) + 2)  # For each member, their average and the stack.
+        width = len(self._manifest.aspects) + 2  # For each member, their average and the stack.
         rows = [
-            [*score.members, score.ensemble["hate"], score.stacked] if score.members and score.ensemble else unscored
-            for score in self._settled_results
+            [*score.members, score.ensemble["hate"], score.stacked]
+            if score.members and score.ensemble
+            else [hate] * width
+            for score, hate in zip(self._settled_results, self.scores, strict=True)
         ]
         names = [*(f"member: {aspect}" for aspect in self._manifest.aspects), "average", "stack", "fusion"]
         parts = zip(names, [*np.array(rows).T, self.scores], strict=True)
@@ -217,7 +219,7 @@ _NOTES = {
     "An attribute with no threshold is one that the model lacks.",
     "everyday": "flagged is the share of everyday posts at the model's own threshold. recall is that of the labelled "
     f"posts, above the threshold that flags {ALERT_RATE:.1%} of everyday posts.",
-    "parts": "Each at a threshold of 0.5.",
+    "parts": "Each at a threshold of 0.5. A post that the screen settled has the screen's score in every row.",
     "gains": "How much lower the log loss of the members' average is, with the p of a paired t-test. spread_auc says "
     "how well the members' disagreement points to errors. The development posts are those of the model's training.",
     "targets": "On hateful posts that were labeled hate and whose targets the data names.",

@@ -54,6 +54,15 @@ class Stacking(TomlTable):
     tree_depth: int = Field(4, ge=1, le=10)
 
 
+class ScreenTuning(Tuning):
+    """With no epochs, the bundle gets no screen."""
+
+    learning_rate: float = Field(2e-3, gt=0)
+    width: int = Field(128, ge=1)
+    sample: int = Field(60_000, ge=1)
+    lost_share: float = Field(0.002, gt=0, lt=1)
+
+
 class EverydayLimits(TomlTable):
     """The largest shares of everyday posts that may meet each fate."""
 
@@ -76,6 +85,7 @@ class Recipe(TomlTable):
     trunk: TrunkTuning = TrunkTuning()
     members: MemberTuning = MemberTuning()
     stack: Stacking = Stacking()
+    screen: ScreenTuning = ScreenTuning()
     everyday: EverydayLimits = EverydayLimits()
 
     @property

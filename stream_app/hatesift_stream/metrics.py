@@ -16,6 +16,8 @@ SKIPPED = Counter("hatesift_skipped", "Keep-alives and feed events that are not 
 FEED_QUIET = Gauge("hatesift_feed_quiet_seconds", "Since the live feed's last post; 0 without a live feed")
 LAG = Gauge("hatesift_consumer_lag", "Records not yet finished", ["topic", "partition"])
 CACHE = Counter("hatesift_cache_lookups", "Texts looked up in the score cache", ["result"])
+STAGES = Counter("hatesift_scored_by", "Posts scored, by the stage that settled them", ["stage"])
+SCREEN_AUDITS = Counter("hatesift_screen_audits", "Plain posts that the full model labeled too", ["result"])
 MODEL = Info("hatesift_model", "The bundle and the engine that score")
 SWAPS = Counter("hatesift_model_swaps", "Promoted models that were swapped in, or refused", ["result"])
 TAKEN = Counter("hatesift_role_events", "Events that a role has stored or dropped", ["role"])
@@ -43,6 +45,7 @@ STAGE_SECONDS = Histogram(
 for counter, values in ((SWAPS, ("done", "refused")), (DRIFT_WINDOWS, ("quiet", "alarm")), (EVENTS, ("dead-letter",))):
     for value in values:
         counter.labels(value)
+SCREEN_AUDITS.labels("disagreed")
 WEBHOOKS.labels("refused")
 DROPPED.labels("queue", "retention")
 DROPPED.labels("webhooks", "expired")

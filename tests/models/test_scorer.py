@@ -95,7 +95,7 @@ def test_only_a_close_call_is_scored_again_in_fp32(scorer, monkeypatch, coarse, 
         made = Opinions(scores, scores.copy(), np.array([hate]), np.full((1, 5), hate), np.empty((1, 0)))
         return made, np.zeros((1, 32), "f")
 
-    monkeypatch.setattr(scorer, "_opinions", opinions)
+    monkeypatch.setattr(scorer.full_model, "one_pass", opinions)
     assert scorer.score(["well"])[0].scores["hate"] == pytest.approx(expected)
 
 

@@ -20,7 +20,7 @@ def idle_rules(caplog):
 
 
 def test_a_rule_on_a_score_that_the_model_lacks_is_named_once_at_the_start_and_once_after_a_change(path, caplog):
-    live = LivePolicy(Settings.load(policy=path), manifest)
+    live = LivePolicy(Settings.load(policy=path), manifest, lambda thresholds: None)
     assert idle_rules(caplog) == ["first"]
     path.write_text(RULE.format("the second"))
     for _ in range(4):
@@ -30,7 +30,7 @@ def test_a_rule_on_a_score_that_the_model_lacks_is_named_once_at_the_start_and_o
 
 def test_it_is_named_when_a_model_without_that_score_takes_over(path, caplog):
     models = [full_manifest()]
-    live = LivePolicy(Settings.load(policy=path), lambda: models[-1])
+    live = LivePolicy(Settings.load(policy=path), lambda: models[-1], lambda thresholds: None)
     live.reload()
     assert idle_rules(caplog) == []
     models.append(manifest().model_copy(update={"version": "another"}))

@@ -8,6 +8,7 @@ from hatesift_models.bundle import Bundle
 from hatesift_models.errors import HatesiftError
 from hatesift_models.network.backbone import load_tuned
 from hatesift_models.network.cpu_graph import save_graph
+from hatesift_models.network.screen_graph import save_screen_graph
 from hatesift_models.network.word_table import WordTable
 
 
@@ -21,6 +22,8 @@ def build(bundle: Bundle, folder: Path) -> None:
         WordTable.of(tuned.branches).save(draft)
         save_graph(tuned, draft / "int8.onnx", int8=True)
         save_graph(tuned, draft / "fp32.onnx", int8=False)
+        if bundle.has("screen"):
+            save_screen_graph(bundle.arrays("screen"), draft / "screen.onnx")
         try:
             draft.rename(folder)
         except OSError:

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from concurrent.futures import Executor, ThreadPoolExecutor
+from functools import cached_property, partial
 from itertools import chain, groupby
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from tokenizers import Tokenizer
 from hatesift_models.arrays import Array, equal_spans
 from hatesift_models.bundle import Bundle
 from hatesift_models.network.cpu_forms import CpuForm
+from hatesift_models.network.engine import Network
 from hatesift_models.network.word_table import WordTable
 
 _BLOCK_TOKENS = 512  # A block's activations then stay in the core's cache.
@@ -31,6 +32,9 @@ class CpuEngine:
         self._words = WordTable.load(folder)
         self._int8 = _session(folder / "int8.onnx")
         self._pool = ThreadPoolExecutor(threads, "network")
+        self.screen: Network | None = None
+        if bundle.has("screen"):
+            self.screen = partial(_run, _session(folder / "screen.onnx"), self._words, self._pool)
 
     def place(self, array: Array) -> Array:
         return array
@@ -40,10 +44,15 @@ class CpuEngine:
         return _session(self._form.folder / "fp32.onnx")
 
     def __call__(self, windows: Sequence[Sequence[int]], exact: bool = False) -> tuple[Array, Array]:
-        session = self._fp32 if exact else self._int8
-        results = self._pool.map(lambda block: session.run(None, graph_inputs(block, self._words)), _blocks(windows))
-        logits, vectors = map(np.concatenate, zip(*results, strict=True))
-        return logits, vectors
+        return _run(self._fp32 if exact else self._int8, self._words, self._pool, windows)
+
+
+def _run(
+    session: onnxruntime.InferenceSession, words: WordTable, pool: Executor, windows: Sequence[Sequence[int]]
+) -> tuple[Array, Array]:
+    results = pool.map(lambda block: session.run(None, graph_inputs(block, words)), _blocks(windows))
+    logits, vectors = map(np.concatenate, zip(*results, strict=True))
+    return logits, vectors
 
 
 def _session(path: Path) -> onnxruntime.InferenceSession:

@@ -63,7 +63,8 @@ def _remove_if_unused(folder: Path) -> None:
 
 def _build(bundle: Bundle, folder: Path) -> None:
     """The form is built in a process of its own, so that the memory goes back to the system."""
-    note(f"Preparing model {bundle.manifest.version} for this CPU. This happens once.")
+    version = bundle.manifest.version
+    note(f"Preparing model {version} for this CPU, which may download its backbone. This happens once.")
     command = [sys.executable, "-P", "-m", "hatesift_models.network.cpu_build", str(bundle.folder), str(folder)]
     build = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
     if build.returncode:

@@ -4,7 +4,7 @@ import ctypes
 import logging
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -16,6 +16,7 @@ from hatesift_models.bundle import Bundle
 from hatesift_models.errors import HatesiftError
 
 Device = Literal["auto", "cpu", "cuda"]
+Network = Callable[[Sequence[Sequence[int]]], tuple[Array, Array]]  # from token ids to logits and sentence vectors
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +26,7 @@ class Engine(Protocol):
     tokenizer: Tokenizer
     is_coarse: bool  # whether `exact` gives better scores
     batch_tokens: int  # a batch that keeps the hardware busy without holding posts for long
+    screen: Network | None
 
     def place(self, array: Array) -> Array:
         """The array where this engine leaves its sentence vectors: on CUDA, as a tensor on the card."""

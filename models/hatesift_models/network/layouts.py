@@ -58,6 +58,9 @@ class Layout:
     def mean(self, tokens: Tensor) -> Tensor:
         return torch.cat([block.mean(1, dtype=torch.float32) for block in self._blocks(tokens)])
 
+    def peak(self, tokens: Tensor) -> Tensor:
+        return torch.cat([block.amax(1) for block in self._blocks(tokens)])
+
     def attend(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
         """Self-attention inside each post, on [tokens, heads, head width]."""
         if has_flash_attention(query):

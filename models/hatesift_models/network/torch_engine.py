@@ -14,6 +14,7 @@ from torch import Tensor
 from hatesift_models.arrays import Array, equal_spans
 from hatesift_models.network.backbone import Tuned
 from hatesift_models.network.buckets import Buckets
+from hatesift_models.network.engine import Network
 from hatesift_models.network.layouts import AnyLayout
 from hatesift_models.network.packed import PackedNetwork
 
@@ -48,6 +49,7 @@ class Branches:
 
 class TorchEngine:
     is_coarse = False
+    screen: Network | None = None  # A card reads posts faster than its host can prepare them, so it reads them all.
 
     def __init__(self, tuned: Tuned, device: str = "cuda", dtype: torch.dtype = torch.float16) -> None:
         self.name = f"{device} {str(dtype).removeprefix('torch.')}"

@@ -80,7 +80,8 @@ class Experiment(TomlTable):
 
     def recipe_of(self, run: Run) -> Recipe:
         preset = run.recipe or self.recipe
-        return Recipe.of(read_preset("recipes", preset) if preset else {}, self.changes, run.changes)
+        no_screen = {"screen": {"epochs": 0}}  # The papers have none.
+        return Recipe.of(read_preset("recipes", preset) if preset else {}, self.changes, run.changes, no_screen)
 
     def prepare(self, examples: Sequence[Example]) -> list[Example]:
         """The experiment's label mapping and subset. It makes its own splits, so those of the data are dropped."""

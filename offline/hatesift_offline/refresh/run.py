@@ -100,9 +100,10 @@ class Refresh:
         return None
 
     def _gated(self, parent: Bundle, old: Carried, labels: Labels) -> Findings:
-        import torch  # These two imports take seconds, which a refresh that only waits for labels is spared.
+        import torch  # These imports take seconds, which a refresh that only waits for labels is spared.
 
         from hatesift_offline.refresh.candidate import regenerate
+        from hatesift_offline.refresh.screen import with_screen
 
         log.info("Refreshing %s with %d new labels", parent.manifest.version, labels.is_new.sum())
         if labels.unlearnable:
@@ -117,7 +118,7 @@ class Refresh:
         if not all_pass(checks):
             return Findings(None, checks)
 
-        log.info("Checking the candidate as it would be served")
+        log.info("Checking the candidate")
         scorers = [current, self._scorer(candidate.bundle, self.scratch)]  # This also proves that workers can load it.
         kept = _unseen(old.gate, labels, parent)
         feed = _unseen([Example(text, "unknown") for text in self.recent_posts()], labels, parent)
@@ -131,10 +132,11 @@ class Refresh:
         doubts = [] if all_pass(checks) else [_MORE_ALARMS]
         if not old.gate:
             doubts.append(_NO_OLD_EXAMPLES)
-        if not lowering:
-            return Findings(candidate.bundle, checks, doubts, bool(doubts), unchecked)
-        mended = f"Its bias was first lowered by {lowering}, to hold down its false alarms."
-        return Findings(candidate.lowered(lowering), checks, [mended, *doubts], bool(doubts), unchecked)
+        mends = [f"Its bias was first lowered by {lowering}, to hold down its false alarms."] if lowering else []
+        passed = candidate.lowered(lowering) if lowering else candidate.bundle
+        # The teacher has the higher bias, which only makes the screen pass on more.
+        screened = with_screen(passed, scorers[1], parent, posts, old, self.scratch)
+        return Findings(screened, checks, [*mends, *doubts], bool(doubts), unchecked)
 
     def _scorer(self, bundle: Bundle, cache_dir: Path) -> Scorer:
         return Scorer(bundle, load_engine(bundle, self.device, self.threads, cache_dir))

@@ -20,8 +20,9 @@ from hatesift_models.scorer import Scorer
 from hatesift_models.text.language import is_foreign
 from hatesift_models.text.windows import Windower
 from hatesift_offline.data.carried import choose_carried
-from hatesift_offline.data.examples import Example, divide, fingerprint
+from hatesift_offline.data.examples import LIKELY, Example, divide, fingerprint
 from hatesift_offline.data.variation import draw_epoch, vary
+from hatesift_offline.questions import score_all
 from hatesift_offline.recipe import Recipe
 from hatesift_offline.training.answers import learnable_attributes
 from hatesift_offline.training.aspects import plan_lessons
@@ -29,13 +30,13 @@ from hatesift_offline.training.ensemble import fit_ensemble
 from hatesift_offline.training.feed import fit_to_feed
 from hatesift_offline.training.judging import fit_judge
 from hatesift_offline.training.members import shared_layers
+from hatesift_offline.training.screen.fitting import can_have_screen, fit_screen
 from hatesift_offline.training.stacking import FOLDS, fit_word_vectors
 from hatesift_offline.training.targets import fit_targets
 from hatesift_offline.training.trunk import TrunkTuner, with_head
 
 _FOREIGN_SHARE = 0.05
 _LANGUAGE_SAMPLE = 5000
-_LIKELY = 0.5
 
 log = logging.getLogger(__name__)
 
@@ -72,10 +73,10 @@ def train(
 
     if material.everyday:
         log.info("Setting the scale on %d everyday posts", len(material.everyday))
-        draft = Bundle.write(work, manifest, parts)
-        scorer = Scorer(draft, load_engine(draft, device, None, work))
-        scores = [score for batch in scorer.stream(material.everyday, str) for _, score in batch]
+        scores = score_all(draft_scorer(manifest, parts, device, work), material.everyday, "Scoring")
         manifest = fit_to_feed(manifest, scores, recipe.everyday)
+    if can_have_screen(development, recipe.screen):
+        parts["screen"] = fit_screen(draft_scorer(manifest, parts, device, work), training, development, recipe, work)
     bundle = Bundle.write(parent, manifest, parts, name)
     shutil.rmtree(work)
     return bundle
@@ -110,7 +111,7 @@ def fit_on_trunk(
     manifest = Manifest(
         backbone=BackboneReference(name=_backbone_name(recipe), revision=backbone.revision, checksum=backbone.checksum),
         window=recipe.window,
-        attributes=dict.fromkeys(attributes, _LIKELY),
+        attributes=dict.fromkeys(attributes, LIKELY),
         languages=recipe.languages,
         aspect_method=recipe.members.method,
         aspects=ensemble.aspects,
@@ -126,6 +127,11 @@ def fit_on_trunk(
     if carried.replay:
         parts["examples"] = carried.to_arrays()
     return manifest, parts
+
+
+def draft_scorer(manifest: Manifest, parts: dict[str, Weights], device: Device, work: Path) -> Scorer:
+    draft = Bundle.write(work, manifest, parts)
+    return Scorer(draft, load_engine(draft, device, None, work))
 
 
 def open_backbone(recipe: Recipe) -> Backbone:

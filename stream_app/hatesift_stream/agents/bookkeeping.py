@@ -57,6 +57,7 @@ class Bookkeeper:
         self._observer.add(posts)
         metrics.OVER_BUDGET.inc(over_budget)
         _count(metrics.POSTS, [score.label for score in scores])
+        _count(metrics.STAGES, [score.stage for score in scores if score.stage])
         _count(metrics.ATTRIBUTES, _found_attributes(scores))
         _count(metrics.RULES, [each.decision.rule for each in posts if each.decision.rule])
 

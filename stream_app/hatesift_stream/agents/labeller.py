@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from hatesift_models.bundle import Manifest
 from hatesift_models.scorer import Score
 from hatesift_stream import metrics
 from hatesift_stream.agents.agent import Part
@@ -38,7 +37,7 @@ class Labeller:
         self,
         settings: Settings,
         batcher: Batcher,
-        serving: Callable[[], Manifest],
+        live: LivePolicy,
         stores: Stores,
         deaths: DeathWatch,
         in_order: bool = False,
@@ -50,7 +49,7 @@ class Labeller:
         self._parser = Parser(Reader.of(settings), deaths, threads)
         self._batcher = batcher
         self._threads = threads
-        self._live = LivePolicy(settings, serving)
+        self._live = live
         self._policy = self._live.policy
         self._alerter = Alerter(AuthorRecords(stores.impatient_redis, settings), threads)
         self._bookkeeper = Bookkeeper(settings, stores.redis, self._policy, threads)

@@ -54,7 +54,8 @@ def calibrate(
         raise HatesiftError("Give only one of --share, --budget and --precision.")
     if plot and plot.suffix.lower() != ".svg":
         raise HatesiftError("The plot is an SVG picture. End its name in .svg.")
-    settings = options.settings(model=model, device=device, threads=threads)
+    # Any threshold may be chosen here, and the screen is right only about those that it was told of.
+    settings = options.settings(model=model, device=device, threads=threads, screen=False)
     file = InputFile(labels, file_format, text_column, encoding) if labels else None
 
     if old_scores or old_threshold:

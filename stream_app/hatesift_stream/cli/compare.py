@@ -44,13 +44,14 @@ def compare(
     from hatesift_stream.sources.reader import Reader
 
     settings = options.settings(device=device, threads=threads, broker=broker)
-    comparison = Comparison(AlertPolicy.of(settings), show)
+    policy = AlertPolicy.of(settings)
+    comparison = Comparison(policy, show)
     if file:
         posts = PostsOnly(Reader.of(settings).file(InputFile(file, file_format, text_column, encoding)))
     else:
         posts = PostsOnly(_from_the_topic(settings, latest))
-    first = load_scorer(settings.changed(model=a))
-    second = load_scorer(settings.changed(model=b))
+    first = load_scorer(settings.changed(model=a)).heeding(policy.rule_thresholds)
+    second = load_scorer(settings.changed(model=b)).heeding(policy.rule_thresholds)
     comparison.run(progress(posts, "Scoring", unit="post"), first, second)
 
     versions = {"a": first.manifest.version, "b": second.manifest.version}

@@ -42,14 +42,16 @@ def check(
 
     matcher = Matcher.read(file)
     settings = options.settings(model=model, device=device, threads=threads)
-    trial = PolicyTrial(policy_in_force(settings, file), matcher, show)
+    in_force = policy_in_force(settings, file)
+    trial = PolicyTrial(in_force, matcher, show)
     readable = PostsOnly(
         Reader.of(settings).file(InputFile(posts, file_format, text_column, encoding)) if posts else ()
     )
     for warning in matcher.lacking_scores(registry_of(settings).find(settings.model).manifest):
         note(warning)
     if posts:
-        trial.run(progress(readable, "Scoring", unit="post"), load_scorer(settings))
+        scorer = load_scorer(settings).heeding([*in_force.rule_thresholds, *matcher.thresholds])
+        trial.run(progress(readable, "Scoring", unit="post"), scorer)
 
     if as_json:
         print(orjson.dumps(_summary(trial)).decode())

@@ -41,7 +41,7 @@ def labeled_event(post: Post, score: Score, scored_at: str, event_id: str | None
     )
     # These are set afterwards, since CPython takes three times as long over a call with more than 15 keywords.
     event.community = post.community
-    event.stage = "ensemble" if score.scores else None
+    event.stage = score.stage
     event.reason = score.reason or UNSET
     event.incomplete = post.incomplete or UNSET
     event.extra = post.extra or UNSET

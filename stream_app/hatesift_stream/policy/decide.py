@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Self
 
+from hatesift_models.forecast import Threshold
 from hatesift_models.scorer import Score
 from hatesift_stream.events.decisions import PASS, Decided, Decision, Reason
 from hatesift_stream.events.posts import Post
@@ -40,6 +41,10 @@ class AlertPolicy:
             unscored=settings.review_unscored,
             rules=Matcher.read(settings.policy) if settings.policy else None,
         )
+
+    @property
+    def rule_thresholds(self) -> list[Threshold]:
+        return self.rules.thresholds if self.rules else []
 
     def with_rules(self, rules: Matcher) -> Self:
         return replace(self, rules=rules)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from hatesift_models.bundle import Manifest
+from hatesift_models.forecast import Threshold
 from hatesift_models.scorer import Score
 from hatesift_models.text.memo import Memo
 from hatesift_stream.events.posts import Post
@@ -64,6 +65,10 @@ class Matcher:
     @classmethod
     def read(cls, path: Path) -> Self:
         return cls(read_rules(path))
+
+    @property
+    def thresholds(self) -> list[Threshold]:
+        return [(each.name, limit) for each in self._scores for limit in each.limits]
 
     def lacking_scores(self, manifest: Manifest) -> list[str]:
         """A sentence for each rule that can never hold with this model."""

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from hatesift_models.bundle import Manifest
 from hatesift_models.errors import HatesiftError
+from hatesift_models.forecast import Threshold
 from hatesift_stream import metrics
 from hatesift_stream.policy.decide import AlertPolicy
 from hatesift_stream.policy.matching import Matcher
@@ -17,10 +18,13 @@ log = logging.getLogger(__name__)
 class LivePolicy:
     """`policy` always has the last good rules. A file that is broken from the start raises `HatesiftError`.
 
-    `serving` gives the manifest of the model that scores at the moment.
+    `serving` gives the manifest of the model that scores at the moment. `heed` is told where the rules turn.
     """
 
-    def __init__(self, settings: PolicySettings, serving: Callable[[], Manifest]) -> None:
+    def __init__(
+        self, settings: PolicySettings, serving: Callable[[], Manifest], heed: Callable[[list[Threshold]], object]
+    ) -> None:
+        self._heed = heed
         self._serving = serving
         self._checked_model = ""
         self._path = settings.policy
@@ -52,6 +56,7 @@ class LivePolicy:
             log.info("The changed policy %s is now in force.", self._path)
 
     def _announce(self) -> None:
+        self._heed(self.policy.rule_thresholds)
         metrics.POLICY_REFUSED.set(0)
         for rule in self.policy.rules.rules if self.policy.rules else ():
             metrics.RULES.labels(rule.name)  # a rule that has decided nothing shows as 0

@@ -39,7 +39,7 @@ def train_model(
     from hatesift_offline.training.train import Material, train  # It takes seconds, so mistakes are named first.
 
     credits = [DataCredit(name=file.name) for file in given.labelled]
-    teaching_scorer = load_scorer(settings.changed(model=teacher)) if teacher else None
+    teaching_scorer = load_scorer(settings.changed(model=teacher, screen=False)) if teacher else None
     material = Material(examples, credits, given.everyday, teaching_scorer)
     device = resolve_device(settings.device)
     scratch = settings.home / "training"

@@ -15,6 +15,7 @@ from hatesift_stream.db.stores import Stores
 from hatesift_stream.events.posts import Input
 from hatesift_stream.events.routing import Message
 from hatesift_stream.kafka.topics import input_topics, skip_backlog
+from hatesift_stream.policy.reloading import LivePolicy
 from hatesift_stream.runtime.ingest import Parcels
 from hatesift_stream.runtime.live_topics import LiveTopics
 from hatesift_stream.runtime.modes import Mode
@@ -100,9 +101,8 @@ async def _scoring(
     # An orderly stop forgets the deaths in its folder, which must not be those of a live worker on this host.
     home = settings.home if mode.is_live else settings.home / "replays"
     with watching_for_deaths(home) as deaths:
-        labeller = Labeller(
-            settings, service.batcher, lambda: service.scorer.manifest, stores, deaths, mode.keeps_order
-        )
+        policy = LivePolicy(settings, lambda: service.scorer.manifest, service.heed)
+        labeller = Labeller(settings, service.batcher, policy, stores, deaths, mode.keeps_order)
         async with (
             alongside(every(REPORT_SECONDS, labeller.report)),
             running(topics.agent(labeller), settings, service.batcher.budget) as app,

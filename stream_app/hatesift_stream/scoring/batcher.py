@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from typing import NamedTuple
 
-from hatesift_models.scorer import BATCHES_IN_FLIGHT, Score, estimate_tokens, turn_tokens
+from hatesift_models.full_model import turn_tokens
+from hatesift_models.scorer import BATCHES_IN_FLIGHT, Score, estimate_tokens
 from hatesift_stream import metrics
 from hatesift_stream.scoring.lines import Job, Line, ScoreRequest
 

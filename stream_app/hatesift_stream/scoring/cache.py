@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from copy import copy
 
 import orjson
 import redis
@@ -27,6 +28,12 @@ class ScoreCache:
         self._slots = slots
         self._model = hashlib.blake2b(model.encode(), digest_size=_HASH_BYTES, person=_LAYOUT)
         self._best_effort = BestEffort("the cache")
+
+    def within(self, scope: str) -> "ScoreCache":
+        narrower = copy(self)
+        narrower._model = self._model.copy()
+        narrower._model.update(f"{len(scope)}:{scope}".encode())
+        return narrower
 
     def get(self, texts: Sequence[str]) -> dict[str, Findings]:
         with metrics.timed("cache"):

@@ -3,6 +3,7 @@
 from hatesift_models.network.engine import load_engine
 from hatesift_models.registry import Registry
 from hatesift_models.scorer import Cache, Scorer
+from hatesift_models.screen import Screen
 from hatesift_stream import metrics
 from hatesift_stream.settings import Settings
 
@@ -13,7 +14,14 @@ def load_scorer(settings: Settings, *, cached: bool = False) -> Scorer:
     engine.batch_tokens = settings.batch_tokens or engine.batch_tokens
     model = f"{bundle.checksum} {engine.name} {settings.hate_threshold}"  # the cache holds labels too
     cache = _cache(settings, model) if cached and settings.cache_size else None
-    return Scorer(bundle, engine, cache, metrics.timed, settings.hate_threshold)
+    screen = Screen.of(bundle, engine, _count_audit) if settings.screen else None
+    scorer = Scorer(bundle, engine, cache, metrics.timed, settings.hate_threshold, screen)
+    on_hate = (settings.review_threshold, settings.hate_threshold)
+    return scorer.heeding(("hate", threshold) for threshold in on_hate if threshold is not None)
+
+
+def _count_audit(has_agreed: bool) -> None:
+    metrics.SCREEN_AUDITS.labels("agreed" if has_agreed else "disagreed").inc()
 
 
 def _cache(settings: Settings, model: str) -> Cache:

@@ -3,11 +3,13 @@
 import asyncio
 import gc
 import logging
+import threading
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
 
 from hatesift_models.errors import HatesiftError
+from hatesift_models.forecast import Threshold
 from hatesift_models.registry import Registry
 from hatesift_models.scorer import Score, Scorer
 from hatesift_stream import metrics
@@ -28,6 +30,8 @@ class ScoringService:
         self._settings = settings
         self._refused_version: str | None = None
         self._refused_until = 0.0
+        self._thresholds: frozenset[Threshold] = frozenset()
+        self._changing = threading.Lock()  # the policy is read in another thread
         self.batcher = Batcher(self._score, scorer.engine.batch_tokens, settings.batch_wait_ms / 1000)
         self._serve(scorer)
 
@@ -42,6 +46,12 @@ class ScoringService:
                 yield self
         finally:
             gc.unfreeze()  # or else triton, which torch imports for CUDA, prints pages about leaks at exit
+
+    def heed(self, thresholds: Iterable[Threshold]) -> None:
+        """Tells the screen where the policy's rules now turn."""
+        with self._changing:
+            self._thresholds = frozenset(thresholds)
+            self.scorer = self._loaded.heeding(self._thresholds)
 
     async def follow_promotion(self) -> None:
         """The old model serves while the new one is loaded and tried, and goes on serving if that fails."""
@@ -70,7 +80,9 @@ class ScoringService:
         return scorer
 
     def _serve(self, scorer: Scorer) -> None:
-        self.scorer = scorer
+        with self._changing:
+            self._loaded = scorer
+            self.scorer = scorer.heeding(self._thresholds)
         metrics.MODEL.info({"version": scorer.manifest.version, "engine": scorer.engine.name})
 
     def _score(self, texts: Sequence[str]) -> list[Score]:

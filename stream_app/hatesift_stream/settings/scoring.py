@@ -10,6 +10,7 @@ from hatesift_stream.settings.stores import StoreSettings
 class ScoringSettings(StoreSettings):
     model: str | None = None
     hate_threshold: Probability | None = None
+    screen: bool = True
     device: Device = "auto"
     threads: int | None = Field(None, ge=1)
     batch_tokens: int | None = Field(None, ge=1)

@@ -1,0 +1,1 @@
+"""Teaches the screen, which settles plain posts ahead of the full model."""
