@@ -1,6 +1,7 @@
 """The types of arrays, and what is done to them alike on the host and on the card."""
 
 import sys
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from types import ModuleType
 from typing import Any
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Weights = dict[str, Array]
+Network = Callable[[Sequence[Sequence[int]]], tuple[Array, Array]]  # from token ids to logits and sentence vectors
 
 
 def library(array: Array) -> ModuleType:

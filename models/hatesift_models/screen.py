@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hatesift_models.arrays import Array
+from hatesift_models.arrays import Array, Network
 from hatesift_models.bundle import Bundle, Manifest
 from hatesift_models.forecast import Forecast, Threshold, own_thresholds
-from hatesift_models.network.engine import Engine, Network
+from hatesift_models.network.engine import Engine
 from hatesift_models.opinions import Opinions
 from hatesift_models.text.windows import Window
 

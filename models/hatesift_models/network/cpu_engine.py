@@ -11,10 +11,9 @@ import numpy as np
 import onnxruntime
 from tokenizers import Tokenizer
 
-from hatesift_models.arrays import Array, equal_spans
+from hatesift_models.arrays import Array, Network, equal_spans
 from hatesift_models.bundle import Bundle
 from hatesift_models.network.cpu_forms import CpuForm
-from hatesift_models.network.engine import Network
 from hatesift_models.network.word_table import WordTable
 
 _BLOCK_TOKENS = 512  # A block's activations then stay in the core's cache.

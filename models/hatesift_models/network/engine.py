@@ -4,19 +4,18 @@ import ctypes
 import logging
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, Protocol
 
 from tokenizers import Tokenizer
 
 from hatesift_files.extras import has_extra, how_to_install
-from hatesift_models.arrays import Array
+from hatesift_models.arrays import Array, Network
 from hatesift_models.bundle import Bundle
 from hatesift_models.errors import HatesiftError
 
 Device = Literal["auto", "cpu", "cuda"]
-Network = Callable[[Sequence[Sequence[int]]], tuple[Array, Array]]  # from token ids to logits and sentence vectors
 
 log = logging.getLogger(__name__)
 

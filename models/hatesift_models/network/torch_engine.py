@@ -11,10 +11,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hatesift_models.arrays import Array, equal_spans
+from hatesift_models.arrays import Array, Network, equal_spans
 from hatesift_models.network.backbone import Tuned
 from hatesift_models.network.buckets import Buckets
-from hatesift_models.network.engine import Network
 from hatesift_models.network.layouts import AnyLayout
 from hatesift_models.network.packed import PackedNetwork
 
