@@ -108,7 +108,7 @@ def test_a_card_that_torch_cannot_see_is_named(install, monkeypatch):
 def test_a_replaced_model_is_freed_without_the_collector(torch_scorer):
     old = torch_scorer()
     assert old.is_sound()
-    on_the_card = [old.engine.network, old.engine._buckets.fitting([[1]]), old._stack.base, old._sketcher]
+    on_the_card = [old.engine.network, old.engine._buckets.fitting([[1]]), old.full_model.stack.base, old._sketcher]
     references = list(map(weakref.ref, on_the_card))
     gc.disable()
     try:

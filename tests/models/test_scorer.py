@@ -116,7 +116,7 @@ def test_the_bundles_vocabulary_undoes_disguises(scorer, typed, read):
 def test_a_replaced_scorer_is_freed_without_a_collection(scorer):
     other = Scorer(scorer.bundle, scorer.engine)
     other.score(["allzorbsarevermin"])
-    words = weakref.ref(other._stack.words)
+    words = weakref.ref(other.full_model.stack.words)
     gc.disable()
     try:
         del other
