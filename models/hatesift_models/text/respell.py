@@ -56,16 +56,20 @@ class _Speller:
         return _WORD.sub(lambda word: self._careful_reading(word[0]), piece)
 
     def _reading(self, typed: str) -> str:
+        """The tokenizer is asked last, since that costs most."""
+        reading = self._in_known_words(typed)
+        return reading if reading and self._token_count(typed) != 1 else typed
+
+    def _in_known_words(self, typed: str) -> str | None:
+        """None for a word that is right as it stands, or that cannot be made known."""
         word = typed.lower()
         if self._cost(word) < math.inf or _QUANTITY.fullmatch(word):
-            return typed
+            return None
         best = min(_spellings(word), key=self._cost)
+        if self._cost(best) < math.inf:
+            return best
         may_be_a_name = typed.istitle() and len(typed) <= _LONGEST_NAME
-        if self._cost(best) == math.inf and may_be_a_name:
-            return typed
-        if self._token_count(typed) == 1:
-            return typed
-        return best if self._cost(best) < math.inf else self._split(word) or typed
+        return None if may_be_a_name else self._split(word)
 
     def _careful_reading(self, typed: str) -> str:
         """A real word may be two known ones. It is seldom more of them, with fewer tokens apart than together."""
