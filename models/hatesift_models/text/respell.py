@@ -23,7 +23,7 @@ _SHORT_PART = 3
 _COMMON_RANK = 1500
 
 
-def respeller(rank: Rank, tokenizer: Tokenizer, languages: Sequence[str] = ("en",)) -> Callable[[str], str]:
+def respeller(rank: Rank, tokenizer: Tokenizer, languages: Sequence[str]) -> Callable[[str], str]:
     """Changes only words that neither the tokenizer nor the bundle knows, and only into words that the bundle does.
 
     The bundle knows its words by their English stems. In its other `languages` it lacks many real words, such as
