@@ -168,6 +168,13 @@ async def test_up_pauses_while_the_database_cannot_be_written_and_then_goes_on(u
         await until(lambda: store.rows("posts") == 200)
 
 
+async def test_a_clean_stop_leaves_the_database_in_one_file(up, tmp_path):
+    """Otherwise a copy of that file would lack the latest verdicts."""
+    async with up(write_posts(tmp_path / "posts.jsonl", [{"id": 1, "text": tiny.KIND}])):
+        await until(lambda: "The file has been read" in (tmp_path / "log").read_text())
+    assert [path.name for path in tmp_path.glob("hatesift.db*")] == ["hatesift.db"]
+
+
 async def test_neither_its_log_nor_a_second_port_lets_another_user_in(up, tmp_path):
     (tmp_path / "empty.jsonl").touch()
     async with up(tmp_path / "empty.jsonl") as client:

@@ -19,6 +19,7 @@ from hatesift_stream.cli import (
     upkeep,
 )
 from hatesift_stream.cli.startup import plain_errors
+from hatesift_stream.collector import collect_seldom
 
 _COMMANDS: list[Callable[..., None]] = [
     running.demo,
@@ -65,5 +66,6 @@ for name, group in _GROUPS.items():
 
 
 def main() -> None:
+    collect_seldom()
     with plain_errors():
         app(prog_name="hatesift")

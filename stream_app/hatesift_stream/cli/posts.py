@@ -1,5 +1,6 @@
 """Commands that score a file and end."""
 
+import gc
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,6 +11,7 @@ from typer import Argument, Exit, Option
 from hatesift_files.rows import InputFile
 from hatesift_models.errors import HatesiftError
 from hatesift_stream.cli import options
+from hatesift_stream.collector import collect_seldom, leave_to_the_exit
 
 
 def score(
@@ -46,8 +48,11 @@ def score(
             options.refuse_overwrite(source, out)
         items = Reader.of(settings).file(source)
     scorer = load_scorer(settings)
+    collect_seldom()
     with writing(out, list(scorer.manifest.attributes), settings.pass_through) as write:
         unreadable = write_scores(items, scorer, write, quietly=out is None and sys.stdout.isatty())
+    leave_to_the_exit(scorer.engine.tokenizer)  # Freeing a multilingual one takes a quarter of a second.
+    gc.freeze()  # The exit then frees no cycles. A command with a database must not do this: it would stay open.
     if unreadable:
         raise Exit(1)
 
