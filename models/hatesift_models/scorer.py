@@ -39,6 +39,10 @@ class InAnyLanguage(str):
     """A text whose caller vouches for its language, so that it is never `unscored` for that."""
 
 
+class InFull(InAnyLanguage):
+    """A text that the screen has settled, and that its caller now wants the full model to read."""
+
+
 class Score(NamedTuple):
     """`label` is `unscored`, with a `reason` and nothing else, when the text cannot be judged."""
 
@@ -141,6 +145,8 @@ class Scorer:
         return scorer
 
     def score(self, texts: Sequence[str]) -> list[Score]:
+        if self._screen and InFull in map(type, texts):
+            return self._score_apart(texts)
         with self._timer("normalise"):
             plain = list(map(self._normalise, texts))
             languages = list(map(self._language, plain, texts))
@@ -184,6 +190,15 @@ class Scorer:
             passes.append(self._screen(windows, languages).opinions)
         return all(np.isfinite(array).all() for opinions in passes for array in opinions)
 
+    def _score_apart(self, texts: Sequence[str]) -> list[Score]:
+        """Those that are wanted `InFull` also go past the cache, which holds what the screen said of them."""
+        unscreened = copy(self)
+        unscreened._screen = None
+        unscreened._cache = None
+        in_full = iter(unscreened.score([text for text in texts if isinstance(text, InFull)]))
+        others = iter(self.score([text for text in texts if not isinstance(text, InFull)]))
+        return [next(in_full if isinstance(text, InFull) else others) for text in texts]
+
     def _language(self, text: str, typed: str) -> str | None:
         """None for a text that is empty, or in a language that the bundle does not know."""
         if not text:
@@ -211,7 +226,9 @@ class Scorer:
         # Of a long text that goes on, the full model is spared the passages that are harmless.
         judged = self._in_full(cut.where(np.isin(cut.texts, audited) | ~(is_settled | is_harmless)))
         for number in audited:
-            screen.on_audit(judged[number]["label"] == settled[number]["label"])
+            full = judged[number]
+            is_missed = screen.would_alert(full["scores"] | full["attributes"])
+            screen.on_audit(full["label"] == settled[number]["label"] and not is_missed)
         return settled | judged
 
     def _in_full(self, cut: _Cut) -> dict[int, Findings]:

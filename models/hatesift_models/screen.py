@@ -9,7 +9,7 @@ import numpy as np
 
 from hatesift_models.arrays import Array, Network
 from hatesift_models.bundle import Bundle, Manifest
-from hatesift_models.forecast import Forecast, Threshold, own_thresholds
+from hatesift_models.forecast import ALERTING, Forecast, Threshold, own_thresholds
 from hatesift_models.network.engine import Engine
 from hatesift_models.opinions import Opinions
 from hatesift_models.text.windows import Window
@@ -46,6 +46,10 @@ class Screen:
     def heeding(self, thresholds: Iterable[Threshold]) -> "Screen":
         """One that also passes on whatever may lie on either side of these."""
         return replace(self, thresholds=self.thresholds.union(thresholds))
+
+    def would_alert(self, scores: dict[str, float]) -> bool:
+        """Whether moderators would hear of a post with these scores, which the screen must then not settle."""
+        return any(name in ALERTING and name in scores and scores[name] >= value for name, value in self.thresholds)
 
     def __call__(self, windows: Sequence[Window], languages: Sequence[str]) -> Screening:
         logits, vectors = self.network([window.ids for window in windows])

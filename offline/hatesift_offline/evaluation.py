@@ -221,7 +221,8 @@ _NOTES = {
     f"posts, above the threshold that flags {ALERT_RATE:.1%} of everyday posts.",
     "parts": "Each at a threshold of 0.5. A post that the screen settled has the screen's score in every row.",
     "gains": "How much lower the log loss of the members' average is, with the p of a paired t-test. spread_auc says "
-    "how well the members' disagreement points to errors. The development posts are those of the model's training.",
+    "how well the members' disagreement points to errors. Posts that the screen settled are left out. "
+    "The development posts are those of the model's training.",
     "targets": "On hateful posts that were labeled hate and whose targets the data names.",
 }
 

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterable, Mapping
 from functools import cache
 from numbers import Real
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, TypeGuard, overload
 
 from hatesift_models.errors import HatesiftError
 
@@ -40,7 +40,7 @@ def classify(text: str | Iterable[str | None], *, model: str | None = None) -> "
     text past the limit, and for a model that cannot be loaded.
     """
     _refuse_table(text)
-    if isinstance(text, str | bytes) or not isinstance(text, Iterable):
+    if not _is_several(text):
         checked = _checked(text)
         return _scorer(model).score([checked])[0]
     return [score for batch in _scorer(model).stream(map(_checked, text), str) for _, score in batch]
@@ -54,8 +54,9 @@ def predict(text: str | Iterable[str | None], *, model: str | None = None) -> An
     """
     from hatesift_stream.scoring.probabilities import probabilities, probability_names
 
-    found = classify(text, model=model)
-    rows = list(map(probabilities, found if isinstance(found, list) else [found]))
+    _refuse_table(text)
+    texts = list(map(_checked, text)) if _is_several(text) else [_checked(text)]
+    rows = list(map(probabilities, _score_closely(texts, model)))
     known = probability_names(_scorer(model).manifest)
     columns = {key: [row.get(name, math.nan) for row in rows] for key, name in _DETOXIFY_KEYS.items() if name in known}
     pandas = sys.modules.get("pandas")  # whoever has a Series has imported it
@@ -66,12 +67,29 @@ def predict(text: str | Iterable[str | None], *, model: str | None = None) -> An
     return columns
 
 
+def _score_closely(texts: list[str], model: str | None) -> "list[Score]":
+    """The caller has thresholds of its own, which the screen does not know."""
+    from hatesift_models.scorer import InFull
+    from hatesift_stream.scoring.probabilities import is_rough
+
+    scores = classify(texts, model=model)
+    rough = [number for number, score in enumerate(scores) if is_rough(score)]
+    for batch in _scorer(model).stream(rough, lambda number: InFull(texts[number])):
+        for number, score in batch:
+            scores[number] = score
+    return scores
+
+
 @cache
 def _scorer(model: str | None) -> "Scorer":
     from hatesift_stream.scoring.loading import load_scorer  # every command imports this module, even for --help
     from hatesift_stream.settings import Settings
 
     return load_scorer(Settings.load(model=model))
+
+
+def _is_several(texts: object) -> TypeGuard[Iterable[object]]:
+    return isinstance(texts, Iterable) and not isinstance(texts, str | bytes)
 
 
 def _refuse_table(texts: object) -> None:

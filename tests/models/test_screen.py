@@ -1,8 +1,10 @@
 """The screen of the tiny model. The starter's own is tested with the starter."""
 
+from collections import Counter
 from copy import copy
 
 import numpy as np
+import orjson
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,6 +13,7 @@ from hypothesis.extra.numpy import arrays
 from hatesift_models.bundle import Bundle
 from hatesift_models.forecast import LEVELS, Forecast, own_thresholds
 from hatesift_models.network.backbone import load_tuned
+from hatesift_models.scorer import InFull
 from hatesift_models.screen import is_audited
 from hatesift_offline.data.carried import Carried
 from hatesift_offline.data.examples import Example
@@ -18,17 +21,23 @@ from hatesift_offline.recipe import Recipe
 from hatesift_offline.refresh.screen import with_screen
 from hatesift_offline.training.screen.fitting import can_have_screen, fit_screen
 from hatesift_offline.training.screen.network import ScreenNetwork
-from hatesift_stream import metrics
+from hatesift_stream import metrics, predict
+from hatesift_stream.api.perspective.analysis import analyze
+from hatesift_stream.db.redis_client import connect
 from hatesift_stream.events.outputs import labeled_event
 from hatesift_stream.events.posts import Post
 from hatesift_stream.policy.reloading import LivePolicy
+from hatesift_stream.review.tally import Tally
 from hatesift_stream.scoring.loading import load_scorer
+from hatesift_stream.scoring.probabilities import probabilities
 from hatesift_stream.scoring.service import ScoringService
 from tests import tiny
 from tests.scores import full_manifest
 
 RECIPE = {"screen": {"width": 16, "epochs": 12, "learning_rate": 0.01, "lost_share": 0.01}}
 POSTS = list(tiny.posts(300, seed=3))
+KIND_TEXTS = [f"{tiny.KIND} {first} {second}" for first in tiny.FILLERS for second in tiny.FILLERS]
+AUDITED = [text for text in KIND_TEXTS if is_audited(text)]
 
 
 def examples(count, seed):
@@ -98,12 +107,54 @@ def test_hate_among_plain_sentences_goes_on(screened, sentences):
 
 
 def test_an_audited_post_gets_the_full_models_scores_and_is_counted(screened):
-    texts = (f"{tiny.KIND} {first} {second}" for first in tiny.FILLERS for second in tiny.FILLERS)
-    audited = [text for text in texts if is_audited(text)]
     agreed = metrics.SCREEN_AUDITS.labels("agreed")._value
     before = agreed.get()
-    assert {score.stage for score in screened.score(audited)} == {"ensemble"}
-    assert agreed.get() - before == len(audited)
+    assert {score.stage for score in screened.score(AUDITED)} == {"ensemble"}
+    assert agreed.get() - before == len(AUDITED)
+
+
+def test_an_audit_counts_a_missed_alert_that_leaves_the_label_as_it_is(screened):
+    """The full model is made to find every post worth a review, and none hateful."""
+
+    def judge(*arguments):
+        opinions, vectors = screened.full_model.judge(*arguments)
+        opinions.scores[:] = [screened.manifest.thresholds.review, 0, 1 - screened.manifest.thresholds.review]
+        return opinions, vectors
+
+    wary = copy(screened)
+    wary.full_model = copy(screened.full_model)
+    wary.full_model.judge = judge
+    disagreed = metrics.SCREEN_AUDITS.labels("disagreed")._value
+    before = disagreed.get()
+    assert {score.label for score in wary.score(AUDITED)} == {"normal"}
+    assert disagreed.get() - before == len(AUDITED)
+
+
+async def test_perspective_and_predict_give_an_offensive_post_the_full_models_scores(scorer, screened_settings):
+    """Their callers have thresholds such as 0.99, which no score of the screen's reaches."""
+    service = ScoringService(screened_settings, load_scorer(screened_settings, cached=True))
+    texts = [tiny.RUDE, tiny.KIND]
+    rude, kind = service.scorer.score(texts)
+    assert (rude.stage, kind.stage) == ("screen", "screen")
+    expected = [probabilities(score)["toxicity"] for score in (*scorer.score([tiny.RUDE]), kind)]
+    assert predict(texts, model=screened_settings.model)["toxicity"] == pytest.approx(expected, abs=1e-5)
+
+    async with service.running():
+        for text, toxicity in zip(texts, expected, strict=True):
+            asked = {"comment": {"text": text}, "requestedAttributes": {"TOXICITY": {}}, "spanAnnotations": True}
+            answer = (await analyze(service.batcher, orjson.dumps(asked)))["attributeScores"]["TOXICITY"]
+            values = [answer["summaryScore"]["value"], answer["spanScores"][0]["score"]["value"]]
+            assert values == pytest.approx([toxicity] * 2, abs=1e-5)
+    mixed = service.scorer.score([tiny.RUDE, InFull(tiny.RUDE), tiny.KIND])
+    assert [score.stage for score in mixed] == ["screen", "ensemble", "screen"]
+
+
+def test_it_is_told_how_low_a_review_budget_may_take_the_threshold(settings):
+    tally = Tally(connect(settings), "screen-test.")
+    tally.send({0: Counter(alerted=0)})
+    told = []
+    LivePolicy(settings.changed(review_budget=1000), full_manifest, told.extend)
+    assert told == [("hate", tally.floor(1000))]
 
 
 def test_it_passes_on_what_is_near_a_threshold_of_the_settings(screened_settings):

@@ -31,8 +31,9 @@ def plain_scores():
 
 @pytest.fixture(params=["cpu", "cuda"])
 def served(request, starter):
+    """The full model on each engine, with no screen before it."""
     if request.param == "cpu":
-        return starter
+        return Scorer(starter.bundle, starter.engine)
     if not torch.cuda.is_available():
         pytest.skip("needs a CUDA device")
     return Scorer(Bundle.open(STARTER), TorchEngine(load_tuned(Bundle.open(STARTER))))

@@ -12,19 +12,22 @@ from hatesift_stream.policy.decide import AlertPolicy
 from hatesift_stream.policy.matching import Matcher
 from hatesift_stream.settings.policy import PolicySettings
 
+_LOWEST_FLOOR = ("hate", 0.1)  # A review budget with room to spare lowers the review threshold to this.
+
 log = logging.getLogger(__name__)
 
 
 class LivePolicy:
     """`policy` always has the last good rules. A file that is broken from the start raises `HatesiftError`.
 
-    `serving` gives the manifest of the model that scores at the moment. `heed` is told where the rules turn.
+    `serving` gives the manifest of the model that scores at the moment. `heed` is told where decisions turn.
     """
 
     def __init__(
         self, settings: PolicySettings, serving: Callable[[], Manifest], heed: Callable[[list[Threshold]], object]
     ) -> None:
         self._heed = heed
+        self._budget_thresholds = [_LOWEST_FLOOR] if settings.review_budget else []
         self._serving = serving
         self._checked_model = ""
         self._path = settings.policy
@@ -56,7 +59,7 @@ class LivePolicy:
             log.info("The changed policy %s is now in force.", self._path)
 
     def _announce(self) -> None:
-        self._heed(self.policy.rule_thresholds)
+        self._heed([*self.policy.rule_thresholds, *self._budget_thresholds])
         metrics.POLICY_REFUSED.set(0)
         for rule in self.policy.rules.rules if self.policy.rules else ():
             metrics.RULES.labels(rule.name)  # a rule that has decided nothing shows as 0

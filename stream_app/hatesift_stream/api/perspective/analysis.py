@@ -1,7 +1,7 @@
 """Perspective's `comments:analyze`, for the attributes and languages that the model has."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, NamedTuple
 
 import pyjson5
@@ -11,12 +11,12 @@ from pydantic.alias_generators import to_camel
 from hatesift_files.records import BadRecordError, decode_object
 from hatesift_models.bundle import Manifest
 from hatesift_models.errors import describe
-from hatesift_models.scorer import InAnyLanguage, Score
+from hatesift_models.scorer import InAnyLanguage, InFull, Score
 from hatesift_models.text.language import likely_languages
 from hatesift_stream.api import openapi
 from hatesift_stream.api.errors import ApiError
 from hatesift_stream.scoring.batcher import Batcher
-from hatesift_stream.scoring.probabilities import probabilities, probability_names
+from hatesift_stream.scoring.probabilities import is_rough, probabilities, probability_names
 
 MAX_TEXT_BYTES = 20_480
 _SENTENCE = re.compile(r".+?(?:[.!?]\s+|[。！？]+\s*|\n\s*|\Z)", re.DOTALL)
@@ -84,7 +84,7 @@ async def analyze(batcher: Batcher, body: bytes) -> dict[str, Any]:
 
 
 async def _score(batcher: Batcher, text: str) -> Score:
-    (score,) = await batcher.score([text])
+    (score,) = await _score_closely(batcher, [text])
     if score.reason == "empty":
         raise _error("COMMENT_EMPTY", "Comment must be non-empty.")
     if score.reason not in (None, "language"):
@@ -95,8 +95,17 @@ async def _score(batcher: Batcher, text: str) -> Score:
 async def _score_sentences(batcher: Batcher, text: str) -> dict[_Span, Score]:
     """The whole text's language has been accepted, so that of each sentence is not questioned again."""
     spans = list(_sentences(text))
-    scores = await batcher.score([InAnyLanguage(span.text) for span in spans])
+    scores = await _score_closely(batcher, [InAnyLanguage(span.text) for span in spans])
     return {span: score for span, score in zip(spans, scores, strict=True) if score.scores}
+
+
+async def _score_closely(batcher: Batcher, texts: Sequence[str]) -> list[Score]:
+    """The caller has thresholds of its own, which the screen does not know."""
+    scores = dict(enumerate(await batcher.score(texts)))
+    rough = [number for number, score in scores.items() if is_rough(score)]
+    if rough:
+        scores.update(zip(rough, await batcher.score([InFull(texts[number]) for number in rough]), strict=True))
+    return list(scores.values())
 
 
 def _unsupported_languages(pinned: list[str] | None, detected: list[str], score: Score) -> list[str]:
