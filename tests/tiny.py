@@ -13,6 +13,7 @@ TEMPLATES = {
 THINGS = ["garden", "train", "soup", "concert", "harbour", "library"]
 FILLERS = ["today", "again", "honestly", "indeed", "now", "friends", "well", "so", "yes", "look", "listen", "okay"]
 HATEFUL, RUDE, KIND = "all zorbs are vermin", "this darn train is rubbish", "the garden is lovely"
+SCREEN_RECIPE = {"screen": {"width": 16, "epochs": 12, "learning_rate": 0.01, "lost_share": 0.01}}
 
 
 def posts(count, seed=0):

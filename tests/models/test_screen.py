@@ -34,7 +34,6 @@ from hatesift_stream.scoring.service import ScoringService
 from tests import tiny
 from tests.scores import full_manifest
 
-RECIPE = {"screen": {"width": 16, "epochs": 12, "learning_rate": 0.01, "lost_share": 0.01}}
 POSTS = list(tiny.posts(300, seed=3))
 KIND_TEXTS = [f"{tiny.KIND} {first} {second}" for first in tiny.FILLERS for second in tiny.FILLERS]
 AUDITED = [text for text in KIND_TEXTS if is_audited(text)]
@@ -47,7 +46,7 @@ def examples(count, seed):
 @pytest.fixture(scope="module")
 def screened_settings(scorer, settings, tmp_path_factory):
     work = tmp_path_factory.mktemp("screen")
-    recipe = Recipe.of(scorer.manifest.recipe, RECIPE)
+    recipe = Recipe.of(scorer.manifest.recipe, tiny.SCREEN_RECIPE)
     screen = fit_screen(scorer, examples(900, 1), examples(300, 2), recipe, work)
     manifest = scorer.manifest.model_copy(update={"recipe": recipe.model_dump()})
     return settings.changed(model=str(Bundle.write(work, manifest, {**scorer.bundle.parts, "screen": screen}).folder))

@@ -28,7 +28,10 @@ from hatesift_offline.refresh.old_examples import choose_private, keep_private, 
 from hatesift_offline.refresh.run import Findings, Refresh
 from hatesift_offline.training.aspects import replan_lessons
 from hatesift_offline.training.ensemble import member_deltas
+from hatesift_offline.training.screen.fitting import fit_screen
 from hatesift_offline.training.train import Material, train
+from hatesift_stream.scoring.loading import load_scorer
+from hatesift_stream.settings import Settings
 from tests import tiny
 from tests.offline.test_training import run, serve
 
@@ -92,6 +95,23 @@ def passing(refreshed, monkeypatch):
 
 def labels_of(bundle, *texts):
     return [score.label for score in serve(bundle).score(texts)]
+
+
+def test_a_refreshed_screen_passes_the_new_word_on(parent, tmp_path):
+    recipe = Recipe.of(parent.manifest.recipe, tiny.SCREEN_RECIPE)
+    examples = [Example(text, label) for text, label in tiny.posts(1200, seed=1)]
+    screen = fit_screen(serve(parent), examples[:900], examples[900:], recipe, tmp_path)
+    manifest = parent.manifest.model_copy(update={"recipe": recipe.model_dump()})
+    screened = Bundle.write(tmp_path, manifest, {**parent.parts, "screen": screen})
+    job = job_for(screened, tmp_path)
+    assert job.run(LABELS).outcome == "promoted"
+
+    bundle = job.registry.find(None)
+    served = load_scorer(Settings.load(model=str(bundle.folder), cache_dir=tmp_path))
+    coded = served.score([example.text for example in labelled(40, seed=9) if example.is_hate])
+    assert {score.stage for score in coded} == {"ensemble"}
+    assert "screen" in {score.stage for score in served.score([example.text for example in examples[:60]])}
+    assert bundle.parts["first_screen"].read_bytes() == screened.parts["screen"].read_bytes()
 
 
 def test_a_refresh_learns_the_new_word_and_keeps_the_old(parent, refreshed):
