@@ -1,5 +1,8 @@
 """A verdict belongs to a post, at the version that its moderator saw."""
 
+import itertools
+import time
+
 import pytest
 from selectolax.lexbor import LexborHTMLParser
 
@@ -8,7 +11,7 @@ from hatesift_stream.events.routing import Topic
 from hatesift_stream.review import figures, history, labels, opening, reviewing, verdicts
 from hatesift_stream.review.errors import ConflictError
 from hatesift_stream.review.verdicts import Opinion
-from tests.desk.making import ago, alert
+from tests.desk.making import ago, alert, report
 from tests.desk.serving import fields_of, path_of, visitor, words_of
 from tests.scores import Bench, score
 
@@ -112,6 +115,49 @@ async def test_an_edit_that_is_sent_with_its_post_is_the_later_one_on_any_topic(
     for topic in (Topic.HATE, Topic.REVIEW):
         sqlite_store.take(*published[topic], topic=topic)
     assert (sqlite_store.rows("posts"), [each.alert.text for each in sqlite_store.waiting()]) == (2, ["cruel words"])
+
+
+async def test_an_open_item_notices_an_edit_that_raises_no_alert_and_an_edit_back(sqlite_store):
+    worker = Bench()
+    times = itertools.count(time.time() - 60)
+
+    async def send(text, hate):
+        published = await worker.label([{"id": 1, "text": text}], [score(hate)], next(times))
+        for topic in (Topic.HATE, Topic.EDITS):
+            sqlite_store.take(*published[topic], topic=topic)
+
+    await send("cruel words", 0.99)
+    ana = visitor(sqlite_store)
+    opened = ana.submit("/next")
+    for text, hate, changes in [
+        ("kind words", 0.01, ["edited unseen"]),
+        ("cruel words", 0.99, []),
+        ("kind words", 0.01, ["edited unseen"]),
+        ("worse words", 0.99, ["edited"]),
+        ("cruel words", 0.99, []),
+    ]:
+        await send(text, hate)
+        assert [each["change"] for each in watch(ana, opened)["posts"].values()] == changes, text
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))), ids=str)
+def test_an_edit_back_brings_the_earlier_text_back_and_a_replay_or_a_report_does_not(store, order):
+    versions = [alert(1, text, at=ago(age)) for text, age in [("first", 50), ("second", 40), ("first", 30)]]
+    for n in [*order, 1]:
+        store.take(versions[n])
+    store.take(report(1, "second", at=ago(20)))
+    assert [(entry.alert.text, entry.size) for entry in store.waiting()] == [("first", 1)]
+
+
+def test_after_an_edit_back_to_a_judged_text_a_lead_can_rule_on_it(store):
+    lead = store.hire("lee", lead=True)
+    for text, age, label in [("cruel words", 50, "hate"), ("kind words", 40, "normal")]:
+        store.take(alert(1, text, at=ago(age)))
+        store.judge(lead, label)
+    store.take(alert(1, "cruel words", at=ago(30)))
+    assert store.waiting() == []
+    verdicts.overturn(store.engine, lead, 1, Opinion("hate"))
+    assert last_labels(store) == {"1": "hate"}
 
 
 def test_a_verdict_on_an_earlier_version_cannot_become_the_last_word(store):

@@ -18,6 +18,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from hatesift_models.errors import HatesiftError
+from hatesift_stream.db.bulk import inserting
 from hatesift_stream.db.schema import SQLITE_PAGE_BYTES, identity
 from hatesift_stream.settings.stores import StoreSettings
 
@@ -31,9 +32,7 @@ _SQLITE = "PRAGMA secure_delete=ON; PRAGMA foreign_keys=ON; PRAGMA cache_size=-3
 # Without these, a server that vanishes would hold a caller for as long as the kernel keeps trying.
 _POSTGRES = {"connect_timeout": "5", "keepalives_idle": "15", "tcp_user_timeout": "30000", "client_encoding": "utf8"}
 # The number spells "hatesift". The timeout frees the lock of a process that froze while holding it.
-_POSTGRES_LOCK = (
-    "SELECT set_config('idle_in_transaction_session_timeout', '60s', true), pg_advisory_xact_lock(7521420821430494836)"
-)
+_POSTGRES_LOCK = "SELECT set_config('idle_in_transaction_session_timeout', '60s', true), {lock}(7521420821430494836)"
 _BAD_URL = "Bad setting database: give postgresql://user:password@host/name, with special characters percent-encoded."
 
 T = TypeVar("T")
@@ -46,7 +45,9 @@ def open_database(settings: StoreSettings) -> Engine:
         engine = _open_sqlite(Path(str(url.database)).expanduser())
     else:
         url = url.set(drivername="postgresql+psycopg", query={**_POSTGRES, **url.query})
-        engine = create_engine(url, hide_parameters=True, pool_pre_ping=True, max_overflow=40)
+        # A prepared statement keeps the plan that suited its tables while they were small.
+        unprepared = {"prepare_threshold": None}
+        engine = create_engine(url, hide_parameters=True, pool_pre_ping=True, max_overflow=40, connect_args=unprepared)
     with writing(engine) as connection:
         config = Config(attributes={"connection": connection})
         config.set_main_option("script_location", "hatesift_stream.db:migrations")
@@ -78,10 +79,14 @@ def using_database(settings: StoreSettings) -> Iterator[Engine]:
 
 
 @contextmanager
-def writing(engine: Engine) -> Iterator[Connection]:
-    """A transaction. Writers take turns on PostgreSQL as on SQLite, so a deletion cannot slip past its alert."""
+def writing(engine: Engine, shared: bool = False) -> Iterator[Connection]:
+    """A transaction. Writers take turns on PostgreSQL as on SQLite, so a deletion cannot slip past its alert.
+
+    On PostgreSQL, those that are `shared` run beside each other, though never beside one that is not.
+    """
+    lock = _POSTGRES_LOCK.format(lock="pg_advisory_xact_lock_shared" if shared else "pg_advisory_xact_lock")
     with engine.begin() as connection:
-        connection.exec_driver_sql("BEGIN IMMEDIATE" if engine.name == "sqlite" else _POSTGRES_LOCK)
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if engine.name == "sqlite" else lock)
         connection.info[_AFTER_COMMIT] = []
         yield connection
         callbacks = connection.info.pop(_AFTER_COMMIT)
@@ -105,7 +110,8 @@ def identity_of(engine: Engine) -> str:
 def insert_new(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
     """Rows that are there already stay as they are."""
     if rows:
-        connection.execute(upsert(connection, table).on_conflict_do_nothing(), rows)
+        statement, parameters = inserting(connection, table, rows)
+        connection.execute(statement.on_conflict_do_nothing(), parameters)
 
 
 def upsert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:

@@ -141,7 +141,7 @@ groups = Table("groups", metadata, Column("key", String, primary_key=True), _ite
 listings = Table(
     "listings",
     metadata,
-    _item(primary_key=True),
+    Column("item", Serial, primary_key=True),  # no foreign key, since checking one would double the cost of a row
     Column("view", String, primary_key=True),
     _required("rank", Double),  # minus the priority
     Index("ix_listings_order", "view", "rank", "item"),
@@ -317,7 +317,7 @@ labels = Table(
     _required("attributes", Json, server_default="{}"),
 )
 
-# The ids by which an erasure finds an event's text, or an action's reason. An empty source stands for any.
+# The ids by which an erasure finds an event's text, or whatever may quote it. An empty source stands for any.
 handles = Table(
     "handles",
     metadata,
@@ -326,7 +326,8 @@ handles = Table(
     _required("source", String),
     _required("own", Boolean),  # the id of this post or an earlier version, not of its author or its original
     Column("at", Double, index=True),  # running time
-    Column("stamp", Double),  # the record's time, to compare with that of an account's deletion
+    # The record's time, to compare with that of an account's deletion. Where `own` holds, it is the latest such time.
+    Column("stamp", Double),
     sqlite_with_rowid=False,
 )
 

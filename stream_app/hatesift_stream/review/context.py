@@ -12,6 +12,7 @@ from hatesift_stream.review.erasure import Name
 from hatesift_stream.review.reports import Reports, reports_on
 from hatesift_stream.review.search import record_of
 from hatesift_stream.review.stored import STORED_POSTS, StoredPost, read_posts
+from hatesift_stream.review.versions import last_seen
 
 VERSIONS_SHOWN = 5
 
@@ -62,15 +63,16 @@ def stored_under(connection: Connection, source: str, ids: list[str], most: int)
 
 
 def has_unseen_edit(connection: Connection, post: StoredPost) -> bool:
-    """Whether X has announced a later version that raised no alert, and whose text is therefore not stored."""
+    """Whether the post has a later version that raised no alert, and whose text is therefore not stored."""
     if not post.alert.id:
         return False
     name = Name.of("post", post.alert.source, post.alert.id)
+    seen = last_seen(connection, [post.event]).get(post.event, post.alert.seconds)
     later = exists().where(
         handles.c.key == name.key,
         handles.c.source == name.source,
         handles.c.own,
-        handles.c.stamp >= post.alert.seconds,
+        handles.c.stamp >= seen,
         ~exists().where(posts.c.event == handles.c.event),
         ~exists().where(parents.c.event == handles.c.event),
     )

@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row, Table, bindparam, case, delete, func, select, update
 
+from hatesift_stream.db.bulk import is_among
 from hatesift_stream.db.clock import running_time, wall_time
 from hatesift_stream.db.database import ERASED, chunks, insert_new, upsert
 from hatesift_stream.db.drops import Drop, count_drops
@@ -32,6 +34,7 @@ from hatesift_stream.review.items import withdraw
 # Most deletions in a feed are of posts that never raised an alert. They are remembered for four times as long as
 # Kafka keeps an alert, and the others for good.
 UNMATCHED_DAYS = 30
+NOTE_PREFIX = "note on item "
 _LONGEST_BACKLOG = 7 * DAY  # for as long as Kafka keeps a post
 
 
@@ -108,13 +111,10 @@ class Reach(NamedTuple):
 def admit(connection: Connection, arrivals: Sequence[Trail]) -> set[str]:
     """The events that may be stored. From now on an erasure finds them."""
     now = wall_time(connection)
-    erased = defaultdict(list)
-    for chunk in chunks({name.key for trail in arrivals for name in (*trail.names, *trail.named)}):
-        for row in connection.execute(select(erasures).where(erasures.c.key.in_(chunk))):
-            erased[row.key].append(row)
+    erased = _erasures_by_key(connection, arrivals)
 
     def erasures_of(*names: Name | None) -> list[Row[Any]]:
-        return [row for name in names if name for row in erased[name.key] if name.matches(row.source)]
+        return [row for name in names if name for row in erased.get(name.key, ()) if name.matches(row.source)]
 
     def is_erased(trail: Trail) -> bool:
         if erasures_of(*trail.own, trail.original):
@@ -130,16 +130,25 @@ def admit(connection: Connection, arrivals: Sequence[Trail]) -> set[str]:
     if versions:
         erase(connection, versions, lasting=True)
         return admit(connection, admitted)
-    received = running_time(connection)
-    rows = [
-        name._asdict()
-        | {"event": trail.event, "own": name in trail.own, "stamp": trail.stamp}
-        | {"at": None if trail.stamp is None else received}  # an imported label never expires
-        for trail in admitted
-        for name in trail.names
-    ]
-    insert_new(connection, handles, rows)
+    add_handles(connection, admitted)
     return events
+
+
+def untouched(connection: Connection, arrivals: Sequence[Trail]) -> list[Trail]:
+    """Those that have no erased name, and so need no closer look."""
+    erased = _erasures_by_key(connection, arrivals)
+    return [trail for trail in arrivals if not any(name.key in erased for name in (*trail.names, *trail.named))]
+
+
+def add_handles(connection: Connection, admitted: Sequence[Trail]) -> None:
+    received = running_time(connection)
+    rows = []
+    for trail in admitted:
+        at = None if trail.stamp is None else received  # An imported label never expires.
+        shared = {"event": trail.event, "stamp": trail.stamp, "at": at}
+        rows += [{"key": name.key, "source": name.source, "own": name in trail.own, **shared} for name in trail.names]
+    # They are sorted, so that two writers with the same events never wait for each other at once.
+    insert_new(connection, handles, sorted(rows, key=itemgetter("event")))
 
 
 def erase(
@@ -205,6 +214,14 @@ def remove_posts(connection: Connection, events: Sequence[str]) -> None:
     connection.execute(delete(posts).where(theirs))
 
 
+def _erasures_by_key(connection: Connection, trails: Sequence[Trail]) -> dict[str, list[Row[Any]]]:
+    keys = {name.key for trail in trails for name in (*trail.names, *trail.named)}
+    found = defaultdict(list)
+    for row in connection.execute(select(erasures).where(is_among(connection, erasures.c.key, keys))):
+        found[row.key].append(row)
+    return found
+
+
 def _rows_of(events: Sequence[str]) -> dict[Table, Any]:
     """In the order of the fields of `Erased`."""
     return {
@@ -222,7 +239,9 @@ def _remove(connection: Connection, events: set[str]) -> Erased:
         connection.info[ERASED] = True
         requests = select(deliveries.c.message).where(deliveries.c.event.in_(chunk))
         connection.execute(update(refusals).where(refusals.c.message.in_(requests)).values(answer=None))
-        # A reason that may quote a post has handles under the action of its verdicts.
+        # What may quote a post has handles too: a reason under the action of its verdicts, and a note under its item.
+        noted = [int(event.removeprefix(NOTE_PREFIX)) for event in chunk if event.startswith(NOTE_PREFIX)]
+        connection.execute(update(items).where(items.c.id.in_(noted)).values(note=None))
         connection.execute(update(verdicts).where(verdicts.c.action.in_(chunk)).values(reason=None))
         remove_posts(connection, chunk)
         for table, rows in _rows_of(chunk).items():

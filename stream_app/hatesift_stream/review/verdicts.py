@@ -222,7 +222,8 @@ def _require_latest(connection: Connection, which: ColumnElement[bool]) -> None:
     """Else the last event for a post would be about a text that it no longer has."""
     later = verdicts.alias()
     is_later = (later.c.post_key == verdicts.c.post_key) & (later.c.id > verdicts.c.id) & later.c.standing
-    if connection.scalar(select(exists().where(which, is_later))):
+    is_current = exists().where(posts.c.event == verdicts.c.event, ~posts.c.superseded)  # again, after an edit back
+    if connection.scalar(select(exists().where(which, is_later, ~is_current))):
         raise ConflictError("That post was edited, and its later version has a verdict of its own.")
 
 
