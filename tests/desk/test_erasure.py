@@ -9,7 +9,7 @@ from hatesift_stream.db.database import writing
 from hatesift_stream.events.hashing import stable_hash
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.events.times import DAY
-from hatesift_stream.review import collecting, erasure, history, labels, search, verdicts
+from hatesift_stream.review import collecting, erasure, history, labels, opening, reviewing, search, verdicts
 from hatesift_stream.review.labels import LabelledPost
 from hatesift_stream.review.recent import RecentPost
 from hatesift_stream.review.verdicts import Opinion
@@ -233,6 +233,36 @@ def test_a_reason_goes_with_the_parent_or_a_row_that_was_left_for_later(store, q
     assert [(each["id"], each["label"]) for each in store.published()] == [("1", "hate")]
 
 
+@pytest.mark.parametrize("quoted", [("p",), ("1",), (None, "pat")], ids=["the parent", "a judged row", "a report"])
+def test_a_note_and_the_reason_that_follows_it_go_with_whatever_they_may_quote(store, quoted):
+    lee = store.hire("lee", lead=True)
+    item, opinions = open_two_replies(store)
+    store.take(report(1, reply_to="p", reason="he follows me"), alert(4, reply_to="p"))
+    first, second = opinions
+    reviewing.hand_over(store.engine, lee, item, "a private note", opinions)
+    verdicts.judge(store.engine, lee, item, {first: Opinion("hate")})
+    verdicts.judge(store.engine, lee, item, {second: Opinion("hate", "as the private note says")})
+    store.delete("3")
+    assert opening.open_item(store.engine, lee, item).hand_over.note == "a private note"
+    store.delete(*quoted)
+    assert not store.holds("private")
+
+
+def test_a_reason_goes_with_a_report_that_it_may_quote(store):
+    store.take(report(1, reason="private words"))
+    store.judge(store.hire("ana"), "hate", "pat says private words")
+    store.delete(None, "pat")
+    assert not store.holds("private")
+
+
+def test_a_bulk_steps_reason_goes_with_a_post_that_it_showed_and_did_not_cover(store):
+    item, _ = open_two_replies(store)
+    opinion = Opinion("hate", "it says private words")
+    verdicts.judge_unread(store.engine, store.hire("ana"), item, "confident", opening.Extent(1, 2), opinion)
+    store.delete("2")
+    assert not store.holds("private")
+
+
 def test_a_rulings_reason_goes_with_the_parent(store):
     lee = store.hire("lee", lead=True)
     verdicts.judge(store.engine, lee, *open_two_replies(store))
@@ -241,10 +271,14 @@ def test_a_rulings_reason_goes_with_the_parent(store):
     assert not store.holds("private")
 
 
-def test_a_reason_is_not_stored_if_a_shown_row_was_erased_while_it_was_typed(store):
-    opened = open_two_replies(store)
-    store.delete("2")
-    verdicts.judge(store.engine, store.hire("ana"), *opened)
+@pytest.mark.parametrize("erased", ["2", "p"], ids=["a row", "the parent"])
+def test_no_reason_or_note_is_stored_if_shown_text_was_erased_while_it_was_typed(store, erased):
+    lee = store.hire("lee", lead=True)
+    item, opinions = open_two_replies(store)
+    store.delete(erased)
+    reviewing.hand_over(store.engine, lee, item, "a private note", opinions)
+    assert not store.holds("private")
+    verdicts.judge(store.engine, lee, item, opinions)
     assert (store.holds("private"), [each["label"] for each in store.published()]) == (False, ["hate"])
 
 

@@ -81,7 +81,7 @@ def hand_over(visit: SignedIn, view: Filters, item: RowId) -> Response:
     note = visit.form.get("reason", "").strip()
     if not 0 < len(note) <= verdicts.MAX_REASON:
         raise HTTPException(400, f"Write a note for the lead in the reason's box, in {verdicts.MAX_REASON} characters.")
-    reviewing.hand_over(visit.engine, visit.me, item, note)
+    reviewing.hand_over(visit.engine, visit.me, item, note, _shown_events(visit))
     if visit.me.lead:  # who would else be offered it again at once
         reviewing.skip(visit.engine, visit.me, item)
     return onward(visit, view)
@@ -103,7 +103,7 @@ def _rest_or_next(visit: Visit, view: View, item: int) -> Response:
 
 
 def _shown_events(visit: Visit) -> list[str]:
-    return visit.form.getlist("post")[: opening.ROWS]
+    return list(dict.fromkeys(visit.form.getlist("post")))[: opening.ROWS]
 
 
 def _extent(text: str) -> Extent:

@@ -27,7 +27,7 @@ class Extent(NamedTuple):
 
 class HandOver(NamedTuple):
     moderator: str
-    note: str | None  # None once one of the item's posts is erased
+    note: str | None  # None once something that it may quote is erased
 
 
 class OpenItem(NamedTuple):
@@ -85,14 +85,19 @@ def portions(engine: Engine, moderator: Moderator, item: int) -> list[Portion]:
     """The largest first."""
     inside = (posts.c.item == item) & posts.c.post_key.is_not(None)
     kinds = select(posts.c.kind, func.count(), func.max(posts.c.id)).where(inside).group_by(posts.c.kind)
-    least_urgent = STORED_POSTS.where(inside).order_by(posts.c.rank.desc(), posts.c.id.desc()).limit(_SAMPLES)
     with engine.connect() as connection:
         require_open(connection, moderator, item)
         found = []
         for kind, total, last_post in connection.execute(kinds).all():
-            samples = read_posts(connection, least_urgent.where(posts.c.kind == kind))
+            samples = least_urgent(connection, item, kind)
             found.append(Portion(kind, total, Extent(min(total, MOST_IN_BULK), last_post), samples))
     return sorted(found, key=lambda portion: -portion.total)
+
+
+def least_urgent(connection: Connection, item: int, kind: str) -> list[StoredPost]:
+    """The posts that the page of a bulk step shows."""
+    theirs = STORED_POSTS.where(posts.c.item == item, posts.c.kind == kind)
+    return read_posts(connection, theirs.order_by(posts.c.rank.desc(), posts.c.id.desc()).limit(_SAMPLES))
 
 
 def changes(engine: Engine, item: int, events: Sequence[str]) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """The queue as one moderator sees it. An item is with one of them at a time."""
 
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Engine, Row, Select, delete, func, select, union_all, update
@@ -9,7 +10,7 @@ from hatesift_stream.db.database import insert_new, writing
 from hatesift_stream.db.schema import items, languages, listings, moderators, posts, reports, skips
 from hatesift_stream.events.reading import read_as
 from hatesift_stream.events.shapes import Alert
-from hatesift_stream.review import audit, budget
+from hatesift_stream.review import audit, budget, quoting
 from hatesift_stream.review.errors import ConflictError
 from hatesift_stream.review.items import View, list_as_handed_over
 from hatesift_stream.review.moderators import Moderator
@@ -107,11 +108,13 @@ def unskip(engine: Engine, moderator: Moderator, item: int | None = None) -> Non
         connection.execute(theirs if item is None else theirs.where(skips.c.item == item))
 
 
-def hand_over(engine: Engine, moderator: Moderator, item: int, note: str) -> None:
+def hand_over(engine: Engine, moderator: Moderator, item: int, note: str, shown_events: Collection[str]) -> None:
     """From now on only leads are offered the item."""
     with writing(engine) as connection:
         row = require_open(connection, moderator, item)
-        connection.execute(update(items).where(items.c.id == item).values(handed_by=moderator.id, note=note))
+        kept = None if quoting.showed_erased_text(connection, shown_events) else note
+        connection.execute(update(items).where(items.c.id == item).values(handed_by=moderator.id, note=kept))
+        quoting.tie(connection, quoting.note_key(item), shown_events)
         list_as_handed_over(connection, item)
         _let_go(connection, moderator.id, item)
         first = select(posts.c.post_key).where(posts.c.item == item).order_by(posts.c.rank, posts.c.id).limit(1)

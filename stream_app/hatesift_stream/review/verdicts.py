@@ -1,6 +1,7 @@
 """Verdicts, undo and a lead's rulings. A verdict belongs to one version of one post.
 
-Each of these is one transaction with its events in the outbox, and no verdict is ever deleted.
+Each of these is one transaction with its events in the outbox, and no verdict is ever deleted. Here an action
+is one saving, which its verdicts share and an undo takes back. It is not something done on a platform.
 """
 
 import random
@@ -22,8 +23,8 @@ from hatesift_stream.review import audit
 from hatesift_stream.review.errors import ConflictError
 from hatesift_stream.review.items import reopen, reopen_for_second_review, withdraw
 from hatesift_stream.review.moderators import Moderator
-from hatesift_stream.review.opening import MOST_IN_BULK, Extent
-from hatesift_stream.review.quoting import tie_reason
+from hatesift_stream.review.opening import MOST_IN_BULK, Extent, least_urgent
+from hatesift_stream.review.quoting import showed_erased_text, tie
 from hatesift_stream.review.reviewing import hold, require_open
 
 SEEN = "seen"  # all that is said of an alert about an author. It labels nothing and is not published
@@ -65,11 +66,11 @@ def judge(
             raise ConflictError("A post was deleted, edited or judged while it was open.")
         if more_copies:
             judged += _copies_of(connection, item, shown, more_copies)
-        if len(rows) < len(opinions):  # A shown post has been erased, and the reason may quote it.
+        if showed_erased_text(connection, opinions):
             judged = [(post, opinion._replace(reason=None)) for post, opinion in judged]
         action = _save(connection, moderator, judged, checks=checks)
         if any(opinion.reason for _, opinion in judged):
-            tie_reason(connection, action, opinions)
+            tie(connection, action, opinions, item)
         if checks is None and random.random() < second_review:
             _ask_again(connection, moderator.id, action)
     return action
@@ -82,7 +83,11 @@ def judge_unread(engine: Engine, moderator: Moderator, item: int, kind: str, ext
         covered = _within(connection, extent, (posts.c.item == item) & (posts.c.kind == kind))
         if not covered:
             raise ConflictError("Those posts have left the queue.")
-        return _save(connection, moderator, [(post, opinion) for post in covered], checks=checks, unread=True)
+        shown = [post.event for post in least_urgent(connection, item, kind)]
+        action = _save(connection, moderator, [(post, opinion) for post in covered], checks=checks, unread=True)
+        if opinion.reason:
+            tie(connection, action, shown, item)
+        return action
 
 
 def undo(engine: Engine, moderator: Moderator, action: str) -> int | None:
@@ -139,7 +144,7 @@ def overturn(
         connection.execute(update(verdicts).where(covered).values(standing=False))
         connection.execute(insert(verdicts), rows)
         if opinion.reason:
-            tie_reason(connection, action, [old.event])
+            tie(connection, action, [old.event])
         _announce(connection, "overturn", lead, verdicts.c.action == action)
         facts = {"posts": len(rows), "post": old.post_key, "before": old.label, "label": opinion.label}
         audit.record(connection, audit.Actor(lead.id), "appeal" if is_appeal else "ruling", **facts)
