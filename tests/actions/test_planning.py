@@ -263,6 +263,31 @@ async def test_an_erasure_cancels_what_waits_and_leaves_no_details(bench, mastod
     assert (undo.state, "Audit log" in undo.note, mastodon.reports) == ("failed", True, [])
 
 
+async def test_deleting_the_post_does_not_stop_an_action_on_its_account(bench, mastodon):
+    bench.configure(on_verdict=[{"action": "suspend"}])
+    bench.arrive(toot(1, author="70001", url="https://example.org/private", extra={"a": "private words"}))
+    bench.judge("hate")
+    bench.store.delete("1", source="mastodon")
+    assert not bench.store.holds("private")
+    await bench.send()
+    assert bench.states() == ["suspend: done"]
+
+    bench.store.run_for(days=8)
+    await asyncio.to_thread(bench.store.tidy)
+    assert bench.actions()[0].details is None
+
+
+@pytest.mark.parametrize("erasures", [[(None, "70001")], [("1",), (None, "70001")]], ids=["alone", "after the post"])
+def test_erasing_the_author_cancels_an_action_on_their_account(bench, mastodon, erasures):
+    bench.configure(on_verdict=[{"action": "suspend"}])
+    bench.arrive(toot(1, author="70001"))
+    bench.judge("hate")
+    for erasure in erasures:
+        bench.store.delete(*erasure, source="mastodon")
+    assert bench.states() == ["suspend: cancelled"]
+    assert bench.actions()[0].details is None
+
+
 async def test_details_expire_with_an_unjudged_post_and_an_old_request_is_given_up(bench, ozone):
     bench.configure(on_verdict=LABELS)
     bench.arrive(skeet(1, priority=0.9), ruled(skeet(2, extra={"a": "private words"})))

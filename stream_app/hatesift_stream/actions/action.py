@@ -70,5 +70,5 @@ class Action(Struct, kw_only=True):
         return f"{OWN_COMMENT}{why}. Reference: {self.key}"
 
     def detail(self, name: str) -> Any:
-        """Every detail is None once the post has been erased."""
+        """Once the post is erased every detail is None, but for those that an unsent action on its account needs."""
         return (self.details or {}).get(name)

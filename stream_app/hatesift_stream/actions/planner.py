@@ -24,7 +24,7 @@ from hatesift_stream.events.reading import read_as, read_events
 from hatesift_stream.events.routing import Topic
 from hatesift_stream.events.shapes import POST_DETAILS, Alert, Event, Verdict
 from hatesift_stream.events.times import CLOCK_SKEW, seconds_of
-from hatesift_stream.review.erasure import Trail, admit
+from hatesift_stream.review.erasure import Name, Trail, add_handles, admit
 from hatesift_stream.settings.actions import AccountAction, ActionSettings, VerdictAction
 
 
@@ -109,6 +109,9 @@ class Planner:
             new = self._action(connection, alert, wish, standing)
             if new and new.target not in kept:
                 ledger.add(connection, new)
+                if new.is_on_account and alert.author:
+                    author = Name.of("author", alert.source, alert.author)
+                    add_handles(connection, [Trail(new.key, own=[], author=author, stamp=alert.seconds)])
 
     def _wish(self, name: str, label: str | None) -> Wish:
         return Wish(name, (label or self._settings.action_label) if name == "label" else None)

@@ -83,7 +83,8 @@ class PlatformSink(Sink[Action]):
             return
 
         # The answer may quote the details of a post that was erased while the request was under way.
-        is_erased = connection.scalar(select(actions.c.details.is_(None)).where(actions.c.id == action.id))
+        details = connection.scalar(select(actions.c.details).where(actions.c.id == action.id))
+        is_erased = details is None or details != action.details
         note = reply.cause if is_erased or not reply.answer else f"{reply.cause}: {reply.answer}"
         connection.execute(row.values(in_doubt=action.in_doubt or reply.is_in_doubt, note=note))
         if reply.result == Result.FAILED:
