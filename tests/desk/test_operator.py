@@ -42,6 +42,24 @@ async def test_the_overview_adds_up_all_workers_across_restarts(store):
         assert part in words
 
 
+async def test_records_that_kafka_delivers_again_count_once(sqlite_store):
+    stores = Bench().stores
+    sent = time.time() - 60
+
+    async def posts_after(count, at):
+        """A new worker reads the partition from its start."""
+        worker = Bench(stores)
+        await worker.label([{"text": "a"}] * count, [score(0.9)] * count, at)
+        await worker.labeller.report()
+        sqlite_store.collect(stores.redis)
+        return sum(period.posts for period in traffic_log.read_traffic(sqlite_store.engine, hours=1))
+
+    assert await posts_after(3, sent) == 3
+    assert await posts_after(5, sent) == 5
+    assert await posts_after(2, sent + 1) == 7, "a topic that was made afresh"
+    assert await posts_after(4, sent + 1) == 9
+
+
 async def test_a_file_that_is_read_again_counts_once(store):
     for last in (3, 4):
         records = [encode(Post(id=str(n), text="a", from_file=True)) for n in range(last)]

@@ -9,10 +9,11 @@ from collections.abc import Sequence
 from redis import Redis
 
 from hatesift_stream.events.decisions import Decided
+from hatesift_stream.events.times import DAY
 
 PERIOD_SECONDS = 600
-_A_DAY = 144
-_KEPT_SECONDS = 8 * 86_400
+_A_DAY = DAY // PERIOD_SECONDS
+_KEPT_SECONDS = 8 * DAY
 _STEPS = 100
 _LOWEST_STEP = 10  # spare capacity is not spent on posts that are plainly harmless
 
