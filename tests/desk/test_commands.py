@@ -66,8 +66,10 @@ def test_erase_does_what_it_can_and_says_what_it_cannot(sqlite_store):
 
 def test_erase_warns_of_a_misspelt_name_and_refuses_a_misspelt_home(sqlite_store, tmp_path, monkeypatch):
     sqlite_store.take(alert(1, author="mo"))
-    warnings = hatesift("erase", "--author", "om", "--post", "1").stderr
-    assert ("nothing of the author om" in warnings, "nothing of the post" in warnings) == (True, False)
+    warnings = hatesift("erase", "--author", "om", "--post", "1", status=3).stderr
+    assert "nothing of the author om" in warnings
+    assert "nothing of the post" not in warnings
+    assert "nothing of the post 1" in hatesift("erase", "--post", "1", "--missing-ok").stderr
     monkeypatch.setenv("HATESIFT_HOME", str(tmp_path / "misspelt"))
     assert "there is none at" in hatesift("erase", "--author", "mo", status=1).stdout
     assert not (tmp_path / "misspelt").exists()

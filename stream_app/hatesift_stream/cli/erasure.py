@@ -7,11 +7,15 @@ from typer import Exit, Option
 from hatesift_models.errors import HatesiftError
 from hatesift_stream.cli import options
 
+_UNMATCHED = 3  # 1 is a failure, and 2 a wrong option
+_ADVICE = "check the spelling, --source and the home."
+
 
 def erase(
     post: Annotated[list[str] | None, Option(help="A post's id. May be repeated.")] = None,
     author: Annotated[list[str] | None, Option(help="An author's id. May be repeated.")] = None,
     source: Annotated[str | None, Option(help="The events' source, such as x. Default: any.")] = None,
+    missing_ok: Annotated[bool, Option("--missing-ok", help="Exit 0, and not 3, if an id matches nothing.")] = False,
     broker: options.Broker = None,
     redis: options.Redis = None,
 ) -> None:
@@ -29,7 +33,9 @@ def erase(
     if receipt.number:
         print(f"Receipt: entry {receipt.number} of the audit log.")
     for name in receipt.unmatched:
-        note(f"hatesift: warning: the database held nothing of {name}. Check the spelling, --source and the home.")
+        note(f"hatesift: warning: the database held nothing of {name}. Unless it was erased before, {_ADVICE}")
     if any(outcome.failed for outcome in receipt.outcomes):
         note("hatesift: the erasure is not complete. Run it again when every store answers.")
         raise Exit(1)
+    if receipt.unmatched and not missing_ok:
+        raise Exit(_UNMATCHED)

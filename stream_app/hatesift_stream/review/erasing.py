@@ -16,7 +16,7 @@ from hatesift_stream.db.redis_client import connect
 from hatesift_stream.drift.samples import erase_samples
 from hatesift_stream.events.outputs import deletion_event
 from hatesift_stream.events.posts import Deletion
-from hatesift_stream.events.routing import Topic, message
+from hatesift_stream.events.routing import Topic, route_deletion
 from hatesift_stream.events.shapes import DeletionEvent, as_event
 from hatesift_stream.kafka.publisher import Publisher
 from hatesift_stream.review import audit
@@ -148,7 +148,7 @@ def _erase_in_redis(settings: Settings, request: ErasureRequest, redis: Redis | 
 def _publish_deletions(settings: Settings, request: ErasureRequest) -> str:
     if settings.broker is None:
         return "no broker is set, so no deletion was published."
-    messages = [message(Topic.DELETIONS, str(each.id or each.author), each) for each in request.deletions]
+    messages = [route_deletion(each) for each in request.deletions]
 
     async def publish() -> None:
         async with Publisher.connect(settings) as publisher:
