@@ -4,9 +4,10 @@ import pytest
 from fakeredis import FakeRedis, FakeServer
 from selectolax.lexbor import LexborHTMLParser
 
+from hatesift_stream.db.keys import author_key, post_key
 from hatesift_stream.events.routing import Topic
 from tests.desk.making import ago, alert
-from tests.desk.serving import visitor
+from tests.desk.serving import visitor, words_of
 from tests.scores import Bench, rich_score, score
 
 
@@ -38,6 +39,29 @@ def test_an_item_shows_its_attributes_and_one_without_any_shows_none(sqlite_stor
     ana = visitor(sqlite_store)
     assert "Chance that it is Threatening 0.93 Insulting 0.31 Sexually explicit 0.01" in ana.words("/items/1")
     assert "Chance that it is" not in ana.words("/items/2")
+
+
+@pytest.mark.parametrize("why", [{"reason": "rule", "rule": "banned"}, {"reason": "report"}], ids=["rule", "report"])
+def test_a_screened_post_shows_its_scores_and_no_parts(sqlite_store, why):
+    found = rich_score()._replace(ensemble=None, members=None, stacked=None)
+    scores = {
+        name: getattr(found, name) for name in ("label", "scores", "attributes", "ensemble", "members", "stacked")
+    }
+    sqlite_store.take(alert(1, "a lovely day", stage="screen", **scores, **why))
+
+    async def screen(texts):
+        return [found] * len(texts)
+
+    lee = visitor(sqlite_store, "lee", lead=True, score=screen)
+    for page in (lee.open("/items/1"), lee.open(f"/posts/{post_key('x', '1')}"), lee.submit("/try", text="a day")):
+        words = words_of(page)
+        assert "The model says normal Hate 0.01" in words
+        assert "from the quick screen" in words
+        assert "The model's parts" not in words
+    assert "a lovely day" in lee.words("/")
+    lee.judge("normal")
+    for path in ("/verdicts", "/search?q=lovely", f"/authors/{author_key('x', 'author-1')}"):
+        assert "a lovely day" in lee.words(path)
 
 
 @pytest.mark.parametrize(("make", "word", "hint"), [(threat, "hurt", "less threatening"), (alert, "vermin", "hateful")])
