@@ -55,7 +55,10 @@ class Mastodon(PlatformSink):
         if action.details is None:
             return "The post has been erased, and with it the id of its account."
         if action.detail("instance") != self._host:
-            return f"The post is not known to come from {self._host}, and its ids are valid only where it came from."
+            return (
+                f"The post is not known to come from {self._host}, and its ids are valid only where it came from. "
+                "For statuses on your own topic, set mastodon_instance."
+            )
         if not _ID.fullmatch(action.detail("author") or "") or not _ID.fullmatch(action.post["id"]):
             return "The post's ids are not Mastodon's."
         return None
