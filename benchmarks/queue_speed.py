@@ -19,6 +19,7 @@ from sqlalchemy import Connection, Engine
 
 from benchmarks.measuring import cpu_seconds, scratch, table
 from hatesift_models.labels import TARGETS
+from hatesift_stream.collector import collect_seldom
 from hatesift_stream.db.database import using_database
 from hatesift_stream.db.keys import author_key, post_key
 from hatesift_stream.db.schema import listings
@@ -140,10 +141,11 @@ def _copy_rows(connection: Connection, times: int) -> None:
 
 
 def measure_pages(store: Store) -> None:
-    """Over HTTP. The CPU time is that of the client, the desk and the database together, and no load inflates it."""
+    """Over HTTP. The CPU time is that of the client, the desk and the database together."""
     rows = []
     with serving(mounted(store)) as address:
         client = lead_at(address, store)
+        collect_seldom()  # as the server does
         times = _time_pages(client, _server_processes(store.engine))
         client.close()
     for name, costs in times.items():
@@ -208,6 +210,7 @@ def _store_alerts(settings: Settings, numbers: range, all_ready: Barrier) -> Cos
     with using_database(settings) as engine:
         store = Store(engine, settings)
         servers = _server_processes(engine)
+        collect_seldom()  # as a worker does
         all_ready.wait()
         before = _clocks(servers)
         for batch in batches:
