@@ -58,6 +58,7 @@ class ScreenTuning(Tuning):
     """With no epochs, the bundle gets no screen."""
 
     learning_rate: float = Field(2e-3, gt=0)
+    dropout: float = Field(0.2, ge=0, lt=1)
     width: int = Field(128, ge=1)
     sample: int = Field(60_000, ge=1)
     lost_share: float = Field(0.002, gt=0, lt=1)

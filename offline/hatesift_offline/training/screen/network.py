@@ -61,7 +61,7 @@ class ScreenNetwork:
         def batch_loss(_epoch: int, chosen: Array) -> Tensor:
             rows = np.concatenate([groups[n] for n in chosen])
             truth = torch.tensor(targets[rows], dtype=torch.float32)
-            logits = self._logits([windows[n] for n in rows]).view(truth.shape)
+            logits = self._logits([windows[n] for n in rows], tuning.dropout).view(truth.shape)
             losses = F.binary_cross_entropy_with_logits(logits, truth.nan_to_num(), reduction="none") * ~truth.isnan()
             return (losses.sum(-1) @ torch.tensor(importance)).mean()
 
@@ -73,10 +73,10 @@ class ScreenNetwork:
         starts = range(0, len(windows), _BATCH)
         return torch.cat([self._logits(windows[start : start + _BATCH]) for start in starts]).numpy()
 
-    def _logits(self, windows: Ids) -> Tensor:
+    def _logits(self, windows: Ids, dropout: float = 0) -> Tensor:
         layout = Layout.of([len(window) for window in windows], torch.device("cpu"))
         words = torch.from_numpy(self._words[np.fromiter(chain.from_iterable(windows), np.int64)])
-        tokens = F.gelu(self._linear("embed", _norm(words)))
+        tokens = F.gelu(self._linear("embed", F.dropout(_norm(words), dropout)))
         own = torch.arange(len(tokens))
         for depth, reaches in enumerate(REACHES):
             normed = _norm(tokens)
@@ -84,7 +84,8 @@ class ScreenNetwork:
             earlier = [normed.index_select(0, own - layout.positions.clamp(max=reach)) for reach in reaches]
             tokens = tokens + F.gelu(self._linear(f"mix.{depth}", torch.cat([normed, *earlier], 1)))
         pooled = torch.cat([layout.peak(tokens), layout.mean(tokens)], 1)
-        return self._linear("head", F.gelu(self._linear("hidden", _norm(pooled))))
+        hidden = F.gelu(self._linear("hidden", F.dropout(_norm(pooled), dropout)))
+        return self._linear("head", hidden)
 
     def _linear(self, name: str, x: Tensor) -> Tensor:
         return F.linear(x, self._tensors[f"{name}.weight"], self._tensors[f"{name}.bias"])

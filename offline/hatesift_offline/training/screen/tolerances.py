@@ -6,7 +6,7 @@ from hatesift_models.arrays import Array
 from hatesift_models.forecast import ALERTING, EVEN, Forecast, own_thresholds, score_names, score_table
 from hatesift_offline.training.screen.teacher import Taught
 
-_MOST_DOUBT = 0.1  # however little the development posts would lose
+_MOST_DOUBT = 0.2  # however little the development posts would lose
 
 
 class Losses:
