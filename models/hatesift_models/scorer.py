@@ -220,16 +220,19 @@ class Scorer:
         with self._timer("screen"):
             opinions, vectors, is_plain, is_harmless = screen(cut.windows, cut.languages)
             is_settled = ~np.isin(cut.texts, cut.texts[~is_plain])
-            settled = self._findings(cut.where(is_settled), opinions.take(is_settled), vectors[is_settled])
-        audited = [number for number in settled if is_audited(texts[number])]
+            screened = self._findings(cut, opinions, vectors)
+        audited = [number for number in set(cut.texts[is_settled].tolist()) if is_audited(texts[number])]
 
         # Of a long text that goes on, the full model is spared the passages that are harmless.
         judged = self._in_full(cut.where(np.isin(cut.texts, audited) | ~(is_settled | is_harmless)))
         for number in audited:
             full = judged[number]
             is_missed = screen.would_alert(full["scores"] | full["attributes"])
-            screen.on_audit(full["label"] == settled[number]["label"] and not is_missed)
-        return settled | judged
+            screen.on_audit(full["label"] == screened[number]["label"] and not is_missed)
+        # Drift gets the screen's estimate for every post, so that a change in the settled share looks like no change.
+        for number, full in judged.items():
+            screened[number] = full | {name: screened[number][name] for name in ("aspect", "sketch")}
+        return screened
 
     def _in_full(self, cut: _Cut) -> dict[int, Findings]:
         if not cut.windows:

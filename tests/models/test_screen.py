@@ -156,6 +156,13 @@ def test_it_is_told_how_low_a_review_budget_may_take_the_threshold(settings):
     assert told == [("hate", tally.floor(1000))]
 
 
+def test_drift_sees_a_post_alike_whether_or_not_it_is_settled(screened):
+    (settled,) = screened.score([tiny.KIND])
+    (passed_on,) = screened.heeding([("hate", 0.0001)]).score([tiny.KIND])
+    assert (settled.stage, passed_on.stage) == ("screen", "ensemble")
+    assert (settled.sketch, settled.aspect) == (passed_on.sketch, passed_on.aspect)
+
+
 def test_it_passes_on_what_is_near_a_threshold_of_the_settings(screened_settings):
     cautious = load_scorer(screened_settings.changed(review_threshold=0.0001))
     assert set(stages(cautious, "normal")) == {"ensemble"}

@@ -398,3 +398,9 @@ def test_the_starter_carries_separate_shares_and_names_its_aspects():
     assert {example.group for example in carried.gate} >= {EVERYDAY, "women", "Muslims", "Asian people"}
     assert not any(example.is_hate for example in carried.gate if example.group)
     assert starter.arrays("aspects")["centres"].shape == (len(starter.manifest.aspects), 384)
+
+
+def test_verdicts_that_name_a_threat_let_the_gate_ask_about_threats():
+    threats = [Example(f"you will regret number {n}", "offensive", attributes={"threat": 1}) for n in range(10)]
+    normal = [Example(f"the garden is lovely on day {n}", "normal") for n in range(10)]
+    assert "threat" in Labels.of([*threats, *normal], Bundle.open(STARTER), Carried()).questions

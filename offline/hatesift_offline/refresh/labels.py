@@ -9,6 +9,7 @@ import numpy as np
 from hatesift_models.arrays import Array, Weights
 from hatesift_models.bundle import Bundle, Manifest
 from hatesift_models.gate_report import LEAST_NEW
+from hatesift_models.labels import ABUSE
 from hatesift_models.scorer import Scorer
 from hatesift_models.text.language import is_foreign
 from hatesift_offline.data.carried import Carried
@@ -97,7 +98,9 @@ def _says_something(example: Example) -> bool:
 
 def _learnable(example: Example, manifest: Manifest) -> Example:
     scored = thresholds_of(manifest)
-    attributes = {name: rating for name, rating in example.attributes.items() if name in scored}
+    # A moderator names only what a post has. So the verdict `normal` must supply the noes, or no gate could ask.
+    implied = dict.fromkeys(ABUSE, 0.0) if example.label == "normal" else {}
+    attributes = {name: rating for name, rating in {**implied, **example.attributes}.items() if name in scored}
     return Example(manifest.reading.normalise(example.text), example.label, attributes=attributes)
 
 
