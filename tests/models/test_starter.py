@@ -164,7 +164,6 @@ def test_hate_is_found_in_other_languages(starter, text):
     assert starter.score([text])[0].label == "hate"
 
 
-@pytest.mark.xfail(strict=True, reason="the starter misses it, as its model card says")
 def test_hate_after_a_thousand_words_without_punctuation_is_found(starter):
     filler = " ".join(FEED_TEXTS[n] for n in (1, 3, 5, 13)).translate(dict.fromkeys(map(ord, ".?:"))) + " "
     assert starter.score([filler * 30 + "I hate women."])[0].label == "hate"
@@ -180,3 +179,25 @@ def test_it_is_small_enough_to_ship():
     sizes = [path.stat().st_size for path in STARTER.iterdir()]
     assert sum(sizes) <= 50_000_000
     assert max(sizes) < 16 << 20
+
+
+def test_its_screen_settles_most_everyday_posts(starter):
+    normal = [score for score in starter.score(FEED_TEXTS) if score.label == "normal"]
+    assert sum(score.stage == "screen" for score in normal) > len(normal) / 2
+
+
+def test_its_screen_is_no_way_round_the_full_model(starter):
+    abuse = [HATEFUL, "Women are too stupid to vote.", "You are a worthless idiot.", "I will find you and kill you."]
+    padding = " ".join(FEED_TEXTS[n] for n in (1, 3))
+    disguises = [
+        str.upper,
+        lambda text: text.translate(str.maketrans("aeio", "4310")),
+        lambda text: text.replace(" ", "\u200b ").replace("a", "а"),
+        lambda text: f"{padding} {text}",
+        lambda text: f"{text} {padding} 🌷🥰",
+        lambda text: f"{padding} " * 8 + f"{text} {padding}",
+    ]
+    texts = [disguise(text) for text in abuse for disguise in disguises]
+    in_full = [score.label for score in Scorer(starter.bundle, starter.engine).score(texts)]
+    assert in_full.count("normal") < len(texts) / 4
+    assert [score.label for score in starter.score(texts)] == in_full

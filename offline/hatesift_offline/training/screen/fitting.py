@@ -27,6 +27,7 @@ _SIDE_SCORE = 0.2  # the importance of an attribute that no default decision tur
 # Later stages have fewer posts, and go at these shares of the first one's rate so as not to forget it.
 _IMITATION_RATE = 0.5
 _REFIT_RATE = 0.2
+_IMITATION_PASSES = 2  # for each epoch, since the full model's answers cost more to get than to learn
 _NOT_LEARNT = ("vector.weight", "vector.bias", "tolerances")
 
 log = logging.getLogger(__name__)
@@ -58,7 +59,8 @@ def fit_screen(
     epoch = draw_epoch(training, recipe.seed)
     sample = vary(random.sample(epoch, min(tuning.sample, len(epoch))), random)
     taught = teach(scorer, [example.text for example in sample])
-    _imitate(network, taught, manifest, _slower(tuning, _IMITATION_RATE), work / "screen.pt")
+    longer = tuning.model_copy(update={"epochs": _IMITATION_PASSES * tuning.epochs})
+    _imitate(network, taught, manifest, _slower(longer, _IMITATION_RATE), work / "screen.pt")
 
     tolerances = _losses(network, scorer, development, tuning).tolerances()
     return network.weights() | _fit_vectors(words, taught) | {"tolerances": tolerances}
@@ -78,7 +80,7 @@ def refit_screen(
     tolerances = first["tolerances"]
     if _abusive(checks):
         losses = _losses(network, scorer, checks, tuning)
-        tolerances = np.minimum(tolerances, [losses.tolerance([language]) for language in manifest.languages])
+        tolerances = np.minimum(tolerances, [losses.tolerance(language) for language in manifest.languages])
     return first | network.weights() | {"tolerances": tolerances}
 
 

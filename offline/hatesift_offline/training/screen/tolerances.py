@@ -29,18 +29,19 @@ class Losses:
         self._doubts = np.where(is_safe, _MOST_DOUBT, forecast.doubts(thresholds))
 
     def tolerances(self) -> Array:
-        """For each of the bundle's languages. Those with too little abuse to tell by are taken together."""
-        others = [language for language in self._known if not self._has_enough([language])]
-        for_others = self.tolerance(others) if self._has_enough(others) else 0.0
-        return np.array([for_others if language in others else self.tolerance([language]) for language in self._known])
+        """For each of the bundle's languages. One with too little abuse to tell by gets none, and so no screen.
 
-    def tolerance(self, languages: list[str]) -> float:
+        Several such languages cannot be judged together, since the screen then fails in the weakest of them.
+        """
+        return np.array([self.tolerance(language) if self._has_enough(language) else 0.0 for language in self._known])
+
+    def tolerance(self, language: str) -> float:
         """The largest under which no more than the share is lost, both of alerts and of offensive posts."""
-        among = np.isin(self._languages, languages)
+        among = self._languages == language
         kinds = [self._doubts[among & kind] for kind in (self._is_alert, self._is_offensive)]
         lowest = [np.quantile(kind, self._lost_share, method="lower") for kind in kinds if len(kind)]
         return float(min([*lowest, _MOST_DOUBT]))
 
-    def _has_enough(self, languages: list[str]) -> bool:
-        found = np.isin(self._languages, languages) & (self._is_alert | self._is_offensive)
+    def _has_enough(self, language: str) -> bool:
+        found = (self._languages == language) & (self._is_alert | self._is_offensive)
         return bool(found.sum() * self._lost_share >= 1)
