@@ -82,11 +82,6 @@ class Browsing:
             form["csrf"] = self.csrf()
         return self.post(f"/desk{path}", data=form)
 
-    def enter(self, link):
-        """Opens a one-time link, and presses its button."""
-        page = self.get(link)
-        return self.post(link, data=fields_of(page, "main form")) if page.is_success else page
-
     def save(self, opened, *labels, **form):
         """Gives an open item's rows these labels, in order. None leaves a row for later."""
         fields = fields_of(opened, "form.review")
@@ -109,7 +104,7 @@ class RemoteVisitor(Browsing, httpx.Client):
 def lead_at(address, store):
     """Signed in to a server in another process."""
     client = RemoteVisitor(base_url=address, follow_redirects=True, timeout=60, trust_env=False)
-    client.enter(one_time_link(store.engine, "lee")).raise_for_status()
+    client.get(one_time_link(store.engine, "lee")).raise_for_status()
     return client
 
 

@@ -159,7 +159,6 @@ def test_a_lead_hires_overturns_and_revokes(sqlite_store, tabs):
     store = sqlite_store
     store.take(alert(1, priority=0.9), alert(2, "vermin " * 2000, lang="de"))
     lead = tabs(one_time_link(store.engine, "lee"))
-    click(lead, "button", "Sign in")
     click(lead, "link", "Team")
     lead.get_by_label("New moderator").fill("ana")
     click(lead, "button", "Add")

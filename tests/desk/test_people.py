@@ -18,7 +18,7 @@ def token_in(answer):
 
 def test_the_first_lead_can_always_get_back_in(store):
     lee = Visitor(mounted(store))
-    assert "Make your token" in words_of(lee.enter(access.one_time_link(store.engine, "lee")))
+    assert "Make your token" in words_of(lee.get(access.one_time_link(store.engine, "lee")))
     lee.submit("/team", name="ana")
     assert not moderators.has_lead(store.engine), "so `up` offers another link"
 
@@ -56,12 +56,10 @@ def test_a_name_that_is_given_again_starts_a_fresh_record(store):
 
 def test_a_preview_does_not_spend_a_link(sqlite_store):
     link = access.one_time_link(sqlite_store.engine, "lee")
-    preview = Visitor(mounted(sqlite_store))  # It keeps cookies, and follows redirects.
-    assert preview.head(link).status_code == 200
-    for _ in range(2):
-        assert "This link signs you in once, as lee" in words_of(preview.get(link))
-    assert preview.get("/desk/").url.path == "/desk/sign-in"
-    assert Visitor(mounted(sqlite_store)).enter(link).url.path == "/desk/"
+    assert Visitor(mounted(sqlite_store)).head(link).status_code == 200
+    without_cookies = Visitor(mounted(sqlite_store)).get(link, follow_redirects=False).headers["location"]
+    assert "accepts cookies" in words_of(Visitor(mounted(sqlite_store)).get(without_cookies))
+    assert Visitor(mounted(sqlite_store)).get(link).url.path == "/desk/"
 
 
 @pytest.mark.parametrize("rulings", [["hate"], ["normal", "hate"]], ids=["upheld", "overturned and restored"])

@@ -74,7 +74,7 @@ async def test_the_desk_and_the_apis_page_work_behind_a_tls_proxy(sqlite_store, 
         with RemoteVisitor(
             base_url=address, verify=trusting, follow_redirects=True, timeout=60, trust_env=False
         ) as lee:
-            assert path_of(lee.enter(link)) == "/"
+            assert path_of(lee.get(link)) == "/"
             assert [cookie.secure for cookie in lee.cookies.jar] == [True]
             assert [lee.get(path).url for path in ("/", "/desk")] == [f"{address}/desk/"] * 2
             assert lee.judge("hate").url == f"{address}/desk/"

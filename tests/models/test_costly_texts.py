@@ -7,7 +7,7 @@ from unittest.mock import Mock
 import emoji
 import pytest
 
-from hatesift_models import scorer as scoring
+from hatesift_models import full_model
 from hatesift_models.scorer import MAX_TEXT_CHARACTERS, Scorer, estimate_tokens
 from hatesift_models.text import format_one
 from hatesift_models.text.normalise import normalise
@@ -49,7 +49,7 @@ def test_a_long_text_goes_to_the_engine_in_turns_and_scores_the_same(scorer, mon
 
     (in_turns,) = watched.score([text])
     sizes = [sum(map(len, call.args[0])) for call in engine.call_args_list]
-    monkeypatch.setattr(scoring, "_SHORTEST_TURN", 10**9)
+    monkeypatch.setattr(full_model, "_SHORTEST_TURN", 10**9)
     (at_once,) = watched.score([text])
 
     assert len(sizes) > 5

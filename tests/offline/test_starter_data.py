@@ -68,7 +68,7 @@ def test_what_a_set_says_outranks_the_teacher():
 
 def test_a_round_leaves_out_its_unused_examples_but_no_test_row():
     examples = [Example(split, "hate", split, source=WRITTEN) for split in ("train", "test")]
-    public_only = Round(public=1, written=0, mends=0, learning_rate=1e-4)
+    public_only = Round(hard_sets=1, other_sets=1, written=0, mends=0, learning_rate=1e-4)
     assert [example.text for example in public_only.examples(examples)] == ["test"]
 
 

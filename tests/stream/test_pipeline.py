@@ -3,6 +3,7 @@
 import asyncio
 import json
 import threading
+from copy import copy
 from unittest.mock import Mock
 
 import pytest
@@ -35,7 +36,11 @@ def broker(request, settings):
 
 def altered(scorer, score, is_sound=True):
     """In small batches, and with another `score`."""
-    return Mock(manifest=scorer.manifest, engine=Mock(batch_tokens=64), score=score, is_sound=lambda: is_sound)
+    other = copy(scorer)
+    other.engine = Mock(batch_tokens=64)
+    other.score = score
+    other.is_sound = lambda: is_sound
+    return other
 
 
 def numbered(count):
@@ -192,7 +197,8 @@ async def test_in_one_process_a_costly_post_holds_back_only_its_own_feeder_and_t
     assert safe == [1, 2, 3]
 
 
-async def test_a_replay_leaves_the_journal_of_a_dead_worker(settings, scorer):
+async def test_a_replay_leaves_the_journal_of_a_dead_worker(settings, scorer, tmp_path):
+    settings = settings.model_copy(update={"home": tmp_path})
     journal = settings.home / crashes.FOLDER / "1.open"
     journal.parent.mkdir(parents=True)
     journal.write_bytes(b"8 bytes!")
@@ -233,11 +239,12 @@ async def test_open_batches_are_bounded_in_bytes_while_the_broker_is_slow(broker
 
 
 async def test_one_batch_merges_several_partitions(broker, scorer):
-    spy = Mock(wraps=scorer, manifest=scorer.manifest, engine=scorer.engine)
+    spy = copy(scorer)
+    spy.score = Mock(wraps=scorer.score)
     await produce(broker, numbered(20))
     async with running(broker.model_copy(update={"batch_wait_ms": 1000}), spy):
         await until_committed(broker, 20)
-    assert spy.score.call_count < broker.partitions
+    assert 0 < spy.score.call_count < broker.partitions
 
 
 async def test_a_replay_whose_output_cannot_be_written_ends_with_that_error(settings, scorer):

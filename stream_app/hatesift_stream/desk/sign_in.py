@@ -19,7 +19,7 @@ def sign_in_page(visit: Anyone) -> Response:
 @router.post("/sign-in")
 def sign_in(visit: Anyone) -> Response:
     secret = access.sign_in(visit.engine, visit.form.get("token", ""))
-    return _admit(visit, secret) if secret else _refuse(visit, "That token is wrong or was revoked.")
+    return _admit(visit, secret, "That token is wrong or was revoked.")
 
 
 @router.get("/session")
@@ -29,18 +29,13 @@ def session(visit: SignedIn) -> dict[str, str]:
 
 
 @router.api_route("/enter/{code}", methods=["GET", "HEAD"])
-def link_page(visit: Anyone, code: Code) -> Response:
-    """A chat's preview fetches a link too, and may keep cookies. So only the button on this page spends it."""
-    owner = access.signed_in(visit.engine, code, by_link=True)
-    if owner is None:
-        return _refuse_link(visit)
-    return visit.keep_cookie(visit.page("enter", code=code, owner=owner.name))
-
-
-@router.post("/enter/{code}")
-def enter(visit: Anyone, code: Code) -> Response:
-    secret = access.enter(visit.engine, code)
-    return _admit(visit, secret) if secret else _refuse_link(visit)
+def follow_link(visit: Anyone, code: Code, again: bool = False) -> Response:
+    """A chat's preview fetches a link too. So only a GET that brings back a cookie spends it, as a browser's does."""
+    if visit.request.method == "GET" and not again:
+        return visit.keep_cookie(go(f"/enter/{code}", again=True))
+    if visit.request.method == "GET" and visit.has_cookie:
+        return _enter(visit, code)
+    return visit.page("sign_in", problem="This link needs a browser that accepts cookies.")
 
 
 @router.post("/sign-out")
@@ -50,14 +45,15 @@ def sign_out(visit: Anyone) -> Response:
     return go("/sign-in")
 
 
-def _admit(visit: Visit, secret: str) -> Response:
+def _enter(visit: Visit, code: str) -> Response:
+    secret = access.enter(visit.engine, code)
+    if secret is None and visit.moderator:
+        return go("/")
+    return _admit(visit, secret, "That link was used already or has expired.")
+
+
+def _admit(visit: Visit, secret: str | None, problem: str) -> Response:
+    if secret is None:
+        return visit.keep_cookie(visit.page("sign_in", 403, problem=problem))
     visit.secret = secret
     return visit.keep_cookie(go("/"))
-
-
-def _refuse_link(visit: Visit) -> Response:
-    return go("/") if visit.moderator else _refuse(visit, "That link was used already or has expired.")
-
-
-def _refuse(visit: Visit, problem: str) -> Response:
-    return visit.keep_cookie(visit.page("sign_in", 403, problem=problem))

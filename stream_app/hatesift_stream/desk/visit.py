@@ -91,6 +91,10 @@ class Visit:
     def csrf(self) -> str:
         return hashed(f"csrf {self.secret}")
 
+    @property
+    def has_cookie(self) -> bool:
+        return _cookie_name(self.request) in self.request.cookies
+
     def opinion(self, row: str = "") -> Opinion | None:
         """What the form says of one of its rows, or of its only post. None if it gives no label."""
         label = self.form.get(f"label{row}") or self.form.get("label")
