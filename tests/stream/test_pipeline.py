@@ -176,7 +176,8 @@ async def test_in_one_process_a_costly_post_holds_back_only_its_own_feeder_and_t
     followers = [Post("1", tiny.KIND, "ann"), Deletion(None, "ann"), Post("2", tiny.KIND, "ann")]
 
     def tap(topic, values):
-        published.extend((event["id"], event.get("label")) for event in map(json.loads, values) if "text" not in event)
+        if topic in (Topic.LABELED, Topic.DELETIONS):
+            published.extend((event["id"], event.get("label")) for event in map(json.loads, values))
 
     async def source():
         yield Parcel([route_input(Post("1", COSTLY, "ann"))], lambda: safe.append(1))
