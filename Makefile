@@ -4,7 +4,7 @@ INSTALL := $(BIN)/uv pip install --python $(BIN)/python --editable
 # XGBoost on macOS needs an OpenMP library, and torch ships one. Linux ignores the variable.
 OPENMP := DYLD_FALLBACK_LIBRARY_PATH="$$(echo .venv/lib/python*/site-packages/torch/lib)"
 BENCH := $(BIN)/python -m benchmarks
-PYTEST := $(OPENMP) OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+PYTEST := $(OPENMP) OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 .PHONY: demo test test-services lint chaos bench bench-gpu starter
 

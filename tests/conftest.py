@@ -15,17 +15,9 @@ from tests.services import servers
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
 
-# The chaos test and the loop follow each other, so that one worker gets both and they do not compete for the cores.
-LONG_FILES = {"test_install.py", "test_chaos.py", "test_loop.py", "test_no_calls_home.py", "test_your_community.py"}
-
 
 def pytest_addoption(parser):
     parser.addoption("--long-chaos", action="store_true", help="200,000 posts and outages of a minute")
-
-
-def pytest_collection_modifyitems(items):
-    """Long files go first, so that no parallel worker is left with one while the other has finished."""
-    items.sort(key=lambda item: item.path.name not in LONG_FILES)
 
 
 def pytest_make_parametrize_id(val, argname):
