@@ -70,6 +70,7 @@ def together(work: Callable[[T, Barrier], R], shares: Sequence[T]) -> list[R]:
     with context.Manager() as manager, ProcessPoolExecutor(len(shares), context) as pool:
         barrier = manager.Barrier(len(shares))
         futures = [pool.submit(work, share, barrier) for share in shares]
+        pool.submit(int)  # The pool may not notice that its newest process has died until it is given more work.
         first_to_end, _ = wait(futures, return_when=FIRST_EXCEPTION)
         barrier.abort()
         for future in first_to_end:
