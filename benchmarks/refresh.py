@@ -19,6 +19,7 @@ from hatesift_models.text.normalise import normalise
 from hatesift_offline.data.examples import Example, fingerprint
 from hatesift_offline.data.labelled import read_fields
 from hatesift_offline.data.sets.catalogue import read_public
+from hatesift_offline.questions import chances
 from hatesift_offline.reports.report import Cell, Table
 from hatesift_stream.scoring.loading import load_scorer
 from hatesift_stream.settings import Settings
@@ -74,14 +75,14 @@ def outcomes(scorer: Scorer, examples: Sequence[Example]) -> tuple[list[bool], l
 
 def old_skills(scorer: Scorer, data: Path) -> dict[str, Cell]:
     hate, flagged = np.array(outcomes(scorer, read_public("hatecheck", data)))
-    tweets = [Example(row["text"], "not_hate") for row in read_fields(data / "tweeteval_emoji/val_text.txt")]
-    everyday = np.array([score.scores["hate"] if score.scores else 0 for score in scores(scorer, tweets)])
+    feed = [post for post in read_public("real_feed", data) if post.split == "test"]
+    everyday = chances(scores(scorer, feed), "hate")
     cuts = dict(scorer.manifest.thresholds)
     return {
         "HateCheck": float((hate == flagged).mean()),
         "hateful": float(flagged[hate].mean()),
         "not": float(1 - flagged[~hate].mean()),
-        **{f"everyday {name}": float((everyday >= cuts[name]).mean()) for name in ("review", "hate", "alert")},
+        **{f"feed {name}": float((everyday >= cuts[name]).mean()) for name in ("review", "hate", "alert")},
     }
 
 

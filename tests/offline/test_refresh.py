@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from hatesift_models.bundle import Bundle
-from hatesift_models.fusion import Fusion, sigmoid
+from hatesift_models.fusion import Fusion, log_odds, sigmoid
 from hatesift_models.network import cpu_forms
 from hatesift_models.network.cpu_build import build
 from hatesift_models.registry import STARTER, Registry
@@ -228,6 +228,16 @@ def test_a_candidate_keeps_the_format_and_the_scale_that_a_feed_has_set(parent, 
     manifest = job.registry.find(None).manifest
     assert (manifest.format, manifest.thresholds) == (1, parent.manifest.thresholds)
     assert (manifest.fusion.language_biases, manifest.fusion.offensive_bias) == ({"de": -0.7}, -0.3)
+
+
+def test_the_stack_raises_new_hate_further_where_a_feed_has_lowered_the_scale(parent, tmp_path):
+    def log_odds_of_new_hate(bias):
+        bundle = changed(parent, tmp_path, fusion=parent.manifest.fusion.model_copy(update={"bias": bias}))
+        refitter = refitting.Refitter(bundle, Carried.of(bundle), LABELS, "cpu", tmp_path)
+        votes = refitter.votes(refitter.fit(refitter.labels, full=False), refitter.labels[1::2])
+        return log_odds(votes.stacked).mean()
+
+    assert log_odds_of_new_hate(-2.0) > log_odds_of_new_hate(0.0) + 0.5
 
 
 def test_however_low_a_feed_has_set_the_scale_a_refit_returns_to_it(parent):

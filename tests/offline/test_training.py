@@ -155,6 +155,19 @@ def test_the_loss_counts_only_what_the_data_says(label, attributes, expected):
     assert answers.loss(logits, np.array([0])).item() == pytest.approx(expected, abs=1e-6)
 
 
+def test_a_bias_lowers_the_odds_of_hate_before_the_loss_judges_them():
+    logits = torch.tensor([[0.5, 0.25, 0.25]] * 2).log()
+    answers = Answers([Example("", "hate")] * 2, [], biases=np.log([1, 1 / 4]))
+    assert answers.loss(logits, np.arange(2)).tolist() == pytest.approx([-math.log(0.5), -math.log(0.2)])
+
+
+def test_validation_counts_every_post_alike_under_a_weighted_loss():
+    answers = Answers([Example("", label) for label in ("hate", *["normal"] * 3)], [], balanced=True)
+    logits = torch.zeros(2, 3)
+    assert answers.loss(logits, np.arange(2)).tolist() == pytest.approx([2 * math.log(3), 2 / 3 * math.log(3)])
+    assert answers.unweighted_loss(logits, np.arange(2)).tolist() == pytest.approx([math.log(3)] * 2)
+
+
 def test_data_without_hate_teaches_its_attributes_and_never_says_hate(tiny_backbone, tmp_path):
     examples = [
         Example(text, "unknown", attributes={"insult": float(label == "offensive")})

@@ -11,6 +11,7 @@ import numpy as np
 from hatesift_models.arrays import Array, Weights
 from hatesift_models.bundle import Bundle, Manifest
 from hatesift_models.errors import HatesiftError
+from hatesift_models.fusion import Fusion
 from hatesift_models.labels import ABUSE, LABELS
 from hatesift_models.network.backbone import Backbone
 from hatesift_models.network.packed import PackedNetwork
@@ -124,7 +125,8 @@ class Refitter:
             self.recipe = Recipe.of(self.recipe.model_dump(), {"members": {"method": "random"}})
             self.lessons = replan_lessons(taught, vectors, is_label, self.recipe)
         self._taught = self._with_all_attributes(np.arange(taught_count))
-        self._answers = Answers(self._taught, self._attributes)
+        self._biases = np.where(is_label, self._fusion_biases(parent.manifest.fusion, taught), 0)
+        self._answers = Answers(self._taught, self._attributes, biases=self._biases)
 
     def fit(self, labels: Array, full: bool) -> Model:
         work = Path(tempfile.mkdtemp(dir=self._work))
@@ -156,12 +158,21 @@ class Refitter:
         taught = taught[self._settles_hate[taught]]
         distinct, copies = np.unique(taught, return_inverse=True)
         features = model.stack.words.features(*model.stack_inputs(distinct))[copies]
-        return model._replace(stack=adapt_meta_learner(model.stack, features, self._hate[taught]))
+        stack = adapt_meta_learner(model.stack, features, self._hate[taught], self._biases[taught])
+        return model._replace(stack=stack)
 
     def votes(self, model: Model, posts: Array) -> Votes:
         texts, vectors = model.stack_inputs(posts)
         languages = np.array([language_among(text, self._languages) for text in texts])
         return Votes(self._predict(model, posts), model.stack.predict(texts, vectors), languages)
+
+    def _fusion_biases(self, fusion: Fusion, examples: Sequence[Example]) -> Array:
+        """How far a feed has lowered the scale since the old examples were learnt. New labels are meant on that scale.
+
+        Learnt without the bias, a new kind of hate would be ranked well and still stay below the threshold.
+        """
+        languages = (language_among(example.text, self._languages) for example in examples)
+        return np.array([min(fusion.bias + fusion.language_biases.get(language, 0), 0) for language in languages])
 
     def _predict(self, model: Model, posts: Array) -> Array:
         return np.stack([self._member(model.trunk, own).predict(model.posts, posts) for own in model.members], 1)

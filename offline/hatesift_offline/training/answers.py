@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from hatesift_models.arrays import Array
-from hatesift_models.labels import ABUSE, ATTRIBUTES, LABELS, NORMAL, OFFENSIVE
+from hatesift_models.labels import ABUSE, ATTRIBUTES, HATE, LABELS, NORMAL, OFFENSIVE
 from hatesift_offline.data.examples import ALLOWED, Example
 
 _ATTRIBUTE_WEIGHT = 0.4  # of each, next to the label's 1
@@ -35,9 +35,16 @@ def balancing_weights(examples: Sequence[Example]) -> Array:
 
 
 class Answers:
-    """A head's outputs are the three labels, followed by the `attributes`."""
+    """A head's outputs are the three labels, followed by the `attributes`.
 
-    def __init__(self, examples: Sequence[Example], attributes: Sequence[str], balanced: bool = False) -> None:
+    `biases` are added to each post's log-odds of hate before it is judged, as the fusion will add them when it serves.
+    """
+
+    def __init__(
+        self, examples: Sequence[Example], attributes: Sequence[str], balanced: bool = False, biases: Array | float = 0
+    ) -> None:
+        self._biases = np.zeros((len(examples), len(LABELS)), np.float32)
+        self._biases[:, HATE] = biases
         self._allowed = np.array([ALLOWED[example.label] for example in examples])
         self._offensive = np.array(list(map(_chance_of_offensive, examples)), np.float32)
         self._attributes = attribute_table(examples, attributes)
@@ -45,16 +52,18 @@ class Answers:
 
     def loss(self, logits: Tensor, posts: Array) -> Tensor:
         """One number for each of the `posts`, whose logits are [posts, outputs]."""
+        return self.unweighted_loss(logits, posts) * torch.tensor(self._weights[posts], device=logits.device)
 
+    def unweighted_loss(self, logits: Tensor, posts: Array) -> Tensor:
         def of_posts(table: Array) -> Tensor:
             return torch.tensor(table[posts], device=logits.device)
 
-        labels, attributes = logits[:, : len(LABELS)], logits[:, len(LABELS) :]
+        labels = logits[:, : len(LABELS)] + of_posts(self._biases)
+        attributes = logits[:, len(LABELS) :]
         # Minus the log of the probability on the classes that the label allows.
         loss = labels.logsumexp(-1) - labels.masked_fill(~of_posts(self._allowed), -torch.inf).logsumexp(-1)
         loss = loss + _masked_loss(labels[:, OFFENSIVE] - labels[:, NORMAL], of_posts(self._offensive))
-        loss = loss + _ATTRIBUTE_WEIGHT * _masked_loss(attributes, of_posts(self._attributes)).sum(-1)
-        return loss * of_posts(self._weights)
+        return loss + _ATTRIBUTE_WEIGHT * _masked_loss(attributes, of_posts(self._attributes)).sum(-1)
 
 
 def _chance_of_offensive(example: Example) -> float:

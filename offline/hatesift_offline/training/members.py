@@ -52,16 +52,17 @@ class Member:
         """`training` and `validation` are indices into `posts` and `answers`."""
         tuning = self._recipe.members
 
-        def losses(indices: Array, dropout: float = 0) -> tuple[Array, Tensor]:
-            indices, logits = self._logits(posts, indices, dropout)
-            return indices, answers.loss(logits[:, 0], indices)
-
         def batch_loss(_epoch: int, batch: Array) -> Tensor:
-            _, each = losses(training[batch], tuning.dropout)
-            return each.mean()
+            indices, logits = self._logits(posts, training[batch], tuning.dropout)
+            return answers.loss(logits[:, 0], indices).mean()
+
+        def unweighted_losses(batch: Array) -> tuple[Array, Tensor]:
+            indices, logits = self._logits(posts, batch)
+            return indices, answers.unweighted_loss(logits[:, 0], indices)
 
         def validation_loss() -> float:
-            return float(posts.gather(losses, validation).mean())
+            """With class weights, a few rare posts would decide, and favour an early epoch with many false alarms."""
+            return float(posts.gather(unweighted_losses, validation).mean())
 
         parameters = [
             tensor

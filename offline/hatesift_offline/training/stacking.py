@@ -113,11 +113,14 @@ def silent_stack(words: WordVectors, sentence_width: int) -> Stack:
     return Stack(words, base, np.append(np.zeros(3 + width), _NEVER).astype(np.float32))
 
 
-def adapt_meta_learner(stack: Stack, features: Array, hate: Array) -> Stack:
-    """Corrects the meta-learner's weights on the features. The penalty draws them to where they were, not to zero."""
+def adapt_meta_learner(stack: Stack, features: Array, hate: Array, biases: Array) -> Stack:
+    """Corrects the meta-learner's weights on the features. The penalty draws them to where they were, not to zero.
+
+    `biases` are added to each post's log-odds before it is judged.
+    """
     scaler = StandardScaler().fit(features)
     scaled = scaler.transform(features).astype(np.float64)
-    before = np.hstack([stack.base.predict(features), features]) @ stack.meta[:-1] + stack.meta[-1]
+    before = np.hstack([stack.base.predict(features), features]) @ stack.meta[:-1] + stack.meta[-1] + biases
 
     def loss(change: Array) -> tuple[float, Array]:
         margins = before + scaled @ change
