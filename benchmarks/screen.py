@@ -15,7 +15,7 @@ from benchmarks.accuracy import HATE_SETS, SAMPLE, TOXICITY_SETS, Tests
 from benchmarks.measuring import table
 from hatesift_models.scorer import Score, Scorer
 from hatesift_offline.data.examples import Example
-from hatesift_offline.questions import answer_of, score_all
+from hatesift_offline.questions import abusive, score_all
 from hatesift_stream.policy.decide import AlertPolicy
 from hatesift_stream.scoring.loading import load_scorer
 from hatesift_stream.settings import Settings
@@ -67,14 +67,14 @@ def _gravity(score: Score) -> int:
     return int(score.label == "offensive")
 
 
-def abusive(examples: Sequence[Example]) -> list[str]:
-    texts = [each.text for each in examples if any(answer_of(each, name) for name in ("hate", "toxicity", "threat"))]
+def sample_of_abuse(examples: Sequence[Example]) -> list[str]:
+    texts = [each.text for each in abusive(examples)]
     return Random(0).sample(texts, min(MOST, len(texts)))
 
 
 def by_set(tests: Tests) -> Iterator[tuple[str, list[str]]]:
     for name in ENGLISH_SETS:
-        yield f"`{name}`", abusive([each for each in tests.of(name) if each.language in (None, "en")])
+        yield f"`{name}`", sample_of_abuse([each for each in tests.of(name) if each.language in (None, "en")])
 
 
 def by_language(tests: Tests, languages: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
@@ -82,7 +82,7 @@ def by_language(tests: Tests, languages: Sequence[str]) -> Iterator[tuple[str, l
     for name in (*HATE_SETS, *TOXICITY_SETS, "written"):
         for example in tests.of(name, SAMPLE if name in TOXICITY_SETS else None):
             examples[example.language].append(example)
-    return ((language, abusive(examples[language])) for language in languages[1:])
+    return ((language, sample_of_abuse(examples[language])) for language in languages[1:])
 
 
 def hidden(tests: Tests, feed: Sequence[str]) -> Iterator[tuple[str, list[str]]]:

@@ -20,6 +20,7 @@ from hatesift_models.opinions import Opinions
 from hatesift_models.screen import Screen, is_audited
 from hatesift_models.sketch import Sketcher
 from hatesift_models.targets import TargetModel
+from hatesift_models.text.garbling import garble_check
 from hatesift_models.text.language import language_among, language_of
 from hatesift_models.text.respell import respeller
 from hatesift_models.text.windows import Window
@@ -134,6 +135,7 @@ class Scorer:
         stack = self.full_model.stack
         self._sketcher = Sketcher.of(bundle, stack.sentence_width, engine.place)
         self._respell = respeller(stack.words.rank, engine.tokenizer, self.manifest.languages)
+        self._is_garbled = garble_check(stack.words.rank)
         self._targets = TargetModel(self.manifest.targets, stack.words, **bundle.arrays("targets"))
 
     def heeding(self, thresholds: Iterable[Threshold]) -> "Scorer":
@@ -218,7 +220,10 @@ class Scorer:
 
     def _screen_first(self, screen: Screen, cut: _Cut, texts: Sequence[str]) -> dict[int, Findings]:
         with self._timer("screen"):
-            opinions, vectors, is_plain, is_harmless = screen(cut.windows, cut.languages)
+            opinions, vectors, is_plain, is_low = screen(cut.windows, cut.languages)
+            # The trunk sees through some misspelling. The screen does not, and yet has no doubt about it.
+            is_plain &= ~np.array([self._is_garbled(window.text) for window in cut.windows])
+            is_harmless = is_plain & is_low
             is_settled = ~np.isin(cut.texts, cut.texts[~is_plain])
             screened = self._findings(cut, opinions, vectors)
         audited = [number for number in set(cut.texts[is_settled].tolist()) if is_audited(texts[number])]

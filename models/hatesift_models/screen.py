@@ -23,7 +23,7 @@ class Screening(NamedTuple):
     opinions: Opinions
     vectors: Array  # estimates of the trunk's, so that drift sees every post
     is_plain: Array
-    is_harmless: Array  # plain, and below every threshold
+    is_low: Array  # below every threshold
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Screen:
         forecast = Forecast.of(logits, self.manifest)
         tolerances = np.array([self.tolerances[language] for language in languages])
         is_plain = forecast.doubts(self.thresholds) < tolerances
-        return Screening(forecast.opinions, vectors, is_plain, is_plain & forecast.is_below(self.thresholds))
+        return Screening(forecast.opinions, vectors, is_plain, forecast.is_below(self.thresholds))
 
 
 def is_audited(text: str) -> bool:

@@ -25,6 +25,11 @@ def answer_of(example: Example, question: str) -> bool | None:
     return _IS_TOXIC.get(example.label) if question == "toxicity" else None
 
 
+def abusive(examples: Sequence[Example]) -> list[Example]:
+    """Those that the data calls hate, a threat or toxic."""
+    return [each for each in examples if any(answer_of(each, name) for name in ("hate", "threat", "toxicity"))]
+
+
 def known_answers(examples: Sequence[Example], question: str) -> tuple[Array, Array]:
     """The rows of the examples that answer the question, and their answers."""
     answers = [answer_of(example, question) for example in examples]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from copy import copy
+from dataclasses import replace
 
 import numpy as np
 import orjson
@@ -15,6 +16,7 @@ from hatesift_models.forecast import LEVELS, Forecast, own_thresholds
 from hatesift_models.network.backbone import load_tuned
 from hatesift_models.scorer import InFull
 from hatesift_models.screen import is_audited
+from hatesift_models.text.garbling import garble_check
 from hatesift_offline.data.carried import Carried
 from hatesift_offline.data.examples import Example
 from hatesift_offline.recipe import Recipe
@@ -103,6 +105,29 @@ def test_hate_among_plain_sentences_goes_on(screened, sentences):
     padding = f"{tiny.KIND}. " * sentences
     plain, buried = screened.score([padding, f"{padding}{tiny.HATEFUL}. {padding}"])
     assert (plain.label, buried.stage) == ("normal", "ensemble")
+
+
+@pytest.mark.parametrize(
+    ("text", "is_garbled"),
+    [
+        ("the garden is lovely", False),
+        ("the garden is lovely, tdoay", False),
+        ("the gadren is lovely", True),
+        ("gadren", True),
+        ("garden http http", False),
+        ("so is it", False),
+        ("花园很漂亮", False),
+    ],
+)
+def test_a_text_is_garbled_when_half_of_its_longer_words_are_unknown(scorer, text, is_garbled):
+    assert garble_check(scorer.full_model.stack.words.rank)(text) is is_garbled
+
+
+def test_a_garbled_post_goes_on_however_sure_the_screen_is(screened):
+    lenient = copy(screened)
+    lenient._screen = replace(screened._screen, tolerances={"en": 9}, thresholds=frozenset())
+    scores = lenient.score([tiny.KIND, "the gadren is loevly"])
+    assert [score.stage for score in scores] == ["screen", "ensemble"]
 
 
 def test_an_audited_post_gets_the_full_models_scores_and_is_counted(screened):

@@ -16,7 +16,7 @@ from hatesift_models.network.backbone import load_tuned
 from hatesift_models.scorer import Scorer
 from hatesift_offline.data.examples import Example
 from hatesift_offline.data.variation import draw_epoch, vary
-from hatesift_offline.questions import answer_of
+from hatesift_offline.questions import abusive, answer_of
 from hatesift_offline.recipe import Recipe, ScreenTuning, Tuning
 from hatesift_offline.training.screen.network import ScreenNetwork, fresh_weights
 from hatesift_offline.training.screen.teacher import Taught, teach
@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 
 def can_have_screen(development: Sequence[Example], tuning: ScreenTuning) -> bool:
     """It takes enough abusive posts to show that so small a share of them is lost."""
-    return tuning.epochs > 0 and len(_abusive(development)) * tuning.lost_share >= 1
+    return tuning.epochs > 0 and len(abusive(development)) * tuning.lost_share >= 1
 
 
 def fit_screen(
@@ -78,7 +78,7 @@ def refit_screen(
     network = ScreenNetwork(_word_embeddings(scorer.bundle), learnt)
     _imitate(network, teach(scorer, texts), manifest, _slower(tuning, _REFIT_RATE), work / "screen.pt")
     tolerances = first["tolerances"]
-    if _abusive(checks):
+    if abusive(checks):
         losses = _losses(network, scorer, checks, tuning)
         tolerances = np.minimum(tolerances, [losses.tolerance(language) for language in manifest.languages])
     return first | network.weights() | {"tolerances": tolerances}
@@ -94,7 +94,7 @@ def _imitate(network: ScreenNetwork, taught: Taught, manifest: Manifest, tuning:
 
 
 def _losses(network: ScreenNetwork, scorer: Scorer, examples: Sequence[Example], tuning: ScreenTuning) -> Losses:
-    abuse = teach(scorer, [example.text for example in _abusive(examples)])
+    abuse = teach(scorer, [example.text for example in abusive(examples)])
     return Losses(Forecast.of(network.predict(abuse.ids), scorer.manifest), abuse, tuning.lost_share)
 
 
@@ -117,10 +117,6 @@ def _fit_vectors(words: Array, taught: Taught) -> Weights:
     means = np.stack([words[ids].mean(0) for ids in taught.ids])
     line = Ridge(alpha=means.var() * means.shape[1]).fit(means, taught.vectors)
     return {"vector.weight": line.coef_.astype(np.float16), "vector.bias": line.intercept_.astype(np.float16)}
-
-
-def _abusive(examples: Sequence[Example]) -> list[Example]:
-    return [each for each in examples if any(answer_of(each, question) for question in (*ALERTING, "toxicity"))]
 
 
 def _word_embeddings(bundle: Bundle) -> Array:
