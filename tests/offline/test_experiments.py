@@ -7,7 +7,8 @@ from scipy.stats import ttest_rel
 
 from hatesift_models.errors import HatesiftError
 from hatesift_offline.data.examples import Example
-from hatesift_offline.experiments import cross_validation, paper_stack
+from hatesift_offline.experiments import paper_stack
+from hatesift_offline.experiments.fold_tables import f1_rows, gains_table
 from hatesift_offline.experiments.plan import Experiment
 from hatesift_offline.experiments.run import run_experiment
 from hatesift_offline.experiments.splits import folds
@@ -45,9 +46,20 @@ def test_folds_keep_copies_or_authors_on_one_side(field):
 
 def test_the_table_has_deviations_and_a_paired_test_against_the_best():
     good, bad = [0.8, 0.9, 0.7], [0.7, 0.85, 0.6]
-    best, other = cross_validation._rows({"a": np.array([good]).T, "b": np.array([bad]).T}, [])
+    best, other = f1_rows({"a": np.array([good]).T, "b": np.array([bad]).T}, [])
     assert (best["weighted"], best["p"]) == (Spread(pytest.approx(0.8), pytest.approx(0.1)), None)
     assert other["p"] == ttest_rel(bad, good).pvalue
+
+
+def test_each_f1_is_set_against_the_first_methods_fold_by_fold():
+    single = [[0.4, 0.8], [0.5, 0.9], [0.3, 0.7]]
+    ensemble = [[0.4, 0.83], [0.5, 0.89], [0.3, 0.74]]
+    table = gains_table({"single": single, "ensemble": ensemble}, ["hate"])
+    hate, weighted = table.rows
+    assert table.title == "Gain over single"
+    assert (hate["F1"], hate["folds won"], hate["p"]) == ("hate", "0 of 3", None)
+    assert (weighted["gain"].mean, weighted["folds won"]) == (pytest.approx(0.02), "2 of 3")
+    assert weighted["p"] == pytest.approx(0.3206, abs=1e-4)  # t is 1.309, with two degrees of freedom
 
 
 def test_cross_validation_on_a_users_file_writes_a_page_and_json(tiny_backbone, tmp_path):

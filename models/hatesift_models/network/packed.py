@@ -32,7 +32,9 @@ class PackedNetwork:
         return self.layers(self.embed(ids, layout), layout, 0, stop), layout
 
     def trunk_in_few_shapes(self, posts: Sequence[Sequence[int]]) -> tuple[Tensor, Layout]:
-        """The same result, with a filler post that rounds the tokens up: bfloat16 compiles a kernel for each shape."""
+        """The same result. On a CPU, bfloat16 compiles a kernel for each shape, so a filler rounds the tokens up."""
+        if not torch.is_autocast_enabled("cpu"):
+            return self.trunk(posts)
         lengths = [len(post) for post in posts]
         filler = [0] * (_TOKEN_STEP - sum(lengths) % _TOKEN_STEP)
         tokens, _ = self.trunk([*posts, filler])

@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from scipy.stats import ttest_rel
-from sklearn.metrics import f1_score
 from sklearn.preprocessing import MultiLabelBinarizer, StandardScaler
 
 from hatesift_models.arrays import Array
@@ -15,11 +13,12 @@ from hatesift_models.network.packed import PackedNetwork
 from hatesift_models.text.normalise import normalise
 from hatesift_models.text.windows import Windower
 from hatesift_offline.data.examples import ALLOWED, Example
+from hatesift_offline.experiments.fold_tables import f1_rows, f1_scores, gains_table
 from hatesift_offline.experiments.plan import Experiment, describe_recipe
 from hatesift_offline.experiments.splits import folds
 from hatesift_offline.experiments.styles import add_styles
 from hatesift_offline.recipe import Recipe
-from hatesift_offline.reports.report import Cell, Report, Spread, Table
+from hatesift_offline.reports.report import Cell, Report, Table
 from hatesift_offline.training.answers import Answers
 from hatesift_offline.training.aspects import find_aspects, follower_logs, plan_lessons
 from hatesift_offline.training.features import Encoded
@@ -102,9 +101,9 @@ def cross_validate(
             probabilities = bench.predict(recipe, training, np.concatenate([test, outside_rows]))
             by_class = probabilities @ np.array([ALLOWED[label] for label in classes]).T
             predicted = np.array(classes)[by_class.argmax(1)]
-            own[run.name].append(_f1(truth[test], predicted[: len(test)], classes))
+            own[run.name].append(f1_scores(truth[test], predicted[: len(test)], classes))
             if outside:
-                other[run.name].append(_f1(truth[outside_rows], predicted[len(test) :], classes))
+                other[run.name].append(f1_scores(truth[outside_rows], predicted[len(test) :], classes))
         if run.styles:
             vectors = bench.posts.vectors[: len(examples)]
             add_styles(
@@ -113,27 +112,12 @@ def cross_validate(
 
     names = [plan.class_names.get(label, label) for label in classes]
     note = f"Mean and standard deviation over {plan.folds} folds. p is a paired t-test on weighted F1 against the best."
-    tables = [Table(f"F1 on {len(examples):,} posts", _rows(own, names), note)]
+    tables = [Table(f"F1 on {len(examples):,} posts", f1_rows(own, names), note)]
+    if len(own) > 1:
+        tables.append(gains_table(own, names))
     if outside:
-        tables.append(Table(f"F1 on {len(outside):,} posts of {plan.also_test}", _rows(other, classes), note))
+        tables.append(Table(f"F1 on {len(outside):,} posts of {plan.also_test}", f1_rows(other, classes), note))
     settings: list[dict[str, Cell]] = [
         {"method": run.name, "settings": describe_recipe(plan.recipe_of(run))} for run in plan.runs
     ]
     report.tables[:0] = [*tables, Table("Settings", settings)]
-
-
-def _f1(truth: Array, predicted: Array, classes: list[str]) -> Array:
-    each = f1_score(truth, predicted, labels=classes, average=None, zero_division=0)
-    return np.append(each, f1_score(truth, predicted, labels=classes, average="weighted", zero_division=0))
-
-
-def _rows(results: dict[str, list[Array]], classes: list[str]) -> list[dict[str, Cell]]:
-    weighted = {name: np.array(scores)[:, -1] for name, scores in results.items()}
-    best = max(weighted.values(), key=np.mean)
-    rows = []
-    for name, scores in results.items():
-        spreads = (Spread(float(column.mean()), float(column.std(ddof=1))) for column in np.array(scores).T)
-        p = None if np.allclose(weighted[name], best) else float(ttest_rel(weighted[name], best).pvalue)
-        row: dict[str, Cell] = {"method": name, **dict(zip([*classes, "weighted"], spreads, strict=True)), "p": p}
-        rows.append(row)
-    return rows

@@ -49,7 +49,8 @@ class Encoded:
         """
         indices = indices[np.argsort(self._lengths[indices], kind="stable")]
         if "embeddings.words" in network.tensors:
-            return indices, *network.trunk([self._ids[n] for n in indices])
+            with mixed_precision(network.device):
+                return indices, *network.trunk_in_few_shapes([self._ids[n] for n in indices])
         tokens = torch.from_numpy(np.concatenate([self._of(n) for n in indices])).to(network.device).float()
         return indices, tokens, Layout.of(self._lengths[indices].tolist(), network.device)
 
