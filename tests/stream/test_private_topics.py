@@ -3,10 +3,13 @@
 import asyncio
 import json
 from collections import defaultdict
+from types import SimpleNamespace
 
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hatesift_models.errors import HatesiftError
+from hatesift_stream.events.posts import Post
 from hatesift_stream.events.routing import Message, Topic, message
 from hatesift_stream.runtime.ingest import in_pieces, size
 from hatesift_stream.runtime.private_topics import PrivateTopics
@@ -54,6 +57,32 @@ async def test_so_do_many_at_once():
 
 async def test_and_what_a_role_adds_is_out_before_the_publisher_goes_on():
     assert await ids_that_come_out([message(Topic.DELETIONS, "1", deletion("1"))]) == list(range(30))
+
+
+def callers_at_once(publish, count):
+    topics = PrivateTopics(Settings.load(), publish, tap=None)
+    callers = [asyncio.create_task(topics.enqueue([Post(id=str(n), text="Hello")])) for n in range(count)]
+    return topics, callers
+
+
+async def test_callers_share_a_round_trip_and_each_waits_for_its_own_post_alone():
+    loads = asyncio.Queue()
+    topics, callers = callers_at_once(loads.put, 50)
+    assert [json.loads(each.value)["id"] for each in await loads.get()] == list(map(str, range(50)))
+
+    topics._on_delivered([SimpleNamespace(offset=7)])
+    done, _ = await asyncio.wait(callers, return_when=asyncio.FIRST_COMPLETED)
+    assert done == {callers[7]}
+    topics._on_delivered([SimpleNamespace(offset=n) for n in range(50)])
+    await asyncio.gather(*callers)
+
+
+async def test_every_caller_hears_of_a_failure_of_the_shared_round_trip():
+    async def refuse(_messages):
+        raise HatesiftError("The broker is away.")
+
+    _, callers = callers_at_once(refuse, 5)
+    assert [type(error) for error in await asyncio.gather(*callers, return_exceptions=True)] == [HatesiftError] * 5
 
 
 @given(st.lists(st.integers(0, 30)))

@@ -57,7 +57,10 @@ class PrivateTopics:
         self._next_offset = 0
         self._unfinished: list[_FedParcel] = []
         self._unsafe: deque[_FedParcel] = deque()  # A feed's cursor must not pass the first unfinished parcel.
+        self._load: list[Message] = []  # Those of the parcels that wait to be sent, in the order of their offsets.
+        self._next_load: asyncio.Task[None] | None = None
 
+        self._loading = asyncio.Lock()
         self._sending = asyncio.Lock()
         self._publishing = asyncio.Lock()
         self._feeding = asyncio.Lock()
@@ -147,10 +150,28 @@ class PrivateTopics:
             self._unfinished.append(fed)
             self._unsafe.append(fed)
             # The offsets are reserved now, so the parcel must go out even if the feeder is cancelled.
-            await asyncio.shield(self._send(parcel.messages))
-            await self._until(self._are_outputs_taken)
-            self._on_delivered([])  # A parcel that holds only dead letters is finished already.
-            return fed
+            sent = asyncio.shield(self._join_next_load(parcel.messages))
+            has_outputs = len(offsets) < len(parcel.messages)
+            if has_outputs:
+                await sent
+                await self._until(self._are_outputs_taken)
+        await sent
+        self._on_delivered([])  # A parcel that holds only dead letters is finished already.
+        return fed
+
+    def _join_next_load(self, messages: list[Message]) -> asyncio.Task[None]:
+        """Parcels that come during a round trip share the next one, and so a batch and a transaction too."""
+        if self._next_load is None:
+            self._next_load = asyncio.create_task(self._send_load())
+        self._load += messages
+        return self._next_load
+
+    async def _send_load(self) -> None:
+        async with self._loading:
+            messages = self._load
+            self._load = []
+            self._next_load = None
+            await self._send(messages)
 
     def _on_delivered(self, records: Sequence[Record]) -> None:
         offsets = {record.offset for record in records}
