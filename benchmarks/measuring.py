@@ -60,7 +60,7 @@ def measure(*command: object, **settings: object) -> Usage:
 
 def label_all(command: str, texts: list[str]) -> Usage:
     """`hatesift score` or `hatesift run` on the texts, with the cache off."""
-    _prepare_the_model()
+    prepare_the_model()
     with scratch() as folder:
         posts = write_posts(folder / "posts.jsonl", texts)
         labeled = folder / "labeled.jsonl"
@@ -112,7 +112,7 @@ def table(header: Iterable[str], *rows: Iterable[object]) -> None:
 
 
 @cache
-def _prepare_the_model() -> None:
+def prepare_the_model() -> None:
     measure(*HATESIFT, "score", "--text", "A model's first use builds its CPU form, which is not to be timed.")
 
 
