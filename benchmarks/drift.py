@@ -1,11 +1,12 @@
 """A seeded replay of real scores through the drift detector.
 
-The steady feed is tweeteval_emoji's test split. A window is drawn without replacement, but windows share posts.
+A window is drawn without replacement, but windows share posts.
 """
 
 import argparse
 import random
 import time
+from copy import copy
 from itertools import chain
 from pathlib import Path
 
@@ -29,9 +30,10 @@ from hatesift_stream.settings import Settings
 WINDOW = 2000
 STEADY_WINDOWS = 200
 BEFORE = 5  # Windows before a shift.
+SOON = 3  # Windows within which a shift must raise its alarm.
 AFTER = 10
-SEEDS = 10
-SHARES = (0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2)
+REPLAYS = 10
+SHARES = (0.03, 0.05, 0.07, 0.1, 0.15, 0.2)
 SHIFTS = {
     "COVID-HATE": "covid_hate/annotations.csv",
     "OffensEval, on US politics": "tweeteval_offensive/train_text.txt",
@@ -45,9 +47,14 @@ def scored(texts: list[str], model: str | None = None) -> Posts:
     return [pair for batch in load_scorer(Settings.load(model=model)).stream(texts, str) for pair in batch]
 
 
-def alarms(feed: list[Posts]) -> list[int]:
+def alarms(feed: list[Posts], detector: Detector) -> int:
+    return sum(bool(detector.judge(summarise(*zip(*posts, strict=True))).confirmed) for posts in feed)
+
+
+def settled_on(steady: Posts, draw: random.Random) -> Detector:
     detector = Detector()
-    return [n for n, posts in enumerate(feed) if detector.judge(summarise(*zip(*posts, strict=True))).confirmed]
+    alarms(windows(draw, BEFORE, steady), detector)
+    return detector
 
 
 def windows(draw: random.Random, count: int, steady: Posts, new: Posts = (), share: float = 0) -> list[Posts]:
@@ -76,38 +83,35 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of the public sets")
     parser.add_argument("--swap-to", help="another model, such as a refresh makes, for the swap")
+    parser.add_argument("--steady", default="tweeteval_emoji/test_text.txt.gz", help="the feed's file, in that folder")
     parser.add_argument("--pool", type=int, default=30_000)
     arguments = parser.parse_args()
-    texts = distinct_texts(arguments.data / "tweeteval_emoji/test_text.txt.gz")[: arguments.pool]
+    texts = distinct_texts(arguments.data / arguments.steady)[: arguments.pool]
     start = time.process_time()
     steady = scored(texts)
     scoring = (time.process_time() - start) / len(texts)
 
+    draw = random.Random(0)
+    detectors = [settled_on(steady, draw) for _ in range(REPLAYS)]
     rows = []
     for name, path in SHIFTS.items():
         new = scored(distinct_texts(arguments.data / path)[:WINDOW])
-        found = {}
-        for share in SHARES:
-            draws = [random.Random(seed) for seed in range(SEEDS)]
-            found[share] = [
-                alarms(windows(draw, BEFORE, steady) + windows(draw, AFTER, steady, new, share)) for draw in draws
-            ]
         caught = {
-            share: sum(any(BEFORE <= n < BEFORE + 3 for n in run) for run in runs) for share, runs in found.items()
+            share: sum(alarms(windows(draw, SOON, steady, new, share), copy(each)) > 0 for each in detectors)
+            for share in SHARES
         }
-        smallest = min((share for share, count in caught.items() if count == SEEDS), default=np.nan)
-        draw = random.Random(0)
-        events, cost = through_redis(windows(draw, BEFORE, steady) + windows(draw, 3, steady, new, 0.1))
-        print(name, [event["moved"] for event in events if event["alarm"]])
-        rows.append((name, f"{caught[0.1]} of {SEEDS}", max(map(len, found[0.1])), f"{smallest:.0%}"))
+        most = max(alarms(windows(draw, AFTER, steady, new, 0.1), copy(each)) for each in detectors)
+        smallest = min((share for share, count in caught.items() if count == REPLAYS), default=np.nan)
+        events, cost = through_redis(windows(draw, BEFORE, steady) + windows(draw, SOON, steady, new, 0.1))
+        print(name, [event["moved"]["words"] for event in events if event["alarm"]])
+        rows.append((name, f"{caught[0.1]} of {REPLAYS}", most, f"{smallest:.0%}"))
     table(
         ["10% of the feed becomes", "Alarm within 3 windows", f"Most alarms in {AFTER}", "Smallest share caught"], *rows
     )
 
-    draw = random.Random(0)
-    print(f"\nAlarms in {STEADY_WINDOWS} steady windows: {len(alarms(windows(draw, STEADY_WINDOWS, steady)))}")
+    print(f"\nAlarms in {STEADY_WINDOWS} steady windows: {alarms(windows(draw, STEADY_WINDOWS, steady), Detector())}")
     print(f"Counting every post costs {cost * 1e6:.0f} µs a post, {cost / scoring:.1%} of scoring.")
     if arguments.swap_to:
         swapped = scored(texts[:10_000], arguments.swap_to)
         feed = windows(draw, BEFORE, steady) + windows(draw, 1, steady, swapped, 0.5) + windows(draw, AFTER, swapped)
-        print(f"Alarms across a swap: {len(alarms(feed))}")
+        print(f"Alarms across a swap: {alarms(feed, Detector())}")

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from hatesift_stream.db.database import using_database
 from hatesift_stream.drift.explanation import ASKED
 from hatesift_stream.drift.samples import KEPT, Samples, erase_samples
+from hatesift_stream.drift.signals import signals
 from hatesift_stream.drift.summary import merge, summarise
 from hatesift_stream.drift.windows import Windows
 from hatesift_stream.events.posts import Post
@@ -84,6 +85,25 @@ async def test_a_lasting_change_raises_one_alarm_that_says_what_moved_and_asks_a
     assert len(asked) == ASKED
     assert all(alert["reason"] == "drift" and "snorkle" in alert["text"] for alert in asked)
     assert await feed.alarms(4, share=0.15) == [False] * 4
+
+
+def sketch_table(draw, posts, move=0.0):
+    points = np.column_stack([np.ones(posts), draw.normal(size=(posts, 32))])
+    points[:, 1] += move
+    return {"vectors:t1": points.T @ points}
+
+
+@pytest.mark.parametrize("reference_posts", [500, 2000, 10_000])
+def test_chance_seldom_reaches_the_limit_however_small_the_reference(reference_posts):
+    draw = np.random.default_rng(0)
+    measured = [signals(sketch_table(draw, reference_posts), sketch_table(draw, 2000)) for _ in range(100)]
+    assert sum(each["vectors"] >= 1 for each in measured) <= 1
+
+
+def test_a_move_of_a_fifth_of_a_deviation_is_over_the_limit():
+    draw = np.random.default_rng(0)
+    measured = [signals(sketch_table(draw, 10_000), sketch_table(draw, 2000, move=0.2)) for _ in range(20)]
+    assert sum(each["vectors"] >= 1 for each in measured) >= 18
 
 
 async def test_a_single_odd_window_raises_none():

@@ -9,12 +9,13 @@ from hatesift_models.arrays import Array
 from hatesift_stream.drift.summary import Summary, signal_of, size
 
 _LEAST_POSTS = 200
-_VECTOR_LIMIT = 0.2  # the mean's move, in standard deviations of single posts
-_MIX_LIMIT = 0.06  # Hellinger distance
+_VECTOR_LIMIT = 0.14  # the mean's move, in standard deviations of single posts
+_MIX_LIMIT = 0.045  # Hellinger distance
 _WORD_LIMIT = 0.08  # surging words per post
 _WORD_SHARE = 0.01  # a surging word is in at least this share of the posts
 _WORD_SURGE = 5  # and in at least this many times its earlier share
 _VERDICT_LIMIT = 0.25  # rise in the share of verdicts that go against the model
+_CHANCE_DEVIATIONS = 4  # While the reference is small, a limit is raised to so many of these.
 _RIDGE = 1e-3  # a feed of one text has no spread to measure by
 
 
@@ -59,12 +60,12 @@ def _measure(signal: str, before: Array, now: Array) -> float:
 
 def _vectors(before: Array, now: Array) -> float:
     move = shares(now[0]) - shares(before[0])
-    return _beyond_chance(direction(before, now) @ move, len(move), before, now) / _VECTOR_LIMIT
+    return _beyond_chance(direction(before, now) @ move, len(move), _sampling_noise(before, now), _VECTOR_LIMIT)
 
 
 def _mix(before: Array, now: Array) -> float:
     squared = np.square(np.sqrt(shares(now)) - np.sqrt(shares(before))).sum() / 2
-    return _beyond_chance(squared, (len(now) - 2) / 8, before, now) / _MIX_LIMIT
+    return _beyond_chance(squared, len(now) - 2, _sampling_noise(before, now) / 8, _MIX_LIMIT)
 
 
 def _words(before: Array, now: Array) -> float:
@@ -75,7 +76,12 @@ def _verdicts(before: Array, now: Array) -> float:
     return max(float(shares(now)[0] - shares(before)[0]), 0) / _VERDICT_LIMIT
 
 
-def _beyond_chance(squared: float, chance_per_post: float, before: Array, now: Array) -> float:
-    """A distance from its square, less what two samples of these sizes from one feed would give."""
-    by_chance = chance_per_post * (1 / size(before) + 1 / size(now))
-    return float(max(squared - by_chance, 0) ** 0.5)
+def _sampling_noise(before: Array, now: Array) -> float:
+    return 1 / size(before) + 1 / size(now)
+
+
+def _beyond_chance(squared: float, degrees_of_freedom: int, noise: float, limit: float) -> float:
+    """A distance in units of its limit. Between two samples of one feed, its square is `noise` times a chi-square."""
+    excess = max(squared - degrees_of_freedom * noise, 0)
+    deviation = (2 * degrees_of_freedom) ** 0.5 * noise
+    return float((excess / max(limit**2, _CHANCE_DEVIATIONS * deviation)) ** 0.5)
