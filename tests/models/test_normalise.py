@@ -1,4 +1,5 @@
 import itertools
+from concurrent.futures import ThreadPoolExecutor
 
 import emoji
 import pytest
@@ -6,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hatesift_models.scorer import MAX_TEXT_CHARACTERS
+from hatesift_models.text import language
 from hatesift_models.text.language import is_foreign, language_among, language_of
 from hatesift_models.text.normalise import normalise
 
@@ -162,3 +164,10 @@ def test_a_known_language_that_the_identifiers_lack_does_no_harm():
 
 def test_a_foreign_text_has_no_known_language():
     assert language_of("Tack så mycket för hjälpen", ["en", "de"]) is None
+
+
+def test_threads_that_need_the_identifier_at_once_get_one_copy():
+    language._load_identifier.cache_clear()
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(lambda _: language._identifier(), range(2))
+    assert first is second

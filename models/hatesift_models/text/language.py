@@ -1,6 +1,7 @@
 """Which language a text is in, and whether that is clearly one that a bundle does not know. In doubt it is scored."""
 
 import re
+import threading
 from collections.abc import Collection, Sequence
 from copy import copy
 from functools import cache, lru_cache
@@ -36,6 +37,7 @@ _ENGLISH = frozenset(
 _OFTEN_ENGLISH = _ENGLISH | set("is to for on at be by we but can get has how new now one our when why".split())
 # CLD2's names for English in dialect spelling, and its outdated code for Hebrew.
 _READ_AS = {"sco": "en", "ia": "en", "iw": "he"}
+_loading = threading.Lock()
 
 
 class _Guess(NamedTuple):
@@ -141,8 +143,14 @@ def _sample(text: str) -> str:
     return _prose(text[:_SAMPLE_CHARACTERS]).lower()
 
 
-@cache
 def _identifier() -> LanguageIdentifier:
+    """Two batches may need it at once, and a second copy would keep 80 MB from the system for good."""
+    with _loading:
+        return _load_identifier()
+
+
+@cache
+def _load_identifier() -> LanguageIdentifier:
     return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
 
 
