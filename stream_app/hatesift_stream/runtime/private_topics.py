@@ -112,12 +112,16 @@ class PrivateTopics:
         return [self._read_outputs(roles)]
 
     async def _read_outputs(self, roles: Sequence[Role]) -> None:
+        """It fetches only what has been sent. The embedded broker sits an empty fetch out, whatever arrives."""
         topics = {TopicPartition(self.settings.topic_prefix + topic, 0): topic for topic in OUTPUTS}
         try:
             async with consuming(self.settings) as consumer:
                 consumer.assign(list(topics))
                 while True:
+                    await self._until(lambda: not self._has_reader_caught_up())
+                    consumer.resume(*(partition for partition, topic in topics.items() if self._has_unread(topic)))
                     fetched = await consumer.getmany(timeout_ms=1000)
+                    consumer.pause(*topics)
                     for partition, records in fetched.items():
                         await self._take(roles, topics[partition], records)
                     await self._send_follow_up()
@@ -186,6 +190,7 @@ class PrivateTopics:
         async with self._sending:  # With one sender at a time, the counts equal the topics' offsets.
             await self._publish(messages)
             self._sent.update(message.topic for message in messages)
+            self._progress.set()
 
     def _mark_taken(self, topic: Topic, start: int, end: int) -> None:
         if start > self._taken[topic]:
@@ -194,7 +199,10 @@ class PrivateTopics:
         self._progress.set()
 
     def _has_reader_caught_up(self) -> bool:
-        return all(self._taken[topic] >= self._sent[topic] for topic in OUTPUTS)
+        return not any(map(self._has_unread, OUTPUTS))
+
+    def _has_unread(self, topic: Topic) -> bool:
+        return self._taken[topic] < self._sent[topic]
 
     def _are_outputs_taken(self) -> bool:
         return self._has_reader_caught_up() and not self._follow_ups
