@@ -12,6 +12,7 @@ import psutil
 
 from benchmarks.measuring import cpu_seconds, label_all, scratch, started, table
 from benchmarks.posts import announced_texts, as_post, posts_parser, write_posts
+from hatesift_models.text.normalise import normalise
 from tests.services.servers import free_port
 
 CLIENTS = 64
@@ -42,7 +43,8 @@ def main() -> None:
     parser = posts_parser(__doc__)
     parser.set_defaults(count=6400)
     arguments = parser.parse_args()
-    texts = announced_texts(arguments.posts, arguments.count)
+    every = announced_texts(arguments.posts, arguments.count)
+    texts = [text for text in every if normalise(text)]  # Perspective refuses an empty comment.
     start = label_all("score", texts[:1])
     baseline = len(texts) / (label_all("score", texts).cpu_seconds - start.cpu_seconds)
     port = free_port()

@@ -53,6 +53,12 @@ def detoxify() -> Predict:
     return lambda texts: [model(batch).sigmoid() for batch in in_batches(texts)]
 
 
+def detoxify_sorted() -> Predict:
+    """The best that its user can do without changing it: sorting by length spares it most padding."""
+    model = detoxify()
+    return lambda texts: model(sorted(texts, key=len))
+
+
 def papers() -> Predict:
     """Five DistilBERTs, and the stack with its sentence encoder. Sorting by length spares them most padding."""
     members = [plain(DISTILBERT) for _ in range(5)]
@@ -105,7 +111,7 @@ if __name__ == "__main__":
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     texts = [orjson.loads(line)["text"] for line in Path(sys.argv[2]).read_bytes().splitlines()]
-    predict = {peer.__name__: peer for peer in (detoxify, papers, distilbert_int8)}[sys.argv[1]]()
+    predict = {peer.__name__: peer for peer in (detoxify, detoxify_sorted, papers, distilbert_int8)}[sys.argv[1]]()
     with torch.inference_mode():
         predict(texts[:8])
         start = time.perf_counter()
