@@ -9,6 +9,12 @@ from tests.desk.making import Store
 from tests.services.postgres import postgres
 
 
+def administer(server, statement):
+    admin = create_engine(str(server).replace("://", "+psycopg://"), poolclass=NullPool)
+    with admin.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+        connection.exec_driver_sql(statement)
+
+
 @pytest.fixture(scope="session")
 def postgres_server(tmp_path_factory):
     with postgres(tmp_path_factory.mktemp("postgres")) as server:
@@ -17,11 +23,11 @@ def postgres_server(tmp_path_factory):
 
 @pytest.fixture
 def postgres_settings(postgres_server, tmp_path):
+    """The database goes before its files reach the disk. Removing them all at the end would take minutes."""
     name = f"test_{secrets.token_hex(4)}"
-    admin = create_engine(str(postgres_server).replace("://", "+psycopg://"), poolclass=NullPool)
-    with admin.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
-        connection.exec_driver_sql(f"CREATE DATABASE {name}")
-    return Settings.load(home=tmp_path, database=postgres_server.removesuffix("postgres") + name)
+    administer(postgres_server, f"CREATE DATABASE {name}")
+    yield Settings.load(home=tmp_path, database=postgres_server.removesuffix("postgres") + name)
+    administer(postgres_server, f"DROP DATABASE {name} WITH (FORCE)")
 
 
 @pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.services)])
