@@ -27,13 +27,14 @@ from hatesift_models.stack import Stack
 DISTILBERT = "distilbert/distilbert-base-uncased"
 SENTENCE_ENCODER = "sentence-transformers/distiluse-base-multilingual-cased-v2"
 BATCH = 32
+SMALL_BATCH = 4
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 Predict = Callable[[list[str]], object]
 
 
-def in_batches(texts: list[str]) -> Iterator[list[str]]:
-    return (texts[first : first + BATCH] for first in range(0, len(texts), BATCH))
+def in_batches(texts: list[str], size: int = BATCH) -> Iterator[list[str]]:
+    return (texts[first : first + size] for first in range(0, len(texts), size))
 
 
 def plain(name: str, kind: type = transformers.AutoModelForSequenceClassification) -> Predict:
@@ -54,9 +55,9 @@ def detoxify() -> Predict:
 
 
 def detoxify_sorted() -> Predict:
-    """The best that its user can do without changing it: sorting by length spares it most padding."""
-    model = detoxify()
-    return lambda texts: model(sorted(texts, key=len))
+    """Sorting by length spares it most padding. In small batches, a sample has as little as a whole file would."""
+    model = plain(DETOXIFY)
+    return lambda texts: [model(batch).sigmoid() for batch in in_batches(sorted(texts, key=len), SMALL_BATCH)]
 
 
 def papers() -> Predict:

@@ -13,7 +13,7 @@ from benchmarks.posts import announced_texts, describe, posts_parser, write_post
 STARTS = 3
 PEERS = {
     "detoxify": "Detoxify's model, as Detoxify runs it",
-    "detoxify_sorted": "The same, with the posts sorted by length",
+    "detoxify_sorted": "The same, on small batches of posts that are sorted by length",
     "papers": "Five DistilBERTs and the stack, in `transformers`",
     "distilbert_int8": "One DistilBERT, ONNX Runtime int8",
 }
