@@ -110,4 +110,6 @@ def describe_recipe(recipe: Recipe) -> str:
         trunk = "separate members"
     else:
         trunk = f"shared trunk, epochs: {recipe.trunk.epochs}" if recipe.tunes_trunk else "frozen trunk"
-    return f"{Path(recipe.backbone).name}; {trunk}; member epochs: {recipe.members.epochs}"
+    members = recipe.members
+    tuning = f"member epochs: {members.epochs}; batch: {members.batch_size}; rate: {members.learning_rate:g}"
+    return f"{Path(recipe.backbone).name}; {trunk}; {tuning}"

@@ -21,9 +21,11 @@ _VALIDATION_SHARE = 0.2
 _GMM_DIMENSIONS = 32
 _GMM_SAMPLE = 20_000
 _THEME_SAMPLE = 2000
-_MOSTLY, _OFTEN = 0.6, 0.25
+_MOSTLY = 0.6
+_OFTEN = 0.25
 # A new aspect holds at least this share of the new posts, and this many times its share of the old.
-_NEW_SHARE, _NEW_LIFT = 0.1, 4
+_NEW_SHARE = 0.1
+_NEW_LIFT = 4
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +40,9 @@ class Lesson(NamedTuple):
 
 def find_aspects(examples: Sequence[Example], vectors: Array, members: MemberTuning, seed: int) -> dict[str, Array]:
     """Each aspect's name and its posts, as a mask. Topics and random draws may overlap."""
-    count, size, draw = members.count, len(examples), np.random.default_rng(seed)
+    count = members.count
+    size = len(examples)
+    draw = np.random.default_rng(seed)
     if count > size:
         raise HatesiftError(f"{count} members cannot be made from {size} posts.")
     match members.method:
@@ -101,7 +105,8 @@ def aspect_centres(lessons: Sequence[Lesson], vectors: Array) -> Weights:
 def follower_logs(examples: Sequence[Example]) -> Array:
     """[posts, (followers, following)]. One is added to each count, since either can be zero."""
     counts = [(example.followers, example.following) for example in examples]
-    if unknown := sum(None in pair for pair in counts):
+    unknown = sum(None in pair for pair in counts)
+    if unknown:
         raise HatesiftError(f"Influence needs the columns followers and following, which {unknown:,} posts lack.")
     return np.log1p(np.array(counts, np.float64))
 

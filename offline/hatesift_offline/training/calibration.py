@@ -12,11 +12,13 @@ HATE_THRESHOLD = 0.5  # the scores are calibrated, so this reads "more likely th
 ALERT_PRECISION = 0.9
 REVIEW_RECALL = 0.9
 # Small or easy development data would otherwise give thresholds that flood or starve a queue.
-_REVIEW_RANGE, _ALERT_RANGE = (0.3, 0.45), (0.7, 0.95)
+_REVIEW_RANGE = (0.3, 0.45)
+_ALERT_RANGE = (0.7, 0.95)
 USUAL_THRESHOLDS = Thresholds(review=_REVIEW_RANGE[0], hate=HATE_THRESHOLD, alert=_ALERT_RANGE[1])
 NEVER_HATE = Fusion(ensemble=0, stacked=1, bias=0)  # listens to a silent stack alone
 _EVEN = Fusion(ensemble=0.5, stacked=0.5, bias=0)
-_SOFTNESS, _NEGLIGIBLE = 0.05, 0.005  # of a score, and of a share of posts
+_SOFTNESS = 0.05  # of a score
+_NEGLIGIBLE = 0.005  # of a share of posts
 
 
 def fit_fusion(ensemble: Array, stacked: Array, hate: Array, near: Fusion = _EVEN) -> Fusion:

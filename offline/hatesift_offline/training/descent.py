@@ -58,7 +58,8 @@ def descend(
     bar = progress(
         range(first, steps), f"Tuning {checkpoint.stem}", initial=first, total=steps, unit="step", leave=False
     )
-    saved_at, recent = time.monotonic(), math.nan
+    saved_at = time.monotonic()
+    recent = math.nan
     for step in bar:
         epoch, batch = divmod(step, per_epoch)
         done = (step + 0.5) / steps
@@ -71,8 +72,10 @@ def descend(
         optimiser.zero_grad()
         recent = loss.item() if math.isnan(recent) else 0.98 * recent + 0.02 * loss.item()
         bar.set_postfix(loss=f"{recent:.3f}", refresh=False)
-        if validation_loss and batch + 1 == per_epoch and (latest := validation_loss()) < state["best_loss"]:
-            state |= {"best": [parameter.detach().clone() for parameter in parameters], "best_loss": latest}
+        if validation_loss and batch + 1 == per_epoch:
+            latest = validation_loss()
+            if latest < state["best_loss"]:
+                state |= {"best": [parameter.detach().clone() for parameter in parameters], "best_loss": latest}
         if step + 1 == steps or time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
             unfinished = {"optimiser": optimiser.state_dict()} if step + 1 < steps else {}
             torch.save(

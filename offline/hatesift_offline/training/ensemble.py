@@ -57,8 +57,10 @@ def fit_ensemble(
 
     lessons = plan_lessons(examples, seen.vectors, recipe.members, recipe.seed)
     answers = Answers(examples, attributes, recipe.members.weighted_loss)
-    own, predictions = [], []
-    seen_vectors, unseen_vectors = np.zeros_like(seen.vectors), np.zeros_like(unseen.vectors)
+    own = []
+    predictions = []
+    seen_vectors = np.zeros_like(seen.vectors)
+    unseen_vectors = np.zeros_like(unseen.vectors)
     for n, (name, learns, _) in enumerate(lessons):
         log.info("Member %d of %d learns from %r", n + 1, len(lessons), name)
         seed = recipe.seed + n
