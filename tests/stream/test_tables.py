@@ -35,6 +35,14 @@ def test_a_table_reads_back_with_its_texts_ids_and_attributes(tmp_path, ending):
     assert {(row["label"], float(row["threat"]), float(row["insult"])) for row in rows} == {("offensive", 0.93, 0.01)}
 
 
+def test_a_table_says_which_stage_scored_a_post_and_in_which_community(tmp_path):
+    post = Post("1", "a", community="kids")
+    with writing(tmp_path / "out.csv", ATTRIBUTES, []) as write_batch:
+        write_batch([(post, labeled_event(post, rich_score()._replace(members=None), ""))])
+    (row,) = InputFile(tmp_path / "out.csv")
+    assert (row.fields["stage"], row.fields["community"]) == ("screen", "kids")
+
+
 def test_a_workbook_has_numbers_and_texts_and_no_formula(tmp_path):
     header, *rows = openpyxl.load_workbook(write(tmp_path / "out.xlsx", TEXTS)).active
     kinds = {(title.value, cell.data_type) for row in rows for title, cell in zip(header, row, strict=True)}

@@ -22,7 +22,7 @@ from hatesift_stream.events.shapes import Labeled, written_fields
 from hatesift_stream.events.times import now
 
 Write = Callable[[list[tuple[Post, Labeled]]], None]
-_DETAILS = ("reason", "author", "created_at", "lang", "source", "model", "event_id")
+_DETAILS = ("reason", "author", "created_at", "lang", "source", "model", "event_id", "community", "stage")
 _NOT_WRITTEN = ".xls .xlsm .xlsb .ods .feather .arrow .avro .orc .db .sqlite .zip .bz2 .xz .zst".split()
 
 
