@@ -12,6 +12,8 @@ from hatesift_stream.policy.matching import Matcher
 from hatesift_stream.policy.rules import Rule
 from hatesift_stream.settings.policy import PolicySettings
 
+LOWEST_FLOOR = 0.1  # A review budget with room to spare is not spent on posts that are plainly harmless.
+
 _REPORTED = Decision(outcome="review", reason="report")
 _FULL_REACH_DIGITS = 6  # a million followers
 _FULL_RECORD = 5  # other hateful posts

@@ -8,11 +8,9 @@ from hatesift_models.bundle import Manifest
 from hatesift_models.errors import HatesiftError
 from hatesift_models.forecast import Threshold
 from hatesift_stream import metrics
-from hatesift_stream.policy.decide import AlertPolicy
+from hatesift_stream.policy.decide import LOWEST_FLOOR, AlertPolicy
 from hatesift_stream.policy.matching import Matcher
 from hatesift_stream.settings.policy import PolicySettings
-
-_LOWEST_FLOOR = ("hate", 0.1)  # A review budget with room to spare lowers the review threshold to this.
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +25,7 @@ class LivePolicy:
         self, settings: PolicySettings, serving: Callable[[], Manifest], heed: Callable[[list[Threshold]], object]
     ) -> None:
         self._heed = heed
-        self._budget_thresholds = [_LOWEST_FLOOR] if settings.review_budget else []
+        self._budget_thresholds = [("hate", LOWEST_FLOOR)] if settings.review_budget else []
         self._serving = serving
         self._checked_model = ""
         self._path = settings.policy

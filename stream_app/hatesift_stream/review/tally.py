@@ -10,12 +10,13 @@ from redis import Redis
 
 from hatesift_stream.events.decisions import Decided
 from hatesift_stream.events.times import DAY
+from hatesift_stream.policy.decide import LOWEST_FLOOR
 
 PERIOD_SECONDS = 600
 _A_DAY = DAY // PERIOD_SECONDS
 _KEPT_SECONDS = 8 * DAY
 _STEPS = 100
-_LOWEST_STEP = 10  # spare capacity is not spent on posts that are plainly harmless
+_LOWEST_STEP = round(LOWEST_FLOOR * _STEPS)
 
 
 class Tally:
@@ -60,7 +61,7 @@ class Tally:
             room -= counts[str(step)]
             if room < 0:
                 return (step + 1) / _STEPS
-        return _LOWEST_STEP / _STEPS
+        return LOWEST_FLOOR
 
 
 def _read(redis: Redis, prefix: str, periods: range) -> dict[int, Counter[str]]:
