@@ -163,7 +163,11 @@ def test_an_unreadable_file_leaves_earlier_output_alone(tmp_path):
 
 
 def test_ctrl_c_ends_a_run_whose_pipe_stays_open(tmp_path):
-    with subprocess.Popen([*COMMAND, "run", "-", "--out", "out"], stdin=subprocess.PIPE) as process:
+    # A shell's background job ignores Ctrl-C, and the command would inherit that from the tests.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    process = subprocess.Popen([*COMMAND, "run", "-", "--out", "out"], stdin=subprocess.PIPE)
+    signal.signal(signal.SIGINT, before)
+    with process:
         process.stdin.write(b'{"text": "well"}\n')
         process.stdin.flush()
         while not (labeled := tmp_path / "out/labeled.jsonl").exists() or not labeled.stat().st_size:
