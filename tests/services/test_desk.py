@@ -1,9 +1,12 @@
 """The desk in a process of its own, beside a worker, on Kafka and Redis."""
 
+import json
+
 import pytest
 import redis
 
 from hatesift_stream.db.database import open_database
+from hatesift_stream.review.recent import RecentPost
 from hatesift_stream.review.traffic_log import recent_workers
 from hatesift_stream.settings import Settings
 from tests import tiny
@@ -26,10 +29,11 @@ async def test_a_parent_an_edit_and_an_erasure_cross_the_processes(kafka, redis_
 
         await eventually(check, seconds=300)
 
-    def recent_posts():
+    def recent_authors():
+        """Redis starts a new hash every ten minutes by the clock, so an edit may lie beside its post."""
         with redis.from_url(redis_server[0]) as client:
             hashes = client.scan_iter(f"{kafka.topic_prefix}recent:*", _type="hash")
-            return sum(client.hlen(key) for key in hashes)
+            return {RecentPost(*json.loads(post)).author for key in hashes for post in client.hvals(key)}
 
     reply = {"id": "2", "author": "mo", "reply_to": "1", "text": tiny.HATEFUL}
     with served(tmp_path / "log", "serve") as server:
@@ -50,8 +54,8 @@ async def test_a_parent_an_edit_and_an_erasure_cross_the_processes(kafka, redis_
             ("2", "hate"),
         ]
 
-        assert recent_posts() == 2
+        assert recent_authors() == {"pat", "mo"}
         receipt = words_of(lee.submit("/privacy/erase", what="author", name="pat", source="plain"))
         assert ("parent 1" in receipt, "not complete" in receipt) == (True, False)
-        assert (store.holds(tiny.KIND), recent_posts()) == (False, 1)
+        assert (store.holds(tiny.KIND), recent_authors()) == (False, {"mo"})
         assert [event["author"] for event in await read(kafka, "deletions")] == ["pat"]
